@@ -1,0 +1,97 @@
+// Package sandbox runs commands in riscv64 containers, through podman or docker, on a local or a
+// remote host.
+package sandbox
+
+import (
+	"context"
+	"io"
+
+	"github.com/portyard/portyard/protocol"
+)
+
+// Workspace is where a box sees its Spec.Dir.
+const Workspace = "/workspace"
+
+// Provider is what a node offers a port. Its errors carry a protocol.Cause.
+type Provider interface {
+	// Open starts a fresh container, building its image first if need be. The caller closes it.
+	Open(ctx context.Context, spec Spec) (Box, error)
+	// Environment says what a box would hold today, without starting a container.
+	Environment(ctx context.Context, query protocol.EnvironmentQuery) (protocol.Environment, error)
+	// Index returns the platform's map from files to packages.
+	Index(ctx context.Context, platform protocol.Platform) (Index, error)
+}
+
+// Index looks up a distribution's packages.
+type Index interface {
+	// Search returns the packaged files whose base name matches one of the path.Match patterns.
+	Search(ctx context.Context, patterns ...string) ([]PackagedFile, error)
+	// Has reports whether a package of that name can be installed.
+	Has(ctx context.Context, name string) (bool, error)
+}
+
+// PackagedFile is an absolute path and the package that ships it.
+type PackagedFile struct {
+	Path    string
+	Package string
+}
+
+// Spec describes a box.
+type Spec struct {
+	// Job labels the container.
+	Job        string
+	Platform   protocol.Platform
+	Image      string
+	Toolchains []protocol.Toolchain
+	// Dir is a local folder that the box sees at Workspace.
+	Dir string
+	// NoAccel leaves out the host-speed layer.
+	NoAccel bool
+	// CPU is the emulator's CPU model; empty is its default. Boards ignore it.
+	CPU string
+	// Progress is told of slow preparations, such as an image build.
+	Progress io.Writer
+}
+
+// Box is one running container.
+type Box interface {
+	// Exec runs a script. A script that fails is no error; not being able to run it is one.
+	// When ctx ends, the script's processes are killed and the error is ctx's.
+	Exec(ctx context.Context, cmd Command) (Exit, error)
+	// Install adds system packages.
+	Install(ctx context.Context, packages []string, output io.Writer) (Exit, error)
+	// Push makes Workspace match Spec.Dir, and Pull the reverse. On a local host both do nothing.
+	Push(ctx context.Context) error
+	Pull(ctx context.Context) error
+	// Bare opens a second box with the same workspace and installed packages, but no host-speed
+	// layer and no network, in which instructions beyond isa are illegal where an emulator runs.
+	Bare(ctx context.Context, isa string) (Box, error)
+	// Environment describes the image and the versions of the named packages.
+	Environment(ctx context.Context, packages []string) (protocol.Environment, error)
+	// Jobs is how many compilers to run at once.
+	Jobs() int
+	// Close removes the container and all its processes. Spec.Dir stays, and the caller can delete it.
+	Close() error
+}
+
+// Command is a script for a box's /bin/sh.
+type Command struct {
+	Script string
+	// Dir is a path in the box; empty means Workspace.
+	Dir string
+	Env map[string]string
+	// Output gets stdout and stderr, interleaved.
+	Output io.Writer
+	Stdin  io.Reader
+	// Terminal attaches the caller's terminal, for an interactive shell.
+	Terminal bool
+}
+
+// Exit is how a script ended.
+type Exit struct {
+	Code int
+	// OutOfMemory is set when the kernel killed one of its processes for memory.
+	OutOfMemory bool
+	// Limit names another limit that it passed, such as disk or processes.
+	Limit string
+}
