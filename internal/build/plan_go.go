@@ -1,0 +1,156 @@
+package build
+
+import (
+	"cmp"
+	"go/build/constraint"
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/mod/module"
+
+	"github.com/portyard/portyard/protocol"
+)
+
+const goBuildPrograms = `go build -buildvcs=false -o ` + OutDir + `/bin/ ./...`
+
+// A library's outputs are its compiled packages, which Go keeps in its cache.
+const goBuildLibrary = `go build -buildvcs=false ./...
+for package in $(go list -buildvcs=false -f '{{if or .GoFiles .CgoFiles}}{{.ImportPath}}{{end}}' ./...); do
+  mkdir -p "` + OutDir + `/pkg/$(dirname "$package")"
+  cp "$(go list -buildvcs=false -export -f '{{.Export}}' "$package")" "` + OutDir + `/pkg/$package.a"
+done`
+
+const goInstall = `mkdir -p "$STAGE/usr/local/bin" && cp ` + OutDir + `/bin/* "$STAGE/usr/local/bin/"`
+
+func goPlans(tree fs.FS, sub, name string) []protocol.Recipe {
+	packages := readGoPackages(tree, sub)
+	steps := []protocol.Step{step(protocol.PhaseBuild, goBuildLibrary)}
+	if packages.hasMain {
+		steps = []protocol.Step{step(protocol.PhaseBuild, goBuildPrograms), step(protocol.PhaseInstall, goInstall)}
+	}
+	plan := protocol.Recipe{BuildSystem: Go, Toolchains: []protocol.Toolchain{protocol.ToolchainGo}, Steps: steps}
+	if isFile(tree, path.Join(sub, "go.mod")) {
+		return []protocol.Recipe{plan}
+	}
+
+	importPath := packages.importPath(name)
+	asModule := plan.Clone()
+	asModule.Steps = slices.Insert(asModule.Steps, 0, step(protocol.PhasePrepare, "go mod init "+Quote(importPath)+" && go mod tidy"))
+	if vendored, _ := fs.ReadDir(tree, path.Join(sub, "vendor")); len(vendored) == 0 {
+		return []protocol.Recipe{asModule}
+	}
+	// Code vendored before modules existed is the version its authors meant, and only GOPATH mode reads it.
+	asModule.Env = map[string]string{"GOFLAGS": "-mod=mod"}
+	inGopath := plan.Clone()
+	link := "/tmp/gopath/src/" + importPath
+	inGopath.Env = map[string]string{"GO111MODULE": "off", "GOPATH": "/tmp/gopath"}
+	inGopath.Steps[0].Command = "cd " + Quote(link) + " && " + inGopath.Steps[0].Command
+	inGopath.Steps = slices.Insert(inGopath.Steps, 0,
+		step(protocol.PhasePrepare, "mkdir -p "+Quote(path.Dir(link))+` && ln -sfn "$PWD" `+Quote(link)))
+	return []protocol.Recipe{inGopath, asModule}
+}
+
+// goPackages is what the package clauses and imports of a Go tree show.
+type goPackages struct {
+	hasMain  bool
+	rootName string
+	folders  map[string]bool
+	imports  map[string]bool
+	// declared is the root package's import comment.
+	declared string
+}
+
+func readGoPackages(tree fs.FS, sub string) goPackages {
+	found := goPackages{folders: map[string]bool{}, imports: map[string]bool{}}
+	_ = fs.WalkDir(tree, sub, func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return nil // the compiler reports what cannot be read
+		}
+		base := entry.Name()
+		if entry.IsDir() && name != sub && (base == "vendor" || base == "testdata" || base[0] == '.' || base[0] == '_' ||
+			isFile(tree, path.Join(name, "go.mod"))) {
+			return fs.SkipDir
+		}
+		if !entry.IsDir() && strings.HasSuffix(base, ".go") {
+			found.add(name, readText(tree, name))
+		}
+		return nil
+	})
+	return found
+}
+
+func (g *goPackages) add(name, text string) {
+	file, err := parser.ParseFile(token.NewFileSet(), name, text, parser.ImportsOnly|parser.ParseComments)
+	if err != nil {
+		return
+	}
+	for _, group := range file.Comments {
+		for _, comment := range group.List {
+			if expr, err := constraint.Parse(comment.Text); err == nil && !expr.Eval(linuxTag) {
+				return
+			}
+			if quoted, ok := strings.CutPrefix(comment.Text, "// import "); ok && path.Dir(name) == "." {
+				g.declared, _ = strconv.Unquote(quoted)
+			}
+		}
+	}
+	for _, spec := range file.Imports {
+		if imported, err := strconv.Unquote(spec.Path.Value); err == nil {
+			g.imports[imported] = true
+		}
+	}
+	switch {
+	case strings.HasSuffix(name, "_test.go"):
+	case file.Name.Name == "main":
+		g.hasMain = true
+	case path.Dir(name) == ".":
+		g.rootName = file.Name.Name
+	default:
+		g.folders[path.Dir(name)] = true
+	}
+}
+
+// linuxTag counts amd64 too: a program that only lacks riscv64 must fail, not pass as a library.
+func linuxTag(tag string) bool {
+	return slices.Contains([]string{"linux", "unix", "riscv64", "amd64", "cgo", "gc"}, tag) || strings.HasPrefix(tag, "go1.")
+}
+
+// importPath guesses the path under which a tree without go.mod imports itself.
+func (g goPackages) importPath(name string) string {
+	if module.CheckImportPath(g.declared) == nil {
+		return g.declared
+	}
+	votes := map[string]int{}
+	for imported := range g.imports {
+		host, _, _ := strings.Cut(imported, "/")
+		if !strings.Contains(host, ".") || module.CheckImportPath(imported) != nil {
+			continue
+		}
+		if g.rootName != "" && strings.Contains(strings.ReplaceAll(strings.ToLower(path.Base(imported)), "-", ""), g.rootName) {
+			votes[imported] += 2
+		}
+		for folder := range g.folders {
+			// A host and an owner alone, as in github.com/pkg/errors, are no project.
+			if prefix, ok := strings.CutSuffix(imported, "/"+folder); ok && (strings.Count(prefix, "/") >= 2 || !isForge(host)) {
+				votes[prefix] += 3
+			}
+		}
+	}
+	if len(votes) > 0 {
+		return slices.MaxFunc(slices.Sorted(maps.Keys(votes)), func(a, b string) int { return cmp.Compare(votes[a], votes[b]) })
+	}
+	if local := "local/" + name; module.CheckImportPath(local) == nil {
+		return local
+	}
+	return "local/project"
+}
+
+func isForge(host string) bool {
+	return slices.Contains([]string{"github.com", "gitlab.com", "bitbucket.org", "codeberg.org", "golang.org"}, host)
+}
