@@ -53,6 +53,8 @@ type Job struct {
 	FailedRepairs []FailedRepair `json:"failed_repairs,omitempty"`
 	// Checkpoint is where an interrupted attempt stood.
 	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
+	// PreviousTune is the last tune of another revision on this node's kind of core, to time against.
+	PreviousTune *Tune `json:"previous_tune,omitempty"`
 }
 
 // Checkpoint lets any node go on with a port in mid-repair.

@@ -1,0 +1,100 @@
+package protocol
+
+import (
+	"strconv"
+	"strings"
+	"time"
+)
+
+// JobState is where a job stands.
+type JobState string
+
+// The states of a job, in their usual order.
+const (
+	// JobPending waits for its source to be resolved and the cache to be checked.
+	JobPending JobState = "pending"
+	JobQueued  JobState = "queued"
+	JobRunning JobState = "running"
+	JobDone    JobState = "done"
+)
+
+// JobRecord is the truth about one job. It stays small: the rest is in its objects.
+type JobRecord struct {
+	Version  int      `json:"version"`
+	ID       string   `json:"id"`
+	Run      string   `json:"run"`
+	Index    int      `json:"index"`
+	Name     string   `json:"name"`
+	URL      string   `json:"url"`
+	Platform Platform `json:"platform"`
+	// WantCore is the kind of core that the job is bound to, if any.
+	WantCore string   `json:"want_core,omitempty"`
+	State    JobState `json:"state"`
+	// Attempt is the current try, and the verdict once the job is done.
+	Attempt
+	// Earlier holds the tries before it, oldest first.
+	Earlier []Attempt `json:"earlier,omitempty"`
+
+	// Fence rises with every claim. Boot and ClaimID identify the claim that holds it.
+	Fence   int    `json:"fence,omitempty"`
+	Boot    string `json:"boot,omitempty"`
+	ClaimID string `json:"claim_id,omitempty"`
+	// Faults counts infrastructure failures in this round, and Losses the nodes that died holding it.
+	Faults    int       `json:"faults,omitempty"`
+	Losses    int       `json:"losses,omitempty"`
+	NotBefore time.Time `json:"not_before,omitzero"`
+	// MinMemoryMB is raised when the job outgrows a node.
+	MinMemoryMB int     `json:"min_memory_mb,omitempty"`
+	Checkpoint  *Object `json:"checkpoint,omitempty"`
+	// Spent is the LLM usage of all tries, and ClaimSpent the current claim's share.
+	Spent      Usage `json:"spent,omitzero"`
+	ClaimSpent Usage `json:"claim_spent,omitzero"`
+
+	// Waiting says why the job has not started, and Phase what it is doing. Neither is stored.
+	Waiting string `json:"waiting,omitempty"`
+	Phase   string `json:"phase,omitempty"`
+}
+
+// Attempt is one try at a job, in brief.
+type Attempt struct {
+	Round int `json:"round,omitempty"`
+	// Target changes between tries when an emulator's failure moves the job to a board.
+	Target Target `json:"target"`
+	Source Source `json:"source,omitzero"`
+	Status Status `json:"status,omitempty"`
+	Cause  Cause  `json:"cause,omitempty"`
+	// Message is the first real error, or why the job was skipped.
+	Message       string `json:"message,omitempty"`
+	Node          string `json:"node,omitempty"`
+	Core          string `json:"core,omitempty"`
+	EmulatedBoard bool   `json:"emulated_board,omitempty"`
+	// Cached is a pass and Carried a failure that was taken, unbuilt, from the job named by From.
+	Cached     bool      `json:"cached,omitempty"`
+	Carried    bool      `json:"carried,omitempty"`
+	From       string    `json:"from,omitempty"`
+	StartedAt  time.Time `json:"started_at,omitzero"`
+	FinishedAt time.Time `json:"finished_at,omitzero"`
+	// DurationSeconds, Attempts and Usage are zero when nothing was built. BuildSeconds is then the
+	// duration of the build that stands in.
+	DurationSeconds float64 `json:"duration_seconds,omitempty"`
+	BuildSeconds    float64 `json:"build_seconds,omitempty"`
+	Attempts        int     `json:"attempts,omitempty"`
+	Usage           Usage   `json:"usage,omitzero"`
+	// Tests and Optimization are those parts' statuses.
+	Tests        string   `json:"tests,omitempty"`
+	Optimization string   `json:"optimization,omitempty"`
+	Concessions  []string `json:"concessions,omitempty"`
+	// Result holds the Result, when a node gave one; Objects are its log, trace and outputs.
+	Result  *Object           `json:"result,omitempty"`
+	Objects map[string]Object `json:"objects,omitempty"`
+}
+
+// JobID returns the id of a run's job.
+func JobID(run string, index int) string { return run + "." + strconv.Itoa(index) }
+
+// SplitJobID is the reverse of JobID.
+func SplitJobID(id string) (run string, index int, ok bool) {
+	run, number, _ := strings.Cut(id, ".")
+	index, err := strconv.Atoi(number)
+	return run, index, err == nil && index >= 0
+}
