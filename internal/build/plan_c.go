@@ -71,7 +71,7 @@ func bootstrapCommand(tree fs.FS, sub string) string {
 		script := readText(tree, path.Join(sub, name))
 		// gnulib's bootstrap clones gnulib, which nothing pins.
 		if script != "" && !strings.Contains(script, "git clone") {
-			return "NOCONFIGURE=1 " + invocation(tree, sub, name)
+			return "export NOCONFIGURE=1; " + invocation(tree, sub, name)
 		}
 	}
 	return "autoreconf -fi"

@@ -1,0 +1,42 @@
+VERSION ?= $(shell git describe --tags --match 'v*' 2>/dev/null | sed 's/^v//' | grep . || echo 0.1.0)
+LDFLAGS := -s -w -X main.version=$(VERSION)
+LINT_VERSION := v2.15.0
+LINT := .tools/golangci-lint-$(LINT_VERSION)
+
+.PHONY: build demo test test-short lint docs deps test-deps
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o portyard ./cmd/portyard
+
+# Port the bundled smoke list.
+demo: deps build
+	./portyard run smoke
+
+# The images are built first, so that no test's deadline pays for them.
+test: test-deps build
+	./portyard setup --toolchain go
+	go test -race -timeout 30m ./...
+
+# The tests that need no container, server or browser from the system.
+test-short:
+	go test -short ./...
+
+lint: $(LINT)
+	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
+	go vet ./...
+	$(LINT) run --build-tags '$(BUILD_TAGS)' ./...
+
+# Long runs hide behind build tags, and are linted all the same.
+BUILD_TAGS = $(shell grep -rhE '^//go:build [a-z]+$$' --include='*.go' . | cut -d' ' -f2 | grep -vxE 'linux|unix|ignore|race' | sort -u | paste -sd, -)
+
+$(LINT):
+	GOBIN=$(CURDIR)/.tools go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	mv .tools/golangci-lint $@
+
+deps:
+	@scripts/install-packages run
+
+test-deps:
+	@scripts/install-packages run test
+
+include $(wildcard mk/*.mk)
