@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// The exit codes.
+const (
+	exitOK          = 0
+	exitFailed      = 1
+	exitUsage       = 2
+	exitUnverified  = 3
+	exitInterrupted = 130
+)
+
+// exitError ends the program with a code. Without an err, it prints nothing.
+type exitError struct {
+	code int
+	err  error
+}
+
+func (e *exitError) Error() string {
+	if e.err == nil {
+		return fmt.Sprintf("exit code %d", e.code)
+	}
+	return e.err.Error()
+}
+
+func (e *exitError) Unwrap() error { return e.err }
+
+// usageError is a mistake in the command line, the settings or a list.
+func usageError(format string, args ...any) error {
+	return &exitError{code: exitUsage, err: fmt.Errorf(format, args...)}
+}
+
+// exitWith ends a command that has already said all there is to say.
+func exitWith(code int) error {
+	if code == exitOK {
+		return nil
+	}
+	return &exitError{code: code}
+}
+
+// execute runs one command line and returns its exit code.
+func execute(ctx context.Context, root *cobra.Command, args []string) int {
+	started := false
+	noteStart(root, &started)
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return exitOK
+	}
+	code, message := exitFailed, err.Error()
+	exit, coded := errors.AsType[*exitError](err)
+	switch {
+	case coded && exit.err == nil:
+		return exit.code
+	case coded:
+		code = exit.code
+	case !started:
+		code, message = exitUsage, fmt.Sprintf("%s\nSee `%s --help`.", strings.TrimSpace(message), cmd.CommandPath())
+	case ctx.Err() != nil:
+		code, message = exitInterrupted, "interrupted"
+	case errors.Is(err, syscall.EPIPE):
+		return exitFailed
+	}
+	say(cmd, "portyard: %s", message)
+	return code
+}
+
+// noteStart records that a command's own code was reached. Any error before that is cobra's, about
+// the command line. It also makes a group such as `cache` refuse a subcommand that it lacks.
+func noteStart(cmd *cobra.Command, started *bool) {
+	if !cmd.Runnable() {
+		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+		if cmd.HasParent() {
+			cmd.Args = cobra.NoArgs
+		}
+	}
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			*started = true
+			return run(cmd, args)
+		}
+	}
+	for _, child := range cmd.Commands() {
+		noteStart(child, started)
+	}
+}

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/portyard/portyard/internal/home"
+)
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "portyard",
+		Short: "Port software to RISC-V in bulk",
+		Long: "Portyard builds each package of a list for riscv64, repairs what breaks, proves the result,\n" +
+			"and keeps a recipe that anyone can replay.",
+		Example: `  portyard run smoke
+  portyard run ./my-project --package
+  portyard status`,
+		Version:           release(),
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: prepare,
+	}
+	root.SetVersionTemplate("portyard {{.Version}}\n")
+	flags := root.PersistentFlags()
+	flags.String("home", "", "state `folder` (default: $PORTYARD_HOME, else the XDG data folder)")
+	flags.String("server", "", "`URL` of a fleet's coordinator (default: work in this process)")
+	flags.String("credentials", "", "credentials `file` for --server")
+	flags.Bool("json", false, "print one JSON document on stdout")
+	flags.BoolP("verbose", "v", false, "log what happens in detail")
+	for _, constructor := range commands {
+		root.AddCommand(constructor())
+	}
+	return root
+}
+
+// prepare runs before every command: it settles the settings, the time zone and the logger.
+func prepare(cmd *cobra.Command, _ []string) error {
+	files, err := home.LoadEnv(flagText(cmd, "home"))
+	if err != nil {
+		return usageError("%w", err)
+	}
+	if err := setFlagsFromEnvironment(cmd.Flags()); err != nil {
+		return err
+	}
+	zone, err := home.Zone()
+	if err != nil {
+		return usageError("%w", err)
+	}
+	if zone != time.Local {
+		time.Local = zone
+	}
+	level := slog.LevelInfo
+	if flagIsOn(cmd, "verbose") {
+		level = slog.LevelDebug
+	}
+	slog.SetDefault(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level})))
+	slog.Debug("read settings", "files", files)
+	return nil
+}
+
+// stateHome finds the state home and creates it.
+func stateHome(cmd *cobra.Command) (home.Home, error) {
+	found, err := home.Find(flagText(cmd, "home"))
+	if err != nil {
+		return home.Home{}, err
+	}
+	return found, found.Create()
+}
+
+// flagText returns the value of a flag, or "" if the command has no such flag.
+func flagText(cmd *cobra.Command, name string) string {
+	if flag := cmd.Flag(name); flag != nil {
+		return flag.Value.String()
+	}
+	return ""
+}
+
+func flagIsOn(cmd *cobra.Command, name string) bool { return flagText(cmd, name) == "true" }

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/portyard/portyard/protocol"
+)
+
+// runFlags are the flags that say what a run ports, and how.
+type runFlags struct {
+	platforms, targets        []string
+	only, groups, tags, langs []string
+	options                   protocol.Options
+	deadline                  moment
+	boardsAfterQEMU           bool
+	everyCore                 bool
+}
+
+func addRunFlags(cmd *cobra.Command) *runFlags {
+	var f runFlags
+	flags, options := cmd.Flags(), &f.options
+	flags.StringSliceVar(&f.platforms, "platform", nil, "`distributions` to port to: debian (the default; also ubuntu), alpine")
+	flags.StringSliceVar(&f.targets, "target", nil, "`machines` to build on: qemu (the default), native")
+	flags.StringSliceVar(&f.only, "only", nil, "port only the packages of these `names`")
+	flags.StringSliceVar(&f.groups, "group", nil, "port only these `groups` of the list")
+	flags.StringSliceVar(&f.tags, "tag", nil, "port only packages with one of these `tags`")
+	flags.StringSliceVar(&f.langs, "lang", nil, "port only packages in these `languages`")
+	flags.IntVarP(&options.MaxAttempts, "max-attempts", "m", 0, "most LLM repairs for one job (default: the list's, else 5)")
+	flags.Var((*seconds)(&options.TimeoutSeconds), "timeout", "time limit of one job (default: the list's, else 1h)")
+	flags.Var((*seconds)(&options.TestTimeoutSeconds), "test-timeout", "time limit of a package's own tests (default: 10m)")
+	flags.Var(&f.deadline, "deadline", "stop the jobs that have not ended by then: 6h, an RFC 3339 time or seconds since 1970")
+	flags.StringVar(&options.ISA, "isa", "", "baseline `ISA` that programs must load on (default: rv64gc)")
+	flags.StringVar(&options.Image, "image", "", "build in this riscv64 `image` of your own")
+	flags.BoolVar(&options.RefreshImage, "refresh-image", false, "build the sandbox image anew first")
+	flags.StringVar(&options.Node, "node", "", "build only on the node of this `name`")
+	flags.StringVar(&options.Core, "core", "", "build only on boards with this `core`, such as sifive-u74")
+	flags.BoolVar(&f.everyCore, "every-core", false, "make one native job for each kind of core in the fleet")
+	flags.BoolVar(&f.boardsAfterQEMU, "boards-after-qemu", false, "give boards only the packages that pass on QEMU in this run")
+	flags.BoolVar(&options.Force, "force", false, "ignore results and recipes in the cache")
+	flags.BoolVar(&options.Package, "package", false, "write a zip of each build")
+	flags.BoolVar(&options.Optimize, "optimize", false, "look for a faster build after a port passes")
+	flags.Var((*seconds)(&options.OptimizeBudgetSeconds), "optimize-budget", "time limit of --optimize for one job (default: 1h)")
+	flags.StringVar(&options.EmulateCPU, "emulate-cpu", "", "QEMU CPU `model` for --optimize")
+	flags.BoolVar(&options.RequireTests, "require-tests", false, "fail a port whose own tests fail")
+	flags.BoolVar(&options.NoTests, "no-tests", false, "do not run packages' own tests")
+	flags.BoolVar(&options.NoLLM, "no-llm", false, "repair with rules alone")
+	flags.BoolVar(&options.NoAccel, "no-accel", false, "emulate everything, compilers too")
+	flags.StringVar(&options.Model, "model", "", "`model` that repairs (default: the node's)")
+	flags.Float64Var(&options.JobBudgetUSD, "job-budget", 0, "most `USD` that one job may spend on models")
+	flags.Float64Var(&options.RunBudgetUSD, "run-budget", 0, "most `USD` that the run may spend on models")
+	flags.IntVar(&options.JobBudgetTokens, "job-tokens", 0, "most tokens that one job may spend")
+	flags.IntVar(&options.RunBudgetTokens, "run-tokens", 0, "most tokens that the run may spend")
+	// PORTYARD_MODEL is a node's own fixer, which a submitter's environment must not override.
+	commandLineOnly(flags, "model")
+	return &f
+}
+
+var (
+	cpuModelForm = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_.,=+-]{0,511}$`)
+	isaForm      = regexp.MustCompile(`^(rv64[ig][a-z0-9_]*|rva2[0-9]u64)$`)
+)
+
+// settings checks the flags and returns them as a run's settings, without its name and list.
+func (f *runFlags) settings() (protocol.RunSettings, error) {
+	settings := protocol.RunSettings{Options: f.options, Deadline: f.deadline.Time, BoardsAfterQEMU: f.boardsAfterQEMU, EveryCore: f.everyCore}
+	settings.Options.ISA = strings.ToLower(settings.Options.ISA)
+	var err error
+	if settings.Platforms, err = parsePlatforms(f.platforms); err != nil {
+		return settings, err
+	}
+	if settings.Targets, err = parseTargets(f.targets); err != nil {
+		return settings, err
+	}
+	return settings, checkOptions(settings.Options)
+}
+
+func checkOptions(options protocol.Options) error {
+	isAmount := func(amount float64) bool { return amount >= 0 && !math.IsInf(amount, 0) }
+	switch {
+	case options.MaxAttempts < 0:
+		return usageError("--max-attempts cannot be negative")
+	case !isAmount(options.JobBudgetUSD) || !isAmount(options.RunBudgetUSD) || options.JobBudgetTokens < 0 || options.RunBudgetTokens < 0:
+		return usageError("a budget must be a number above zero")
+	case options.NoTests && options.RequireTests:
+		return usageError("--no-tests and --require-tests contradict each other: drop one")
+	case options.NoLLM && options.Model != "":
+		return usageError("--no-llm and --model contradict each other: drop one")
+	case options.ISA != "" && !isaForm.MatchString(options.ISA):
+		return usageError("--isa %q is not a 64-bit RISC-V ISA: write it as rv64gc or rv64gcv_zba_zbb", options.ISA)
+	case options.EmulateCPU != "" && !cpuModelForm.MatchString(options.EmulateCPU):
+		return usageError("--emulate-cpu %q is not a QEMU CPU model: write it as rv64,zba=true, in at most 512 characters", options.EmulateCPU)
+	}
+	return nil
+}
+
+func parsePlatforms(names []string) ([]protocol.Platform, error) {
+	var platforms []protocol.Platform
+	for _, name := range names {
+		name = strings.ToLower(strings.TrimSpace(name))
+		if name == "" || name == "auto" {
+			continue
+		}
+		if found := protocol.Platform(name); !slices.Contains(platforms, found) {
+			platforms = append(platforms, found)
+		}
+	}
+	return platforms, nil
+}
+
+func parseTargets(names []string) ([]protocol.Target, error) {
+	var targets []protocol.Target
+	for _, name := range names {
+		switch target := protocol.Target(strings.ToLower(strings.TrimSpace(name))); {
+		case target == "" || slices.Contains(targets, target):
+		case target == protocol.TargetQEMU || target == protocol.TargetNative:
+			targets = append(targets, target)
+		default:
+			return nil, usageError("unknown target %q: choose qemu or native", name)
+		}
+	}
+	return targets, nil
+}
