@@ -11,7 +11,7 @@ const (
 	SubjectNode = "portyard.node"
 	// SubjectQueue.<platform>.<target> holds offers of jobs.
 	SubjectQueue = "portyard.queue"
-	// SubjectStage.<sender>.<upload> holds the chunks of an upload or of a live log.
+	// SubjectStage.<sender>.<batch>.<part> holds the chunks of an upload or of a live log.
 	SubjectStage = "portyard.stage"
 	// SubjectInbox.<sender>.> is all that a sender hears.
 	SubjectInbox = "portyard.inbox"
