@@ -55,6 +55,9 @@ func (c *Conn) Call(ctx context.Context, operation string, request, reply any) e
 		delete(c.calls, replyTo)
 	}()
 
+	if c.sender != protocol.ClientSender {
+		m.header.Set(headerReplyTo, replyTo)
+	}
 	if err := m.send(c.nats, subject, replyTo); errors.Is(err, nats.ErrConnectionClosed) {
 		return errors.Join(errors.New("the connection to the fleet is closed"), c.nats.LastError())
 	} else if err != nil {

@@ -84,9 +84,11 @@ func (s *service) receive(ctx context.Context, part *nats.Msg) {
 		if protocol.CheckName("node", request.Sender) != nil {
 			return
 		}
+		part.Reply = part.Header.Get(headerReplyTo)
 	}
 	// Replying anywhere else would lend the coordinator's rights to the sender.
-	if !strings.HasPrefix(part.Reply, inbox(request.Sender)+".") {
+	enrolling := part.Subject == joinSubject && strings.HasPrefix(part.Reply, importedReply)
+	if !enrolling && !strings.HasPrefix(part.Reply, inbox(request.Sender)+".") {
 		return
 	}
 	s.mu.Lock()

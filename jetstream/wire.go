@@ -23,6 +23,10 @@ const (
 	headerError = "Portyard-Error"
 	// headerWorking marks an empty reply that says the real one is still to come.
 	headerWorking = "Portyard-Working"
+	// headerReplyTo repeats a node's reply subject, which the server replaces between accounts.
+	headerReplyTo = "Portyard-Reply-To"
+	// importedReply starts such a replacement. Only the server can make one.
+	importedReply = "_R_."
 
 	encodingS2    = "s2"
 	compressAbove = 32 << 10

@@ -1,0 +1,234 @@
+package coordinator
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/portyard/portyard/protocol"
+)
+
+// Comparison is what changed from one run to another, each taken after its retries.
+type Comparison struct {
+	Version int    `json:"version"`
+	Run     string `json:"run"`
+	// Previous is empty when the run is the first of its schedule or list.
+	Previous string `json:"previous"`
+	// NewlyFailing also holds failures with no earlier verdict; their Before is nil.
+	NewlyFailing []Difference `json:"newly_failing"`
+	NewlyFixed   []Difference `json:"newly_fixed"`
+	StillFailing []Difference `json:"still_failing"`
+	// FixedByRetry failed in this run at first, and not in the previous one.
+	FixedByRetry      []Difference   `json:"fixed_by_retry"`
+	NewlyFailingTests []Difference   `json:"newly_failing_tests"`
+	NewConcessions    []Difference   `json:"new_concessions"`
+	Slower            []Difference   `json:"slower"`
+	Disagreements     []Disagreement `json:"disagreements"`
+	// NoVerdict are jobs that were cut off, cancelled or have not ended.
+	NoVerdict []Difference `json:"no_verdict"`
+	// Added passed at their first appearance, and Removed are no longer asked for.
+	Added   []Difference `json:"added"`
+	Removed []Difference `json:"removed"`
+	// Causes groups all of the run's failures, the commonest first.
+	Causes       []CauseGroup `json:"causes"`
+	StillPassing int          `json:"still_passing"`
+}
+
+// Difference is one job in both runs.
+type Difference struct {
+	Name     string            `json:"name"`
+	Platform protocol.Platform `json:"platform"`
+	Target   protocol.Target   `json:"target"`
+	Core     string            `json:"core,omitempty"`
+	Before   *Verdict          `json:"before"`
+	After    *Verdict          `json:"after"`
+	// Changes are the inputs that differ between the two builds.
+	Changes []InputChange `json:"changes,omitempty"`
+	// Notes are the new concessions, the failing tests' last words, or the slowdown.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Verdict is how one job ended.
+type Verdict struct {
+	Job    string          `json:"job"`
+	Status protocol.Status `json:"status"`
+	Cause  protocol.Cause  `json:"cause,omitempty"`
+	// Error is the first real error.
+	Error    string `json:"error,omitempty"`
+	Revision string `json:"revision,omitempty"`
+	Tests    string `json:"tests,omitempty"`
+	Node     string `json:"node,omitempty"`
+	Carried  bool   `json:"carried,omitempty"`
+}
+
+// Disagreement is a package that fares differently on QEMU and on a board, at one revision.
+type Disagreement struct {
+	Name     string            `json:"name"`
+	Platform protocol.Platform `json:"platform"`
+	Core     string            `json:"core,omitempty"`
+	QEMU     *Verdict          `json:"qemu"`
+	Board    *Verdict          `json:"board"`
+}
+
+// CauseGroup is the failures with one cause.
+type CauseGroup struct {
+	Cause protocol.Cause `json:"cause"`
+	Blame protocol.Blame `json:"blame"`
+	Jobs  int            `json:"jobs"`
+	Names []string       `json:"names"`
+}
+
+// jobIdentity is the same for a job in every run of a list.
+type jobIdentity struct {
+	name     string
+	platform protocol.Platform
+	target   protocol.Target
+	core     string
+}
+
+// identityOf uses the target that was asked for, since a job can move from QEMU to a board.
+func identityOf(job protocol.JobRecord) jobIdentity {
+	target := job.Target
+	if len(job.Earlier) > 0 {
+		target = job.Earlier[0].Target
+	}
+	return jobIdentity{job.Name, job.Platform, target, job.WantCore}
+}
+
+func hasVerdict(job protocol.JobRecord) bool {
+	return job.State == protocol.JobDone && job.Status != protocol.StatusSkipped
+}
+
+func verdictOf(job protocol.JobRecord) *Verdict {
+	return &Verdict{
+		Job: job.ID, Status: job.Status, Cause: job.Cause, Error: cmp.Or(job.Message, job.Waiting),
+		Revision: job.Source.Revision, Tests: job.Tests, Node: job.Node, Carried: job.Carried,
+	}
+}
+
+func differenceOf(id jobIdentity) Difference {
+	return Difference{Name: id.name, Platform: id.platform, Target: id.target, Core: id.core}
+}
+
+// compareJobs sorts the jobs of two runs into a Comparison. What only whole results can tell, such
+// as a changed image, is left to explain.
+func compareJobs(before, after []protocol.JobRecord) Comparison {
+	none := []Difference{}
+	c := Comparison{
+		Version: protocol.Version, NewlyFailing: none, NewlyFixed: none, StillFailing: none, FixedByRetry: none,
+		NewlyFailingTests: none, NewConcessions: none, Slower: none, NoVerdict: none, Added: none, Removed: none,
+		Disagreements: disagreements(after), Causes: groupByCause(after),
+	}
+	earlier := map[jobIdentity]protocol.JobRecord{}
+	for _, job := range before {
+		if hasVerdict(job) {
+			earlier[identityOf(job)] = job
+		}
+	}
+	asked := map[jobIdentity]bool{}
+	for _, job := range after {
+		asked[identityOf(job)] = true
+		if job.Cause != protocol.CauseParked {
+			old, known := earlier[identityOf(job)]
+			c.add(old, known, job)
+		}
+	}
+	for _, job := range before {
+		if !asked[identityOf(job)] {
+			gone := differenceOf(identityOf(job))
+			gone.Before = verdictOf(job)
+			c.Removed = append(c.Removed, gone)
+		}
+	}
+	return c
+}
+
+func (c *Comparison) add(old protocol.JobRecord, known bool, job protocol.JobRecord) {
+	d := differenceOf(identityOf(job))
+	d.After = verdictOf(job)
+	if known {
+		d.Before = verdictOf(old)
+		d.Changes = sourceChanges(old.Source, job.Source)
+	}
+	passed, passes := known && old.Status == protocol.StatusPass, job.Status == protocol.StatusPass
+	switch {
+	case !hasVerdict(job):
+		c.NoVerdict = append(c.NoVerdict, d)
+		return
+	case !passes && known && !passed:
+		c.StillFailing = append(c.StillFailing, d)
+	case !passes:
+		c.NewlyFailing = append(c.NewlyFailing, d)
+	case known && !passed:
+		c.NewlyFixed = append(c.NewlyFixed, d)
+	case failedBeforeRetry(job):
+		c.FixedByRetry = append(c.FixedByRetry, d)
+	case known:
+		c.StillPassing++
+	default:
+		c.Added = append(c.Added, d)
+	}
+	if old.Tests == protocol.TestsPassed && testsFail(job.Tests) {
+		c.NewlyFailingTests = append(c.NewlyFailingTests, d)
+	}
+	d.Notes = slices.DeleteFunc(slices.Clone(job.Concessions), func(concession string) bool {
+		return passed && slices.Contains(old.Concessions, concession)
+	})
+	if passes && len(d.Notes) > 0 {
+		c.NewConcessions = append(c.NewConcessions, d)
+	}
+}
+
+func failedBeforeRetry(job protocol.JobRecord) bool {
+	return slices.ContainsFunc(job.Earlier, func(try protocol.Attempt) bool {
+		return try.Round < job.Round && try.Status != protocol.StatusPass && try.Status != protocol.StatusSkipped
+	})
+}
+
+func testsFail(status string) bool {
+	return status == protocol.TestsFailed || status == protocol.TestsTimeout
+}
+
+func disagreements(jobs []protocol.JobRecord) []Disagreement {
+	// A job that moved to a board keeps QEMU's verdict among its earlier tries.
+	onQEMU := map[jobIdentity]protocol.JobRecord{}
+	for _, job := range jobs {
+		for _, try := range append(slices.Clone(job.Earlier), job.Attempt) {
+			if try.Target == protocol.TargetQEMU && saysSomethingOfTheBuild(try) {
+				onQEMU[jobIdentity{name: job.Name, platform: job.Platform}] = protocol.JobRecord{ID: job.ID, Attempt: try}
+			}
+		}
+	}
+	found := []Disagreement{}
+	for _, board := range jobs {
+		qemu, both := onQEMU[jobIdentity{name: board.Name, platform: board.Platform}]
+		if !both || board.Target != protocol.TargetNative || !saysSomethingOfTheBuild(board.Attempt) || qemu.Source.Revision != board.Source.Revision {
+			continue
+		}
+		testsDiffer := qemu.Tests == protocol.TestsPassed && testsFail(board.Tests) || board.Tests == protocol.TestsPassed && testsFail(qemu.Tests)
+		if testsDiffer || (qemu.Status == protocol.StatusPass) != (board.Status == protocol.StatusPass) {
+			found = append(found, Disagreement{board.Name, board.Platform, board.Core, verdictOf(qemu), verdictOf(board)})
+		}
+	}
+	return found
+}
+
+func saysSomethingOfTheBuild(try protocol.Attempt) bool {
+	return try.Status != "" && try.Status != protocol.StatusSkipped && try.Cause.Blame() != protocol.BlameInfrastructure
+}
+
+func groupByCause(jobs []protocol.JobRecord) []CauseGroup {
+	names := map[protocol.Cause][]string{}
+	for _, job := range jobs {
+		if hasVerdict(job) && job.Status != protocol.StatusPass {
+			names[job.Cause] = append(names[job.Cause], job.Name)
+		}
+	}
+	groups := []CauseGroup{}
+	for _, cause := range slices.Sorted(maps.Keys(names)) {
+		sorted := slices.Sorted(slices.Values(names[cause]))
+		groups = append(groups, CauseGroup{Cause: cause, Blame: cause.Blame(), Jobs: len(sorted), Names: slices.Compact(sorted)})
+	}
+	slices.SortStableFunc(groups, func(a, b CauseGroup) int { return b.Jobs - a.Jobs })
+	return groups
+}
