@@ -14,6 +14,9 @@ const (
 	accountsFile    = "accounts.conf"
 	certificateFile = "server.pem"
 	fleetAccount    = "PORTYARD"
+	// An account that does not import this gets the server's own JetStream imports, which answer
+	// every request with "not enabled". No member may publish to it.
+	accountInfoSubject = "$JS.API.INFO"
 )
 
 // writeServerConfig keeps what an external server needs: a certificate, and the members' accounts.
@@ -41,7 +44,7 @@ func accountsConfig(members []Member) string {
 		}
 		fmt.Fprintf(&fleet, "    {service: %q, response_type: %s, response_threshold: %q}\n", service.subject, response, service.patience)
 	}
-	fmt.Fprintf(&fleet, "    {stream: %q}\n  ]\n  users: [\n", noticeSubjects)
+	fmt.Fprintf(&fleet, "    {service: %q}\n    {stream: %q}\n  ]\n  users: [\n", accountInfoSubject, noticeSubjects)
 	for _, member := range members {
 		rights := member.rights()
 		if !rights.confined {
@@ -49,7 +52,7 @@ func accountsConfig(members []Member) string {
 			continue
 		}
 		fmt.Fprintf(&confined, "%s {\n  users: [%s]\n  imports: [\n", member.account(), userConfig(member))
-		for _, subject := range rights.publish {
+		for _, subject := range append(rights.publish, accountInfoSubject) {
 			fmt.Fprintf(&confined, "    {service: {account: %s, subject: %q}}\n", fleetAccount, subject)
 		}
 		if rights.notices != "" {
