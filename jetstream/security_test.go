@@ -28,7 +28,7 @@ type guardedFleet struct {
 	reload func()
 }
 
-func succeeds(t *testing.T, err error) {
+func succeeds(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
