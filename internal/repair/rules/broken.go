@@ -1,0 +1,163 @@
+package rules
+
+import (
+	"context"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/portyard/portyard/internal/repair/diagnose"
+	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/tree"
+	"github.com/portyard/portyard/protocol"
+)
+
+// broken is a Case as rules see it. Its first error of the sandbox or the index sticks, and turns
+// later calls into no-ops, so that a rule is only about its kind of failure.
+type broken struct {
+	Case
+	ctx  context.Context
+	tree *tree.Tree
+	// errors holds the failure's message and the output's other errors, without warnings or commands.
+	errors string
+	err    error
+}
+
+var (
+	errorLine = regexp.MustCompile(`(?i)\berror\b|undefined|multiple definition|relocation|\bld(\.\w+)?: |not found|no such file|\*\*\*|^go: |\.go:\d|can't |cannot |missing|denied`)
+	harmless  = regexp.MustCompile(`: (?:warning|note):|^\s*\d* +\| |^checking |^-- |^libtool: (?:compile|link):`)
+)
+
+func errorLines(c Case) string {
+	const most, longest = 400, 1000
+	lines := []string{c.Failure.Message}
+	for line := range strings.SplitSeq(c.Output, "\n") {
+		if len(lines) < most && len(line) < longest && errorLine.MatchString(line) && !harmless.MatchString(line) {
+			lines = append(lines, line)
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// says reports whether an error matches.
+func (b *broken) says(pattern *regexp.Regexp) bool { return pattern.MatchString(b.errors) }
+
+// captures returns the distinct texts of the pattern's groups in text.
+func captures(pattern *regexp.Regexp, text string) []string {
+	var found []string
+	for _, match := range pattern.FindAllStringSubmatch(text, 500) {
+		for _, group := range match[1:] {
+			if group != "" {
+				found = addNew(found, group)
+			}
+		}
+	}
+	return found
+}
+
+func addNew[T comparable](items []T, more ...T) []T {
+	for _, item := range more {
+		if !slices.Contains(items, item) {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+func anyOf(patterns ...string) *regexp.Regexp {
+	return regexp.MustCompile("(?m)" + strings.Join(patterns, "|"))
+}
+
+func (b *broken) uses(systems ...string) bool { return slices.Contains(systems, b.Recipe.BuildSystem) }
+
+// inDir is the path from the source root of a file in the recipe's folder.
+func (b *broken) inDir(name string) string { return path.Join(b.Recipe.Dir, name) }
+
+// try runs a script on a copy of the source. A fault of the network is an error, not an answer.
+func (b *broken) try(recipe protocol.Recipe, script string) (Scratch, bool) {
+	if b.err != nil {
+		return Scratch{}, false
+	}
+	scratch, err := b.Try(b.ctx, recipe, script)
+	if err == nil && scratch.Code != 0 {
+		if failure := diagnose.Step(scratch.Output, sandbox.Exit{Code: scratch.Code}); failure.Cause.Blame() == protocol.BlameInfrastructure {
+			err = protocol.Errorf(failure.Cause, "%s", failure.Message)
+		}
+	}
+	b.err = err
+	return scratch, err == nil && scratch.Code == 0
+}
+
+// site is a compiler's error in a file of the source.
+type site struct {
+	file    string
+	line    int
+	message string
+}
+
+var located = regexp.MustCompile(`(?m)^(\S+?):(\d+)(?::\d+)?: (.*)$`)
+
+// sites returns the errors that match and stand in the source.
+func (b *broken) sites(pattern *regexp.Regexp) []site {
+	var found []site
+	for _, match := range located.FindAllStringSubmatch(b.errors, -1) {
+		if !pattern.MatchString(match[3]) {
+			continue
+		}
+		line, _ := strconv.Atoi(match[2])
+		if file := b.locate(match[1]); file != "" {
+			found = addNew(found, site{file, line, match[3]})
+		}
+	}
+	return found
+}
+
+var enteredFolder = regexp.MustCompile(`Entering directory ['\x60](\S+)'`)
+
+// locate finds the source file that a tool cited, from whatever folder it ran in.
+func (b *broken) locate(cited string) string {
+	fromRoot := func(name string) (string, bool) {
+		_, rest, ok := strings.Cut(path.Clean(name), "/repos/"+b.Name+"/")
+		return rest, ok && b.tree.Has(rest)
+	}
+	if path.IsAbs(cited) {
+		if name, ok := fromRoot(cited); ok {
+			return name
+		}
+		return ""
+	}
+	before, _, _ := strings.Cut(b.Output, cited+":")
+	for _, folder := range slices.Backward(enteredFolder.FindAllStringSubmatch(before, -1)) {
+		if name, ok := fromRoot(path.Join(folder[1], cited)); ok {
+			return name
+		}
+	}
+	if b.tree.Has(b.inDir(cited)) {
+		return b.inDir(cited)
+	}
+	tail := path.Clean("/" + cited)
+	for _, name := range b.tree.Files() {
+		if strings.HasSuffix("/"+name, tail) {
+			return name
+		}
+	}
+	return ""
+}
+
+// ConfigureLog returns what autoconf logged of its last checks in a tree that a build has left.
+func ConfigureLog(dir string, recipe protocol.Recipe) string {
+	const keep = 64 << 10
+	if dir == "" {
+		return ""
+	}
+	built := tree.New(dir)
+	for _, name := range append([]string{path.Join(recipe.Dir, "config.log")}, built.Named("config.log")...) {
+		checks, _, _ := strings.Cut(built.Read(name), "## Cache variables. ##")
+		if at := strings.LastIndex(checks, ": error: "); at >= 0 && !strings.Contains(checks, "creating ./config.status") {
+			return diagnose.Clean(checks[max(len(checks)-keep, 0):])
+		}
+	}
+	return ""
+}

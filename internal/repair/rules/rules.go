@@ -1,0 +1,104 @@
+// Package rules holds the repairs that need no LLM. A rule reads a failure and proposes recipes;
+// the repair loop builds them and decides.
+package rules
+
+import (
+	"context"
+	"iter"
+
+	"github.com/portyard/portyard/internal/repair/diagnose"
+	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/tree"
+	"github.com/portyard/portyard/protocol"
+)
+
+// Case is a failed build.
+type Case struct {
+	Name     string
+	Platform protocol.Platform
+	Survey   protocol.Survey
+	Recipe   protocol.Recipe
+	Failure  protocol.Failure
+	// Output is what the failed step printed, and Log what ConfigureLog found.
+	Output string
+	Log    string
+	// Source is the local folder of the source with the recipe's patches.
+	Source string
+	Index  func(ctx context.Context) (sandbox.Index, error)
+	// Try runs a script in the sandbox, on a throwaway copy of the source.
+	Try func(ctx context.Context, recipe protocol.Recipe, script string) (Scratch, error)
+}
+
+// Scratch is the outcome of Case.Try.
+type Scratch struct {
+	Code   int
+	Output string
+	Dir    string
+}
+
+// Proposal is an edited recipe.
+type Proposal struct {
+	Rule    string
+	Summary string
+	Recipe  protocol.Recipe
+	// Guess marks an edit that may lead nowhere even if it helps at first, so that others are
+	// worth trying after it.
+	Guess bool
+	// Retarget marks a deliberate change of what is built, and Restart a change of build system.
+	Retarget bool
+	Restart  bool
+	// Foreseen is the failure that an anticipating edit spares.
+	Foreseen protocol.Failure
+}
+
+// rule proposes edits for one kind of failure, the likeliest first, or none.
+type rule struct {
+	name    string
+	propose func(b *broken) []*draft
+}
+
+// Proposals yields the edits of every rule that knows the failure. A rule runs only once the
+// proposals before its own have been consumed.
+func Proposals(ctx context.Context, c Case) iter.Seq2[Proposal, error] {
+	return func(yield func(Proposal, error) bool) {
+		b := newBroken(ctx, c)
+		for _, r := range catalogue {
+			drafts := r.propose(b)
+			if b.err != nil {
+				yield(Proposal{}, b.err)
+				return
+			}
+			for _, d := range drafts {
+				if d.changed() && !yield(d.proposal(r.name), nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Anticipate yields the edits that a recipe needs before it has been built. Each includes those before it.
+func Anticipate(ctx context.Context, c Case) iter.Seq2[Proposal, error] {
+	return func(yield func(Proposal, error) bool) {
+		b := newBroken(ctx, c)
+		for _, r := range foresight {
+			drafts := r.propose(b)
+			if b.err != nil {
+				yield(Proposal{}, b.err)
+				return
+			}
+			if len(drafts) > 0 && drafts[0].changed() {
+				proposal := drafts[0].proposal(r.name)
+				proposal.Foreseen, b.Recipe = b.Failure, proposal.Recipe
+				if !yield(proposal, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func newBroken(ctx context.Context, c Case) *broken {
+	c.Output = diagnose.Clean(c.Output)
+	return &broken{Case: c, ctx: ctx, tree: tree.New(c.Source), errors: errorLines(c)}
+}
