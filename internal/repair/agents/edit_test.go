@@ -31,11 +31,11 @@ func linkedDesk(t *testing.T) (d desk, outside string) {
 		os.Symlink("tests", dir+"/alias"), syscall.Mkfifo(dir+"/pipe", 0o644)); err != nil {
 		t.Fatal(err)
 	}
-	d, err := New(Config{Name: "demo"}).openDesk(dir, index)
+	d, err := New(Config{Name: "demo"}).openDesk(dir, loadIndex)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = d.root.Close() })
+	t.Cleanup(d.close)
 	return d, outside
 }
 

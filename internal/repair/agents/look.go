@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"strings"
@@ -39,17 +40,46 @@ func (l looking) requests() []look { return l.Look }
 // desk is what an agent may consult.
 type desk struct {
 	tree
-	// index may be nil.
-	index sandbox.Index
+	// built is the tree as a failed build left it, for files such as config.log. It may be nil.
+	built *os.Root
+	index lazyIndex
 }
 
-// openDesk's caller closes the desk's root.
-func (t *Team) openDesk(dir string, index sandbox.Index) (desk, error) {
+// lazyIndex loads the package index only if it is needed.
+type lazyIndex = func(ctx context.Context) (sandbox.Index, error)
+
+func (t *Team) openDesk(dir string, index lazyIndex) (desk, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return desk{}, fmt.Errorf("open the source for the LLM: %w", err)
 	}
-	return desk{tree{root, path.Join(sandbox.Workspace, build.SourceDir(t.cfg.Name))}, index}, nil
+	return desk{tree{root, path.Join(sandbox.Workspace, build.SourceDir(t.cfg.Name))}, nil, index}, nil
+}
+
+// openBuilt goes by way of the workspace, as the build may have put a link in its tree's place.
+func (t *Team) openBuilt(dir string) *os.Root {
+	source := build.SourceDir(t.cfg.Name)
+	parent, ok := strings.CutSuffix(dir, "/"+source)
+	if !ok {
+		return nil
+	}
+	workspace, err := os.OpenRoot(parent)
+	if err != nil {
+		return nil
+	}
+	defer workspace.Close()
+	built, err := workspace.OpenRoot(source)
+	if err != nil {
+		return nil
+	}
+	return built
+}
+
+func (d desk) close() {
+	_ = d.root.Close() // only read from
+	if d.built != nil {
+		_ = d.built.Close()
+	}
 }
 
 // converse answers a model's requests for evidence until it gives a reply that accept takes.
@@ -85,25 +115,48 @@ func (d desk) answer(ctx context.Context, request look) (title, text string, err
 	switch {
 	case request.Read != "":
 		text, err = d.read(request.Read, request.Line, maxReadLines)
+		if errors.Is(err, fs.ErrNotExist) && d.built != nil {
+			text, err = tree{d.built, d.boxPath}.read(request.Read, request.Line, maxReadLines)
+			return "read " + request.Read + " (not in the source; from the failed build)", text, err
+		}
 		return "read " + request.Read, text, err
 	case request.Search != "":
 		text, err = d.search(ctx, request.Search, request.In)
 		return "search " + request.Search, text, err
 	case request.Provides == "" && request.Package == "":
 		return "empty request", "", errors.New("give read, search, provides or package")
-	case d.index == nil:
-		return "packages", "", errors.New("the package index is not available")
 	case request.Provides != "":
 		text, err = d.providers(ctx, request.Provides)
 		return "provides " + request.Provides, text, err
 	default:
-		exists, err := d.index.Has(ctx, request.Package)
+		exists, err := d.hasPackage(ctx, request.Package)
 		return "package " + request.Package, fmt.Sprintf("exists: %t", exists), err
 	}
 }
 
+func (d desk) loadIndex(ctx context.Context) (sandbox.Index, error) {
+	if d.index != nil {
+		if index, err := d.index(ctx); err == nil && index != nil {
+			return index, nil
+		}
+	}
+	return nil, errors.New("the package index is not available")
+}
+
+func (d desk) hasPackage(ctx context.Context, name string) (bool, error) {
+	index, err := d.loadIndex(ctx)
+	if err != nil {
+		return false, err
+	}
+	return index.Has(ctx, name)
+}
+
 func (d desk) providers(ctx context.Context, name string) (string, error) {
-	files, err := d.index.Search(ctx, path.Base(name))
+	index, err := d.loadIndex(ctx)
+	if err != nil {
+		return "", err
+	}
+	files, err := index.Search(ctx, path.Base(name))
 	var exact, others []string
 	for _, file := range files {
 		if line := file.Package + ": " + file.Path; strings.HasSuffix(file.Path, "/"+strings.TrimPrefix(name, "/")) {
@@ -120,11 +173,8 @@ func (d desk) providers(ctx context.Context, name string) (string, error) {
 
 // checkPackages saves a rebuild on an invented name. Without an index, the install will tell.
 func (d desk) checkPackages(ctx context.Context, names []string) error {
-	if d.index == nil {
-		return nil
-	}
 	for _, name := range names {
-		if exists, err := d.index.Has(ctx, name); err == nil && !exists {
+		if exists, err := d.hasPackage(ctx, name); err == nil && !exists {
 			return fmt.Errorf(`there is no system package %q: find the name with "provides"`, name)
 		}
 	}

@@ -61,7 +61,8 @@ To propose a repair, reply as follows, leaving out what stays the same. It is th
             {"path": "b.c", "content": "the whole of a new or rewritten file"}],
   "steps": [{"phase": "build", "command": "all the steps, which replace the recipe's"}], "dir": "where steps start",
   "concessions": ["each feature that this turns off"]}}
-"compiler" changes every C and C++ compiler call. Files are as the recipe's patches left them.
+"compiler" changes every C and C++ compiler call. Files are as the recipe's patches left them; "read" also
+finds what the failed build wrote, such as config.log.
 If no honest repair exists, reply {"give_up": "the reason"}.
 ` + limitsNote + untrustedNote
 

@@ -32,11 +32,11 @@ func (t *Team) CanPlan() bool { return t.cfg.LLM.Has(llm.Scout) }
 // Plan has the analyst and the scout write a recipe for a tree that has no default plan. The index
 // may be nil. The error's cause is no-build-system, llm-unavailable or budget-exhausted.
 func (t *Team) Plan(ctx context.Context, dir string, survey protocol.Survey, index sandbox.Index) (protocol.Recipe, error) {
-	d, err := t.openDesk(dir, index)
+	d, err := t.openDesk(dir, func(context.Context) (sandbox.Index, error) { return index, nil })
 	if err != nil {
 		return protocol.Recipe{}, err
 	}
-	defer d.root.Close()
+	defer d.close()
 
 	var b brief
 	b.WriteString(t.evidence(d, survey))

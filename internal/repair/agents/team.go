@@ -26,6 +26,7 @@ type Team struct {
 	// analysis is empty unless the analyst ran, and planned unless the scout did.
 	analysis analysis
 	planned  bool
+	warnings []string
 }
 
 // New returns a team. It makes no call.
@@ -47,11 +48,16 @@ func (t *Team) Finish(ctx context.Context, result *protocol.Result) {
 			result.Learned = append(result.Learned, t.planAsFix(*result.Recipe))
 		}
 		if err := t.curate(ctx, result); err != nil {
-			result.Warnings = append(result.Warnings, fmt.Sprintf("the artifacts keep the roles that rules gave them: %v", err))
+			t.warn("the artifacts keep the roles that rules gave them: %v", err)
 		}
 		if err := t.summarize(ctx, result); err != nil {
-			result.Warnings = append(result.Warnings, fmt.Sprintf("the recipe guide has no summary: %v", err))
+			t.warn("the recipe guide has no summary: %v", err)
 		}
 	}
 	result.Model, result.Usage = job.Model(llm.Fixer), job.Usage()
+	result.Warnings = append(result.Warnings, t.warnings...)
+}
+
+func (t *Team) warn(format string, args ...any) {
+	t.warnings = addNew(t.warnings, oneLine(fmt.Sprintf(format, args...), 600))
 }

@@ -52,6 +52,8 @@ func (index fileIndex) Has(_ context.Context, name string) (bool, error) {
 
 var index = fileIndex{{Path: "/usr/bin/scons", Package: "scons"}, {Path: "/usr/include/zlib.h", Package: "zlib1g-dev"}}
 
+func loadIndex(context.Context) (sandbox.Index, error) { return index, nil }
+
 func passed(recipe protocol.Recipe) protocol.Result {
 	return protocol.Result{Status: protocol.StatusPass, Recipe: &recipe, Verification: &protocol.Verification{
 		RISCV64: []protocol.Artifact{{Path: "tree/gen", Role: "primary"}, {Path: "tree/demo", Role: "primary"}},
