@@ -2,6 +2,8 @@ package guard
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -159,4 +161,33 @@ func FuzzCheck(f *testing.F) {
 			t.Error("a model may do what a rule may not")
 		}
 	})
+}
+
+func TestDefaultPlansPassAndStayWhole(t *testing.T) {
+	for _, files := range []map[string]string{
+		{"CMakeLists.txt": ""}, {"meson.build": ""}, {"configure.ac": ""}, {"configure.ac": "", "autogen.sh": ""}, {"Makefile": "all:\ninstall:\n\tcp a $(DESTDIR)\n"},
+		{"Cargo.toml": ""}, {"go.mod": "module m\n", "main.go": "package main\n"}, {"go.mod": "module m\n", "a.go": "package a\n"}, {"main.go": "package main\n"},
+	} {
+		dir := t.TempDir()
+		for name, text := range files {
+			if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+		plans := build.Plans(dir, "demo")
+		if len(plans) == 0 {
+			t.Errorf("%v has no plan", files)
+		}
+		for _, plan := range plans {
+			wantKind(t, plan.BuildSystem, protocol.Recipe{}, plan, allowed)
+			wantKind(t, plan.BuildSystem+", unchanged", plan, plan, allowed)
+			wantKind(t, plan.BuildSystem+", replaced", plan, building("cc stub.c"), DroppedTarget)
+		}
+	}
+}
+
+func TestAStandingPlanIsNeverAtFault(t *testing.T) {
+	for _, command := range []string{"cp a b", "make 'unclosed", "make -C src && make", "make helper"} {
+		wantKind(t, command, building(command), building(command), allowed)
+	}
 }

@@ -99,6 +99,9 @@ func (p placed) within(outer placed) bool {
 }
 
 func (p Policy) checkTargets(before, after protocol.Recipe) error {
+	if before.Dir == after.Dir && slices.Equal(before.Steps, after.Steps) {
+		return nil
+	}
 	// A failing install step is only a warning, so nothing may be moved there.
 	binding := []protocol.Phase{protocol.PhasePrepare, protocol.PhaseConfigure, protocol.PhaseBuild}
 	was, now := placedCommands(before, binding...), placedCommands(after, binding...)
