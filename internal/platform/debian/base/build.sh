@@ -1,0 +1,20 @@
+# Writes the base image's root to $1 as a tar. Runs on the host, in this folder.
+set -eu
+archive=$1
+
+set -- --arch=riscv64 --variant=apt --format=tar --skip=check/qemu --include="$PACKAGES" \
+  --dpkgopt="$PWD/dpkg.cfg" --aptopt="$PWD/apt.conf" \
+  --setup-hook='mkdir -p "$1/usr/lib/portyard"'
+if [ -n "$ACCELERATE" ]; then
+  # The host's tools arrive beside the riscv64 download and are switched in before the first
+  # maintainer script, so that the bootstrap itself runs at host speed.
+  set -- "$@" \
+    --setup-hook='copy-in fetch-host switch host-base.sh /usr/lib/portyard' \
+    --setup-hook='exec 9>"$1/fetching"; flock 9
+      ROOT=$1 APT_CONFIG=$MMDEBSTRAP_APT_CONFIG sh "$1/usr/lib/portyard/host-base.sh" >"$1/fetching" 2>&1 </dev/null &' \
+    --extract-hook='flock "$1/fetching" cat "$1/fetching" && rm "$1/fetching" "$1/usr/lib/portyard/host-base.sh" &&
+      mv "$1/usr/lib/portyard/hook.cfg" "$1/etc/dpkg/dpkg.cfg.d/portyard-switch" &&
+      ln -s usr/lib64 "$1/lib64" && ROOT=$1 perl "$1/usr/lib/portyard/switch" all' \
+    --customize-hook='cat "$1/usr/lib/portyard/machine.py" >>"$(echo "$1"/etc/python3.*/sitecustomize.py)"'
+fi
+exec mmdebstrap "$@" "$SUITE" "$archive" ${MIRROR:+"$MIRROR"}

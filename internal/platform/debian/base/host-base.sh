@@ -1,0 +1,60 @@
+# Stashes the base image's host-speed tools in the root at $ROOT.
+set -eu
+home=$ROOT/usr/lib/portyard
+trees=$home/download/trees
+host=$ROOT/usr/lib/x86_64-linux-gnu
+triplet=riscv64-linux-gnu
+
+"$home/fetch-host" list
+depends() { "$home/fetch-host" apt depends "$1" | sed -n "s/.*Depends: $2\$/\\1/p" | head -n 1; }
+gcc=$(depends gcc 'gcc-\([0-9]*\)')
+python=$(depends python3 '\(python3\.[0-9]*\)')
+
+# The compiler and the linker share a plugin, so they switch together.
+"$home/fetch-host" get "compiler:cpp-$gcc-$triplet" "compiler:gcc-$gcc-$triplet" "compiler:g++-$gcc-$triplet" \
+  "compiler:binutils-$triplet" perl:perl-base perl:perl "python:$python-minimal" \
+  apt bash bison bzip2 cmake coreutils dash debianutils diffutils dpkg file findutils flex gawk gettext \
+  gettext-base git gperf grep gzip m4 make mawk ninja-build openssl patch pkgconf-bin sed sqv tar \
+  util-linux xz-utils zstd
+cp -a "$trees/libc6/usr/lib64" "$ROOT/usr/"
+rm -rf "$host/gconv" "$host/security"
+
+# Programs that report the machine stay riscv64.
+sed -i -E '/\/(uname|arch|stdbuf|libstdbuf\.so)$/d' "$home/tools/coreutils"
+sed -i -nE '1p; /\/(setsid|flock|getopt)$/p' "$home/tools/util-linux"
+sed -i -nE '1p; /\/(dpkg-deb|dpkg-split|dpkg-realpath|update-alternatives)$/p' "$home/tools/dpkg"
+
+# The cross compiler finds the native compiler's own headers and libraries.
+mkdir -p "$ROOT/usr/libexec" "$ROOT/usr/$triplet/include"
+ln -s gcc "$ROOT/usr/lib/gcc-cross"
+ln -s gcc "$ROOT/usr/libexec/gcc-cross"
+ln -s ../../include/c++ "$ROOT/usr/$triplet/include/c++"
+
+# pkgconf has the host's folders compiled in, and a personality replaces them.
+mv "$home/stash/usr/bin/pkgconf" "$home/pkgconf"
+cat >"$home/stash/usr/bin/pkgconf" <<WRAPPER
+#!/bin/sh
+exec /usr/lib/portyard/pkgconf --personality=$triplet "\$@"
+WRAPPER
+chmod +x "$home/stash/usr/bin/pkgconf"
+
+# Perl and Python describe themselves with their twins' configuration.
+for config in "$host"/perl-base/Config*.pl "$host"/perl-base/Config.pm "$host"/perl/*.*.*/Config*.pl "$host"/perl/*.*.*/Config.pm; do
+  ln -sf "/usr/lib/$triplet${config#"$host"}" "$config"
+done
+mkdir -p "$ROOT/usr/lib/$python/lib-dynload"
+cp -a "$trees"/lib"$python"-*/usr/lib/"$python"/lib-dynload/*.so "$ROOT/usr/lib/$python/lib-dynload/"
+for system in '' linux; do
+  ln -s "_sysconfigdata__$triplet.py" "$ROOT/usr/lib/$python/_sysconfigdata_${system}_x86_64-linux-gnu.py"
+done
+cat >"$home/machine.py" <<'PYTHON'
+
+# A host-speed interpreter reports the machine that it builds for.
+import os as _os
+if _os.uname().machine != "riscv64":
+    _os.uname = lambda _real=_os.uname: _os.uname_result(_real()[:4] + ("riscv64",))
+PYTHON
+
+"$home/fetch-host" done
+# This file comes last: the bootstrap takes it as the sign of success.
+echo 'post-invoke=/usr/lib/portyard/switch' >"$home/hook.cfg"

@@ -1,0 +1,22 @@
+export DEBIAN_FRONTEND=noninteractive
+packages=$*
+apt_install() {
+  apt-get install -qy --no-install-recommends --no-upgrade -o APT::Cmd::Pattern-Only=true -o Dpkg::Use-Pty=false "$@" $packages
+}
+
+if [ -n "${CATALOG:-}" ]; then
+  mkdir -p "$DOWNLOADS/partial"
+  ln -sf "$CACHED"/*.deb "$DOWNLOADS/"
+  set -- -o Dir::State::Lists="$CATALOG" -o Dir::Cache::srcpkgcache="$CATALOG/srcpkgcache.bin" -o Dir::Cache::pkgcache= \
+    -o Dir::Cache::Archives="$DOWNLOADS" -o APT::Sandbox::User=root -o APT::Architectures=riscv64
+  apt_install "$@" && exit
+  status=$?
+  # Fresh lists cure only a failed download: the archive may have moved on since the shared ones were made.
+  if ! apt_install "$@" --simulate >/dev/null 2>&1 || apt_install "$@" --download-only >/dev/null 2>&1; then exit $status; fi
+  rm -f /var/lib/apt/lists/updated
+fi
+if [ ! -e /var/lib/apt/lists/updated ]; then
+  apt-get -q update --error-on=any || exit
+  : >/var/lib/apt/lists/updated
+fi
+apt_install

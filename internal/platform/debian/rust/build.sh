@@ -1,0 +1,5 @@
+set -eu
+. ./toolchain.sh
+begin
+apt-get -qy install $PACKAGES
+finish

@@ -1,0 +1,189 @@
+package sandbox
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/portyard/portyard/protocol"
+)
+
+// The values of Exit.Limit.
+const (
+	LimitDisk      = "disk"
+	LimitProcesses = "processes"
+)
+
+const (
+	statusKilled      = 128 + 9
+	statusFileTooLong = 128 + 25
+	// longestArgument is below the kernel's limit for one argument.
+	longestArgument = 100 << 10
+	// longestInlineInput is the most input that travels with its command.
+	longestInlineInput = 256 << 10
+)
+
+var (
+	variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	errDiskLimit = errors.New("the box passed its disk limit")
+)
+
+// Exec implements Box.
+func (c *container) Exec(ctx context.Context, cmd Command) (Exit, error) {
+	if err := ctx.Err(); err != nil {
+		return Exit{}, err
+	}
+	c.seedModules()
+	return c.exec(ctx, cmd)
+}
+
+func (c *container) exec(ctx context.Context, cmd Command) (Exit, error) {
+	line, err := c.compose(cmd)
+	if err != nil {
+		fmt.Fprintln(orDiscard(cmd.Output), err)
+		return Exit{Code: 2}, nil
+	}
+	watched, endWatch := c.watchDisk(ctx)
+	result, err := c.dispatch(watched, line, cmd)
+	overDisk := endWatch()
+	switch {
+	case ctx.Err() != nil:
+		c.killAll()
+		return Exit{}, ctx.Err()
+	case overDisk:
+		c.killAll()
+		fmt.Fprintf(orDiscard(cmd.Output), "\nportyard: killed for using over %d MiB of disk (PORTYARD_SANDBOX_DISK)\n", c.pool.cfg.Disk>>20)
+		return Exit{Code: statusKilled, Limit: LimitDisk}, nil
+	case errors.Is(err, errShellEnded):
+		return Exit{}, c.ending()
+	case err != nil:
+		return Exit{}, classify(err)
+	}
+	return c.judge(result), nil
+}
+
+// compose returns the line of shell that runs cmd.
+func (c *container) compose(cmd Command) (string, error) {
+	var line strings.Builder
+	fmt.Fprintf(&line, "cd %s || exit 126; ", quote(cmp.Or(cmd.Dir, Workspace)))
+	env := map[string]string{}
+	if c.cpu != "" {
+		env["QEMU_CPU"] = c.cpu
+	}
+	maps.Copy(env, cmd.Env)
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		if !variableName.MatchString(name) {
+			return "", fmt.Errorf("%q is not the name of a variable", name)
+		}
+		fmt.Fprintf(&line, "export %s=%s; ", name, quote(env[name]))
+	}
+	// In a session of its own, a script's `kill 0` reaches only itself.
+	if len(cmd.Script) < longestArgument {
+		fmt.Fprintf(&line, "exec ${session:-} /bin/sh -c %s", quote(cmd.Script))
+	} else {
+		fmt.Fprintf(&line, `script=$(mktemp) && printf %%s %s >"$script" && exec ${session:-} /bin/sh "$script"`, quote(cmd.Script))
+	}
+	if strings.ContainsRune(line.String(), 0) {
+		return "", errors.New("the command holds a NUL byte")
+	}
+	return line.String(), nil
+}
+
+// dispatch uses the container's shell where it can, and the engine's slower exec for a terminal, for
+// streamed input, and while the shell is busy.
+func (c *container) dispatch(ctx context.Context, line string, cmd Command) (report, error) {
+	input, inline := inlineInput(&cmd)
+	if inline && !cmd.Terminal && c.busy.TryLock() {
+		defer c.busy.Unlock()
+		if cmd.Stdin != nil {
+			line = fmt.Sprintf("printf %%s %s | { %s; }", quote(input), line)
+		}
+		return c.shell.run(ctx, line, cmd.Output)
+	}
+	args := []string{"exec"}
+	if cmd.Stdin != nil {
+		args = append(args, "--interactive")
+	}
+	if cmd.Terminal {
+		args = append(args, "--tty")
+	} else {
+		line = "exec 2>&1; " + line
+	}
+	var messages tail
+	process := Process{Args: c.engine.command(append(args, c.name, "/bin/sh", "-c", line)...),
+		Stdin: cmd.Stdin, Stdout: orDiscard(cmd.Output), Stderr: &messages, Terminal: cmd.Terminal}
+	code, err := c.engine.host.Run(ctx, process)
+	if err != nil {
+		return report{}, err
+	}
+	const engineFailed = 125
+	if code == engineFailed && messages.String() != "" {
+		return report{}, fmt.Errorf("run a command in the container: %s", messages.String())
+	}
+	result, err := c.shell.counters(ctx)
+	result.code = code
+	return result, err
+}
+
+// inlineInput returns cmd's input if it is a short text that is all at hand. It leaves cmd.Stdin readable.
+func inlineInput(cmd *Command) (string, bool) {
+	if cmd.Stdin == nil {
+		return "", true
+	}
+	if sized, ok := cmd.Stdin.(interface{ Len() int }); !ok || sized.Len() > longestInlineInput {
+		return "", false
+	}
+	input, err := io.ReadAll(cmd.Stdin)
+	cmd.Stdin = bytes.NewReader(input)
+	return string(input), err == nil && bytes.IndexByte(input, 0) < 0
+}
+
+// judge compares the kernel's counters with their values after the last command.
+func (c *container) judge(result report) Exit {
+	c.mu.Lock()
+	exit := Exit{Code: result.code, OutOfMemory: result.memoryKills > c.last.memoryKills}
+	refused := result.refusedForks > c.last.refusedForks
+	c.last = result
+	c.mu.Unlock()
+	switch {
+	case refused:
+		exit.Limit = LimitProcesses
+		// What is left of a fork bomb would keep the next command from starting.
+		c.killAll()
+	case result.code == statusFileTooLong:
+		exit.Limit = LimitDisk
+	}
+	return exit
+}
+
+// killAll kills every command's processes, and with them the container if they will not die.
+func (c *container) killAll() {
+	result, err := c.shell.stop()
+	if err != nil {
+		_ = c.remove() // Close tries again, and reports
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.last = result
+}
+
+// ending explains why the container is gone.
+func (c *container) ending() error {
+	<-c.shell.ended
+	if c.shell.err != nil {
+		return classify(fmt.Errorf("lost the container: %w", c.shell.err))
+	}
+	message := c.shell.messages.String()
+	if strings.Contains(message, "exec format error") || strings.Contains(message, "Exec format error") {
+		return protocol.Errorf(protocol.CauseSandbox, "this host cannot run the programs of %s: run `portyard doctor` (%s)", c.image.name, message)
+	}
+	return classify(fmt.Errorf("the container ended with status %d: %s", c.shell.code, cmp.Or(message, "it was killed or removed")))
+}
