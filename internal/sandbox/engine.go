@@ -40,6 +40,7 @@ type engine struct {
 const probeScript = `
 echo "uid $(id -u)"; echo "gid $(id -g)"; echo "cpus $(nproc)"
 awk '/^Max open files/ { print "files", $5 } /^Max processes/ { print "processes", $4 }' /proc/self/limits
+echo "pids $(cat /proc/sys/kernel/pid_max)"
 [ ! -d /sys/fs/cgroup/unified ] || ! command -v runc >/dev/null || echo "runc yes"
 delegated=/sys/fs/cgroup/user.slice/user-$(id -u).slice/user@$(id -u).service/cgroup.controllers
 if [ "$(id -u)" = 0 ]; then
@@ -79,7 +80,9 @@ func findEngine(ctx context.Context, host Host, wanted string) (*engine, error) 
 	const generous = 1 << 20
 	e := &engine{
 		host: host, name: facts["engine"], cpus: number("cpus", 1), uid: number("uid", 0), gid: number("gid", 0),
-		maxFiles: min(number("files", generous), generous), maxProcesses: min(number("processes", generous), generous),
+		maxFiles: min(number("files", generous), generous),
+		// Podman lowers its own limit to the number of process ids.
+		maxProcesses: min(number("processes", generous), number("pids", generous)),
 	}
 	e.version, _, _ = strings.Cut(facts["version"], " ")
 	if e.name == docker {
