@@ -1,5 +1,7 @@
 package protocol
 
+import "encoding/json"
+
 // Failure is a failed step, reduced to what explains it.
 type Failure struct {
 	Cause   Cause  `json:"cause"`
@@ -59,4 +61,6 @@ type Fix struct {
 	Platform    Platform `json:"platform,omitempty"`
 	BuildSystem string   `json:"build_system,omitempty"`
 	Edit        Edit     `json:"edit"`
+	// Imported is the example as another tool wrote it, kept so that an export loses nothing.
+	Imported json.RawMessage `json:"imported,omitempty"`
 }
