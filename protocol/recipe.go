@@ -102,3 +102,8 @@ func (r Recipe) Clone() Recipe {
 	r.Concessions = slices.Clone(r.Concessions)
 	return r
 }
+
+// IsZero reports whether the flags change nothing.
+func (f CompilerFlags) IsZero() bool {
+	return len(f.Drop)+len(f.C)+len(f.CXX)+len(f.Link) == 0
+}

@@ -48,19 +48,15 @@ func exports(recipe protocol.Recipe) string {
 	for _, name := range slices.Sorted(maps.Keys(recipe.Env)) {
 		fmt.Fprintf(&script, "export %s=%s\n", name, quoteValue(recipe.Env[name]))
 	}
-	if hasCompilerFlags(recipe.Compiler) {
+	if !recipe.Compiler.IsZero() {
 		script.WriteString("export PATH=\"$WRAPPERS:$PATH\"\n")
 	}
 	return script.String()
 }
 
-func hasCompilerFlags(flags protocol.CompilerFlags) bool {
-	return len(flags.Drop)+len(flags.C)+len(flags.CXX)+len(flags.Link) > 0
-}
-
 // installWrappers writes compilers into $WRAPPERS that edit their arguments and call the real ones.
 func installWrappers(flags protocol.CompilerFlags) string {
-	if !hasCompilerFlags(flags) {
+	if flags.IsZero() {
 		return ""
 	}
 	drop := ""
@@ -108,7 +104,7 @@ type Block struct {
 // Commands returns what a person types, from the patched source's root, to repeat the recipe.
 func Commands(recipe protocol.Recipe) []Block {
 	setup := `export SRC="$PWD" STAGE="$PWD/../stage" JOBS=` + jobsExpression(recipe) + "\n"
-	if hasCompilerFlags(recipe.Compiler) {
+	if !recipe.Compiler.IsZero() {
 		setup += `WRAPPERS="$PWD/../wrappers"` + "\n" + installWrappers(recipe.Compiler)
 	}
 	setup += exports(recipe)

@@ -1,0 +1,99 @@
+package port
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/protocol"
+)
+
+const (
+	defaultTestLimit = 10 * time.Minute
+	// packingReserve is the part of a job's time that tests may not take.
+	packingReserve = 15 * time.Second
+	testTailBytes  = 3000
+)
+
+// findTests returns the package's test suite, or the record of why none will run.
+func (a *attempt) findTests() (build.TestSuite, *protocol.Tests) {
+	skipped := func(reason string) *protocol.Tests {
+		return &protocol.Tests{Status: protocol.TestsSkipped, Reason: reason}
+	}
+	if options := a.bench.job.Options; options.NoTests && !options.RequireTests {
+		return build.TestSuite{}, skipped("turned off with --no-tests")
+	}
+	suite, found := build.FindTests(a.tree().Local, a.recipe)
+	if !found {
+		return suite, skipped("the package has no ctest, Meson, Go, Cargo, make check or make test suite")
+	}
+	return suite, nil
+}
+
+// runTests returns the suite's record, and its first error unless it passed.
+func (a *attempt) runTests(ctx context.Context, suite build.TestSuite) (*protocol.Tests, *protocol.Failure) {
+	w := a.bench
+	w.journal.enter("test")
+	limit := cmp.Or(time.Duration(w.job.Options.TestTimeoutSeconds)*time.Second, defaultTestLimit)
+	limit = min(limit, w.clock.left()-packingReserve)
+	tests := &protocol.Tests{Framework: suite.Framework, Command: suite.Command, TimeoutSeconds: int(max(limit, 0).Seconds())}
+	if limit < time.Second {
+		tests.Status, tests.Reason = protocol.TestsSkipped, "too little of the job's time was left"
+		return tests, &protocol.Failure{Cause: protocol.CauseTestsFailed, Message: "the tests did not run: " + tests.Reason}
+	}
+
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	done, err := w.execute("test", suite.Command, func(output io.Writer) (sandbox.Exit, error) {
+		return a.runner().Run(limited, suite.Command, output)
+	})
+	output := done.output.String()
+	tests.ExitCode, tests.DurationSeconds = done.exit.Code, done.duration.Seconds()
+	tests.OutputTail = strings.ToValidUTF8(output[max(0, len(output)-testTailBytes):], "")
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		tests.Status, tests.Reason = protocol.TestsTimeout, fmt.Sprintf("stopped after %s", limit.Round(time.Second))
+	case err != nil:
+		tests.Status, tests.Reason = protocol.TestsError, err.Error()
+	case done.failed():
+		tests.Status = protocol.TestsFailed
+	case ranNoTest(suite, output):
+		tests.Status, tests.Reason = protocol.TestsSkipped, "the suite is empty"
+		return tests, nil
+	default:
+		tests.Status = protocol.TestsPassed
+		return tests, nil
+	}
+	failure := done.diagnose("")
+	failure.Cause, failure.Message = protocol.CauseTestsFailed, "the tests did not pass: "+cmp.Or(tests.Reason, failure.Message)
+	if emulatorSymptom(output) && w.job.Target == protocol.TargetQEMU {
+		failure.Cause = protocol.CauseEmulator
+	}
+	return tests, failure
+}
+
+// ranNoTest spots a runner that succeeds because it found nothing to run.
+func ranNoTest(suite build.TestSuite, output string) bool {
+	switch suite.Framework {
+	case "ctest":
+		return strings.Contains(output, "No tests were found")
+	case "meson":
+		return strings.Contains(output, "No tests defined")
+	case "go":
+		return !strings.Contains("\n"+output, "\nok ")
+	default:
+		return false
+	}
+}
+
+// emulatorSymptom matches QEMU's own complaints, not its report of a program's crash.
+func emulatorSymptom(output string) bool {
+	return strings.Contains(output, "Unsupported syscall") || strings.Contains(output, "QEMU internal SIG") ||
+		strings.Contains(output, "qemu: unhandled CPU exception")
+}
