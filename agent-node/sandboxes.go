@@ -3,8 +3,11 @@ package agentnode
 import (
 	"context"
 	"runtime"
+	"time"
 
 	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/jetstream"
+	"github.com/portyard/portyard/protocol"
 )
 
 // Config describes an agent node.
@@ -16,6 +19,18 @@ type Config struct {
 	Slots int
 	// Images shares sandbox images with the fleet's other nodes.
 	Images sandbox.ImageStore
+
+	// The rest is for Run.
+
+	// Conn was dialled under the node's name.
+	Conn *jetstream.Conn
+	// Platforms are those it takes jobs for; empty means all.
+	Platforms []protocol.Platform
+	// Run, when set, is the one attached run that the node works for.
+	Run string
+	// Grace is how long running jobs may go on once the node is told to stop.
+	Grace   time.Duration
+	Release string
 }
 
 // Sandboxes returns the node's boxes: emulated, with the host-speed layer where there is one for this

@@ -15,6 +15,7 @@ const (
 	// The coordinator gives a sign of life this often while it works on a request.
 	workingInterval = 2 * time.Second
 	silenceLimit    = 15 * time.Second
+	fullPatience    = 30 * time.Minute
 )
 
 type pendingCall struct {
@@ -108,19 +109,21 @@ func (c *Conn) receiveReply(part *nats.Msg) {
 }
 
 // Persist repeats try for as long as it fails with ErrUnavailable, up to patience.
-// Without a patience, it goes on until ctx ends, and waits out ErrFull too.
+// Without a patience, it goes on until ctx ends, and also gives a full store time to make room.
 func Persist(ctx context.Context, patience time.Duration, try func() error) error {
 	var firstFailure time.Time
 	for wait := 20 * time.Millisecond; ; wait = min(2*wait, 2*time.Second) {
 		err := try()
-		passing := errors.Is(err, ErrUnavailable) || (patience == 0 && errors.Is(err, ErrFull))
-		if !passing {
+		limit := patience
+		if errors.Is(err, ErrFull) && patience == 0 {
+			limit = fullPatience
+		} else if !errors.Is(err, ErrUnavailable) {
 			return err
 		}
 		if firstFailure.IsZero() {
 			firstFailure = time.Now()
 		}
-		if patience > 0 && time.Since(firstFailure) > patience {
+		if limit > 0 && time.Since(firstFailure) > limit {
 			return err
 		}
 		if !pause(ctx, wait) {

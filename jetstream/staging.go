@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
+	"github.com/portyard/portyard/internal/faultpoint"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -59,6 +60,7 @@ func (c *Conn) Stage(ctx context.Context, upload string, content io.Reader, pati
 		}
 		hash.Write(buffer[:n])
 		staged.Size += int64(n)
+		faultpoint.Reach("upload")
 	}
 }
 

@@ -66,6 +66,7 @@ const (
 	CauseCancelled Cause = "cancelled"
 	CauseDeadline  Cause = "deadline"
 	CauseNotOnQEMU Cause = "not-passed-on-qemu"
+	CauseNoNode    Cause = "no-suitable-node"
 )
 
 // Blame says who is at fault. Only the package's failures spend attempts or are remembered.
@@ -82,7 +83,7 @@ const (
 // Blame returns who is at fault for c.
 func (c Cause) Blame() Blame {
 	switch c {
-	case "", CauseParked, CauseCancelled, CauseDeadline, CauseNotOnQEMU:
+	case "", CauseParked, CauseCancelled, CauseDeadline, CauseNotOnQEMU, CauseNoNode:
 		return BlameNobody
 	case CauseEmulator:
 		return BlameEmulator

@@ -74,6 +74,12 @@ type Answer struct {
 	Error       string      `json:"error,omitempty"`
 }
 
+// While a job runs, its log is staged under the claim's id and LiveLog, up to MaxLiveLogBytes.
+const (
+	LiveLog         = "live"
+	MaxLiveLogBytes = 32 << 20
+)
+
 // Staged is an upload in its sender's staging area, with the hash and size that the sender claims.
 type Staged struct {
 	Upload string `json:"upload"`

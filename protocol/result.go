@@ -101,6 +101,8 @@ type EnvironmentQuery struct {
 	Image      string      `json:"image,omitempty"`
 	Toolchains []Toolchain `json:"toolchains,omitempty"`
 	Packages   []string    `json:"packages,omitempty"`
+	// RefreshBefore, when set, has an image that was built before it rebuilt first.
+	RefreshBefore time.Time `json:"refresh_before,omitzero"`
 }
 
 // Survey is what reading the source tree showed.

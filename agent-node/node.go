@@ -1,0 +1,103 @@
+package agentnode
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/portyard/portyard/internal/home"
+	"github.com/portyard/portyard/internal/llm"
+	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/port"
+	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/worker"
+	"github.com/portyard/portyard/protocol"
+)
+
+const (
+	memoryPerSlot = 2 << 30
+	// loadScale is the kernel's fixed point for load averages.
+	loadScale = 1 << 16
+)
+
+// Run takes QEMU jobs until ctx ends, and then hands back those that do not end within the grace.
+// Without Config.Slots, their number follows the machine's cores and memory.
+func Run(ctx context.Context, cfg Config) error {
+	cfg.Name, cfg.Slots = cfg.Conn.Node(), cmp.Or(cfg.Slots, defaultSlots())
+	if cfg.Run == "" && cfg.Images == nil {
+		cfg.Images = worker.Images{Conn: cfg.Conn}
+	}
+	info, models, err := describe(cfg)
+	if err != nil {
+		return err
+	}
+	sandboxes, err := Sandboxes(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	defer sandboxes.Close()
+
+	dir := filepath.Join(home.Home{Root: cfg.Home}.Temp(), "node-"+cfg.Name)
+	// Only a node that died leaves anything behind, and a run that is all cached need not ask the engine.
+	if leftovers, _ := os.ReadDir(dir); len(leftovers) > 0 || cfg.Run == "" {
+		if err := sandboxes.Sweep(ctx); err != nil && ctx.Err() == nil {
+			slog.Warn("cannot remove the containers that this node left behind", "node", cfg.Name, "error", err)
+		}
+	}
+	slots := worker.NewSlots(cfg.Slots)
+	porter, err := port.New(port.Config{Sandboxes: sandboxes, Node: cfg.Name, Target: protocol.TargetQEMU, Exclusive: slots.Exclusive, LLM: models})
+	if err != nil {
+		return err
+	}
+	return worker.Run(ctx, worker.Config{
+		Conn: cfg.Conn, Info: info, Runner: porter, Slots: slots,
+		Environment: sandboxes.Environment, Vitals: vitals, Dir: dir, Grace: cfg.Grace,
+	})
+}
+
+func describe(cfg Config) (protocol.NodeInfo, *llm.Client, error) {
+	info := protocol.NodeInfo{Target: protocol.TargetQEMU, Platforms: cfg.Platforms, Run: cfg.Run, Release: cfg.Release}
+	if len(info.Platforms) == 0 {
+		for _, name := range platform.Names() {
+			info.Platforms = append(info.Platforms, protocol.Platform(name))
+		}
+	}
+	limits, err := sandbox.ConfigFromEnv()
+	if err != nil {
+		return info, nil, err
+	}
+	info.MemoryMB = int(min(cmp.Or(limits.Memory, sandbox.DefaultMemory), totalMemory()) >> 20)
+	settings, err := llm.ConfigFromEnv()
+	if err != nil {
+		return info, nil, err
+	}
+	models := llm.New(settings)
+	info.Model = strings.Join(models.Models(llm.Fixer), ",")
+	return info, models, nil
+}
+
+// defaultSlots is above half the cores, as much of a port runs on one: fetching, configuring, linking.
+func defaultSlots() int {
+	return max(1, min(runtime.NumCPU()/2+1, int(totalMemory()/memoryPerSlot)))
+}
+
+func system() unix.Sysinfo_t {
+	var info unix.Sysinfo_t
+	_ = unix.Sysinfo(&info) // It fails only on a bad address.
+	return info
+}
+
+func totalMemory() int64 {
+	info := system()
+	return int64(info.Totalram) * int64(info.Unit)
+}
+
+func vitals(context.Context) protocol.Vitals {
+	return protocol.Vitals{Load: float64(system().Loads[0]) / loadScale}
+}

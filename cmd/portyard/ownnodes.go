@@ -1,0 +1,107 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/gofrs/flock"
+
+	agentnode "github.com/portyard/portyard/agent-node"
+	"github.com/portyard/portyard/internal/home"
+	"github.com/portyard/portyard/jetstream"
+	"github.com/portyard/portyard/protocol"
+)
+
+// ownNode is a node that a command starts for its own run.
+type ownNode struct {
+	name string
+	run  func(ctx context.Context, conn *jetstream.Conn) error
+}
+
+func newOwnNode(target protocol.Target, state home.Home, run string, slots int) (ownNode, error) {
+	if target == protocol.TargetNative {
+		return ownNode{}, usageError("the native target needs a fleet with a board: pass --server")
+	}
+	return ownNode{name: "local", run: func(ctx context.Context, conn *jetstream.Conn) error {
+		return agentnode.Run(ctx, agentnode.Config{Conn: conn, Home: state.Root, Run: run, Slots: slots, Release: release()})
+	}}, nil
+}
+
+// Work starts the nodes of an attached run, one for each target that has jobs left. The context
+// that it returns ends with ctx, or with a node's failure as its cause.
+func (f *fleet) Work(ctx context.Context, run protocol.Run, workers int) (context.Context, error) {
+	if !run.Attached || !f.Embedded || run.Ended() {
+		return ctx, nil
+	}
+	jobs, err := f.Client.Jobs(ctx, run.ID)
+	if err != nil {
+		return ctx, err
+	}
+	if f.joined {
+		slog.Info("Another portyard process has this state home open, so this run joins it.")
+	}
+	ctx, fail := context.WithCancelCause(ctx)
+	working, stop := context.WithCancel(ctx)
+	var nodes sync.WaitGroup
+	f.stopNodes = func() {
+		stop()
+		nodes.Wait()
+	}
+	f.closers = append(f.closers, func() { fail(nil) })
+	for _, target := range []protocol.Target{protocol.TargetQEMU, protocol.TargetNative} {
+		if !slices.ContainsFunc(jobs, func(job protocol.JobRecord) bool { return job.Target == target && job.State != protocol.JobDone }) {
+			continue
+		}
+		node, err := newOwnNode(target, f.home, run.ID, workers)
+		if err != nil {
+			return ctx, err
+		}
+		name, lock, err := reserveName(f.home, node.name)
+		if err != nil {
+			return ctx, err
+		}
+		nodes.Go(func() {
+			defer lock.Close()
+			if err := f.runNode(working, name, node); err != nil && working.Err() == nil {
+				fail(err)
+			}
+		})
+	}
+	return ctx, nil
+}
+
+func (f *fleet) runNode(ctx context.Context, name string, node ownNode) error {
+	for {
+		// The socket is missing only while the home changes hands.
+		if conn, err := f.dialHome(ctx, name); err == nil {
+			defer conn.Close()
+			return node.run(ctx, conn)
+		}
+		if !pause(ctx, homePollInterval) {
+			return nil
+		}
+	}
+}
+
+// reserveName takes the first of name, name-2, name-3... that no live process of this home has. A
+// command thus follows a killed one under its name, and sweeps up after it.
+func reserveName(state home.Home, name string) (string, *flock.Flock, error) {
+	if err := protocol.CheckName("node", name); err != nil {
+		return "", nil, err
+	}
+	dir := filepath.Join(state.Runtime(), "nodes")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", nil, err
+	}
+	for candidate, number := name, 2; ; candidate, number = fmt.Sprintf("%.58s-%d", name, number), number+1 {
+		lock := flock.New(filepath.Join(dir, candidate+".lock"))
+		if locked, err := lock.TryLock(); locked || err != nil {
+			return candidate, lock, err
+		}
+	}
+}

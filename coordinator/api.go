@@ -1,0 +1,124 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/portyard/portyard/jetstream"
+	"github.com/portyard/portyard/protocol"
+)
+
+// ErrNotFound matches the error for a run, job, node or object that does not exist.
+var ErrNotFound = jetstream.ErrNotFound
+
+// The requests of clients. Each may be repeated without harm.
+const (
+	opSubmit      = "submit"
+	opFindSources = "find-sources"
+	opPutSource   = "put-source"
+	opRun         = "run"
+	opRuns        = "runs"
+	opJob         = "job"
+	opChanges     = "changes"
+	opHistory     = "history"
+	opLog         = "log"
+	opCancel      = "cancel"
+	opResume      = "resume"
+	opPlanRetry   = "plan-retry"
+	opRetry       = "retry"
+	opNodes       = "nodes"
+	opDrain       = "drain"
+	opEnrol       = "enrol"
+	opRemoveNode  = "remove-node"
+	opCache       = "cache"
+	opPutCache    = "put-cache"
+	opPutFixes    = "put-fixes"
+	opStats       = "stats"
+)
+
+// nothing is the body of a request or reply that has none.
+type nothing struct{}
+
+func (c *Coordinator) serveClients() {
+	handle(c, opSubmit, c.submit)
+	handle(c, opFindSources, c.findSources)
+	handle(c, opPutSource, c.putSource)
+	handle(c, opRun, c.showRun)
+	handle(c, opRuns, c.listRuns)
+	handle(c, opJob, c.showJob)
+	handle(c, opChanges, c.changes)
+	handle(c, opHistory, c.history)
+	handle(c, opLog, c.liveLog)
+	handle(c, opCancel, c.cancelRun)
+	handle(c, opResume, c.resume)
+	handle(c, opPlanRetry, c.planRetry)
+	handle(c, opRetry, c.retry)
+	handle(c, opNodes, c.listNodes)
+	handle(c, opDrain, c.drain)
+	handle(c, opEnrol, c.enrol)
+	handle(c, opRemoveNode, c.removeNode)
+	handle(c, opCache, c.cache.list)
+	handle(c, opPutCache, c.cache.importEntries)
+	handle(c, protocol.OpFixes, c.fixes.list)
+	handle(c, opPutFixes, c.fixes.importFixes)
+	handle(c, protocol.OpRead, c.store.Objects.Read)
+	handle(c, opStats, func(context.Context, nothing) (protocol.Stats, error) { return c.Stats(), nil })
+}
+
+func (c *Coordinator) serveNodes() {
+	handleNode(c, protocol.OpHeartbeat, c.heartbeat)
+	handleNode(c, protocol.OpClaim, c.claim)
+	handleNode(c, protocol.OpCommit, c.commit)
+	handleNode(c, protocol.OpCheckpoint, c.checkpoint)
+	handleNode(c, protocol.OpSpend, c.spend)
+	handleNode(c, protocol.OpAnswer, c.answer)
+	handleNode(c, protocol.OpRead, c.readForNode)
+	handleNode(c, protocol.OpFindImage, c.findImage)
+	handleNode(c, protocol.OpShareImage, c.shareImage)
+	handleNode(c, protocol.OpFixes, func(ctx context.Context, _, role string) ([]protocol.Fix, error) {
+		return c.fixes.list(ctx, role)
+	})
+}
+
+// nodeOperation keeps the requests of nodes apart from those of clients: an operation has no dot.
+const nodeOperation = "node."
+
+// handle registers a request of clients. It must be called before the coordinator serves.
+func handle[Request, Reply any](c *Coordinator, operation string, answer func(context.Context, Request) (Reply, error)) {
+	c.handlers[operation] = decoded(func(ctx context.Context, _ string, request Request) (Reply, error) {
+		return answer(ctx, request)
+	})
+}
+
+// handleNode registers a request of nodes, whose answer is given the sender's proven name.
+func handleNode[Request, Reply any](c *Coordinator, operation string, answer func(context.Context, string, Request) (Reply, error)) {
+	c.handlers[nodeOperation+operation] = decoded(answer)
+}
+
+func decoded[Request, Reply any](answer func(context.Context, string, Request) (Reply, error)) jetstream.Handler {
+	return func(ctx context.Context, raw jetstream.Request) (any, error) {
+		var request Request
+		if err := raw.Decode(&request); err != nil {
+			return nil, fmt.Errorf("read the %s request: %w", raw.Operation, err)
+		}
+		return answer(ctx, raw.Sender, request)
+	}
+}
+
+func (c *Coordinator) dispatch(ctx context.Context, request jetstream.Request) (any, error) {
+	key := request.Operation
+	if request.Sender != protocol.ClientSender {
+		key = nodeOperation + key
+	}
+	handler := c.handlers[key]
+	if handler == nil {
+		return nil, fmt.Errorf("this coordinator has no %q request for %s: it may be an older release", request.Operation, request.Sender)
+	}
+	reply, err := handler(ctx, request)
+	if errors.Is(err, jetstream.ErrConflict) {
+		// The record has been read again, so the same request can now be judged afresh.
+		err = jetstream.Errorf(jetstream.ErrUnavailable, "%v", err)
+	}
+	return reply, err
+}

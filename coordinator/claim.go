@@ -1,0 +1,161 @@
+package coordinator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/portyard/portyard/jetstream"
+	"github.com/portyard/portyard/protocol"
+)
+
+const (
+	// A node that found nothing for itself rests, so that the offer reaches the others.
+	restPerNode = 50 * time.Millisecond
+	maxRest     = 2 * time.Second
+)
+
+func (c *Coordinator) claim(ctx context.Context, name string, claim protocol.Claim) (protocol.Grant, error) {
+	if err := protocol.CheckName("claim", claim.ID); err != nil {
+		return protocol.Grant{}, err
+	}
+	var n *node
+	c.locked(func() {
+		if known := c.nodes[name]; c.online(known) && known.boot == claim.Boot {
+			n = known
+		}
+	})
+	if n == nil {
+		c.conn.Wake(name)
+		return protocol.Grant{}, jetstream.Errorf(jetstream.ErrUnavailable, "node %s must send a heartbeat first", name)
+	}
+	// A repeated claim must find the first one finished.
+	n.claiming.Lock()
+	defer n.claiming.Unlock()
+	var j *job
+	var info protocol.NodeInfo
+	var rest time.Duration
+	c.locked(func() {
+		info = n.record.NodeInfo
+		j, rest = c.pick(n, claim)
+	})
+	if j == nil {
+		return protocol.Grant{Rest: rest}, nil
+	}
+	j.write.Lock()
+	defer j.write.Unlock()
+	if j.record.State != protocol.JobRunning || j.record.ClaimID != claim.ID {
+		record, err := claimed(j.record, info, claim, time.Now().UTC())
+		if err != nil {
+			return protocol.Grant{}, nil
+		}
+		if err := c.save(ctx, j, record); err != nil {
+			c.locked(func() { c.install(j, j.record, j.revision) })
+			return protocol.Grant{}, err
+		}
+		c.log.Debug("job claimed", "job", record.ID, "node", name, "fence", record.Fence)
+	}
+	job, err := c.brief(ctx, j)
+	return protocol.Grant{Job: &job, Fence: j.record.Fence}, err
+}
+
+// pick takes the lane's best job for a node out of the lane, or finds the one that the claim already won.
+func (c *Coordinator) pick(n *node, claim protocol.Claim) (*job, time.Duration) {
+	for j := range c.held[n.record.Name] {
+		if j.record.ClaimID == claim.ID {
+			return j, 0
+		}
+	}
+	l := c.lanes[claim.Lane]
+	if l == nil {
+		return nil, 0
+	}
+	delete(l.offers, claim.Offer.Job)
+	c.askToFeed()
+	now, forOthers := time.Now(), false
+	for _, j := range l.ready {
+		if !c.mayStart(j, now) {
+			continue
+		}
+		if c.fits(n, needOf(j)) && !c.shuns(j, n) {
+			c.leaveLane(j)
+			return j, 0
+		}
+		forOthers = true
+	}
+	if !forOthers {
+		return nil, 0
+	}
+	return nil, min(time.Duration(len(c.nodes))*restPerNode, maxRest)
+}
+
+// brief gathers all that a node needs for a job. The caller holds j.write.
+func (c *Coordinator) brief(ctx context.Context, j *job) (protocol.Job, error) {
+	record, spec := j.record, j.spec
+	job := protocol.Job{
+		Version:   protocol.Version,
+		ID:        record.ID,
+		Run:       record.Run,
+		CreatedAt: spec.AskedAt,
+		Package:   spec.Package,
+		Source:    record.Source,
+		Platform:  record.Platform,
+		Target:    record.Target,
+		Options:   spec.Options,
+	}
+	job.Package.MaxAttempts = cmp.Or(spec.Options.MaxAttempts, spec.Package.MaxAttempts)
+	job.Package.TimeoutSeconds = cmp.Or(spec.Options.TimeoutSeconds, spec.Package.TimeoutSeconds)
+	job.Options.Optimize = optimizes(spec)
+	key := cacheKeyOf(record)
+	if job.Options.Optimize {
+		job.PreviousTune = c.cache.previousTune(key, record.Core, record.Source.Revision)
+	}
+	var knownErr, checkpointErr error
+	if !spec.Options.Force {
+		job.FailedRepairs = c.cache.setbacksOf(key).Repairs
+		job.Known, knownErr = c.cache.known(ctx, key, record.Name)
+	}
+	if record.Checkpoint != nil {
+		checkpointErr = jetstream.ReadJSON(c.store.Objects.Open(ctx, *record.Checkpoint), &job.Checkpoint)
+	}
+	err := errors.Join(knownErr, checkpointErr)
+	if !errors.Is(err, jetstream.ErrUnavailable) && ctx.Err() == nil {
+		// Both only save time, so the job can do without them.
+		c.warn(err, "a job starts without its stored recipe", "job", record.ID)
+		err = nil
+	}
+	return job, err
+}
+
+func optimizes(spec protocol.JobSpec) bool { return spec.Options.Optimize || spec.Package.Optimize }
+
+func (c *Coordinator) checkpoint(ctx context.Context, name string, request protocol.SaveCheckpoint) (nothing, error) {
+	j, err := c.leased(name, request.Lease)
+	if err != nil {
+		return nothing{}, err
+	}
+	defer j.write.Unlock()
+	request.Checkpoint.Version = protocol.Version
+	object, err := c.store.Objects.PutJSON(ctx, request.Checkpoint)
+	if err != nil {
+		return nothing{}, err
+	}
+	record := j.record
+	record.Checkpoint = &object
+	return nothing{}, c.save(ctx, j, record)
+}
+
+// spend returns what the whole run has spent.
+func (c *Coordinator) spend(ctx context.Context, name string, request protocol.Spend) (total protocol.Usage, err error) {
+	j, err := c.leased(name, request.Lease)
+	if err != nil {
+		return total, err
+	}
+	defer j.write.Unlock()
+	if record := spent(j.record, request.Usage); record.Spent != j.record.Spent {
+		err = c.save(ctx, j, record)
+	}
+	c.locked(func() { total = c.runView(j.run).Usage })
+	return total, err
+}

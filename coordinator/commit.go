@@ -1,0 +1,248 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/portyard/portyard/internal/faultpoint"
+	"github.com/portyard/portyard/jetstream"
+	"github.com/portyard/portyard/protocol"
+)
+
+// Limits on what a node's words may add to a job's record.
+const (
+	maxMessageBytes = 500
+	maxWordBytes    = 64
+	maxConcessions  = 20
+)
+
+// commit checks a node's result, promotes its uploads, and ends the claim with one write.
+func (c *Coordinator) commit(ctx context.Context, name string, commit protocol.Commit) (nothing, error) {
+	j, err := c.leased(name, commit.Lease)
+	if err != nil {
+		c.locked(func() { c.stats.StaleCommits++ })
+		c.dropUploads(ctx, name, commit.Objects)
+		return nothing{}, err
+	}
+	defer j.write.Unlock()
+	result := checked(commit.Result, j.record)
+	result.Objects = map[string]protocol.Object{}
+	for _, kind := range []string{protocol.ObjectLog, protocol.ObjectTrace, protocol.ObjectOutputs} {
+		staged, uploaded := commit.Objects[kind]
+		if !uploaded {
+			continue
+		}
+		if result.Objects[kind], err = c.promote(ctx, name, staged); err != nil {
+			if errors.Is(err, jetstream.ErrDamaged) {
+				c.dropUploads(ctx, name, commit.Objects)
+			}
+			return nothing{}, fmt.Errorf("store the %s: %w", kind, err)
+		}
+	}
+	stored, err := c.store.Objects.PutJSON(ctx, result)
+	if err != nil {
+		return nothing{}, err
+	}
+	faultpoint.Reach("commit")
+	return nothing{}, c.endClaim(ctx, j, ending{verdict: summary(result, stored), handBack: commit.HandBack}, &result)
+}
+
+// promote hashes an upload into its permanent place.
+func (c *Coordinator) promote(ctx context.Context, sender string, staged protocol.Staged) (protocol.Object, error) {
+	return c.store.Objects.Put(ctx, staged.SHA256, staged.Size, c.store.Staging.Open(ctx, sender, staged.Upload, staged.Size))
+}
+
+func (c *Coordinator) dropUploads(ctx context.Context, sender string, uploads map[string]protocol.Staged) {
+	for _, staged := range uploads {
+		// A commit's uploads are all of one batch.
+		c.dropBatch(ctx, sender, staged.Upload)
+		return
+	}
+}
+
+func (c *Coordinator) dropBatch(ctx context.Context, sender, upload string) {
+	batch, _, _ := strings.Cut(upload, ".")
+	c.warn(c.store.Staging.Drop(ctx, sender, batch), "cannot drop an upload", "sender", sender)
+}
+
+// checked replaces what a node has no say in, and turns a verdict that it has not backed into a fault.
+func checked(result protocol.Result, record protocol.JobRecord) protocol.Result {
+	result.Version, result.Name, result.Platform, result.Target = protocol.Version, record.Name, record.Platform, record.Target
+	result.Source, result.Node, result.StartedAt = record.Source, record.Node, record.StartedAt
+	result.EmulatedBoard = result.EmulatedBoard || record.EmulatedBoard
+	var flaw string
+	switch result.Status {
+	case protocol.StatusPass:
+		if result.Recipe == nil || result.Verification == nil || result.Verification.Status != protocol.Verified {
+			flaw = "a PASS without a recipe and verified outputs"
+		}
+		result.Cause = ""
+	case protocol.StatusFail, protocol.StatusTimeout:
+		if result.Cause == "" {
+			flaw = "a failure without a cause"
+		}
+	case protocol.StatusUnverified, protocol.StatusSkipped:
+	default:
+		flaw = fmt.Sprintf("the unknown status %.20q", result.Status)
+	}
+	if flaw != "" {
+		result.Status, result.Cause = protocol.StatusFail, protocol.CauseInternal
+		result.Failure = &protocol.Failure{Cause: result.Cause, Message: "node " + record.Node + " reported " + flaw}
+	}
+	return result
+}
+
+func summary(result protocol.Result, stored protocol.Object) protocol.Attempt {
+	try := protocol.Attempt{
+		Status:          result.Status,
+		Cause:           protocol.Cause(shorten(string(result.Cause), maxWordBytes)),
+		DurationSeconds: result.DurationSeconds,
+		BuildSeconds:    result.DurationSeconds,
+		Attempts:        result.Attempts,
+		Usage:           result.Usage,
+		Result:          &stored,
+		Objects:         result.Objects,
+	}
+	if result.Failure != nil {
+		try.Message = shorten(result.Failure.Message, maxMessageBytes)
+	} else if result.Status == protocol.StatusUnverified && result.Verification != nil {
+		try.Message = shorten(result.Verification.Reason, maxMessageBytes)
+	}
+	if result.Tests != nil {
+		try.Tests = shorten(result.Tests.Status, maxWordBytes)
+	}
+	if result.Optimization != nil {
+		try.Optimization = shorten(result.Optimization.Status, maxWordBytes)
+	}
+	if result.Recipe != nil {
+		for _, concession := range result.Recipe.Concessions[:min(len(result.Recipe.Concessions), maxConcessions)] {
+			try.Concessions = append(try.Concessions, shorten(concession, maxMessageBytes/2))
+		}
+	}
+	return try
+}
+
+func shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}
+
+// endClaim writes how a claim ended, and does what follows from that. The caller holds j.write.
+func (c *Coordinator) endClaim(ctx context.Context, j *job, end ending, result *protocol.Result) error {
+	before := j.record
+	end.now = time.Now().UTC()
+	c.locked(func() {
+		end.stop, end.attached = j.run.record.Stop, j.run.record.Attached
+		switch end.verdict.Cause {
+		case protocol.CauseEmulator:
+			end.boardOnHand = c.boardOnHand(j)
+		case protocol.CauseOutOfMemory:
+			end.outgrownMB = c.outgrown(j)
+		}
+	})
+	// Asked before the cache learns of this very try.
+	passedBefore := c.cache.passed(cacheKeyOf(before), before.Source.Revision, inputsOf(j.spec))
+	record := c.config.ended(before, end)
+	if err := c.save(ctx, j, record); err != nil {
+		return err
+	}
+	faultpoint.Reach("committed")
+	if record.State != protocol.JobDone {
+		c.locked(func() { c.stats.Requeued++ })
+		c.log.Info("job requeued", "job", record.ID, "node", before.Node, "cause", end.verdict.Cause)
+	}
+	c.judgeNode(ctx, j, before, end.verdict, passedBefore)
+	c.warn(c.settle(ctx, j, result), "cannot record a result in the cache", "job", record.ID)
+	c.dropBatch(ctx, before.Node, before.ClaimID)
+	return nil
+}
+
+// boardOnHand reports whether a board could take a QEMU job that has no native twin.
+func (c *Coordinator) boardOnHand(j *job) bool {
+	wanted := needOf(j)
+	wanted.lane.Target, wanted.node = protocol.TargetNative, ""
+	return c.anyFits(wanted, func(*node) bool { return true }) && !slices.ContainsFunc(j.run.jobs, func(other *job) bool {
+		return other.record.Name == j.record.Name && other.laneName() == wanted.lane
+	})
+}
+
+// outgrown returns the memory of the job's node, if one with more could take the job.
+func (c *Coordinator) outgrown(j *job) int {
+	n := c.nodes[j.record.Node]
+	if n == nil || !c.anyFits(needOf(j), func(other *node) bool { return other.record.MemoryMB > largerBy*n.record.MemoryMB/100 }) {
+		return 0
+	}
+	return largerBy * n.record.MemoryMB / 100
+}
+
+// largerBy is a percentage: boards of one model differ a little in memory, which is not worth a second build.
+const largerBy = 110
+
+func (c *Coordinator) anyFits(wanted need, also func(*node) bool) bool {
+	for _, n := range c.nodes {
+		if c.fits(n, wanted) && also(n) {
+			return true
+		}
+	}
+	return false
+}
+
+// settle lets the fleet learn from a job that is done, and ends the run with its last job. It may
+// be repeated, as after a crash. The result is read when nil. The caller holds j.write.
+func (c *Coordinator) settle(ctx context.Context, j *job, result *protocol.Result) error {
+	if j.record.State != protocol.JobDone {
+		return nil
+	}
+	if err := c.learn(ctx, j, result); errors.Is(err, jetstream.ErrUnavailable) || ctx.Err() != nil {
+		return err
+	} else if err != nil {
+		// Trying again would fail again, and the run must still end.
+		c.warn(err, "a result was not cached", "job", j.record.ID)
+	}
+	c.locked(func() {
+		if j.settled {
+			return
+		}
+		j.settled = true
+		if j.run.unsettled--; j.run.unsettled == 0 {
+			c.tasks.Go(func() { c.warn(c.finish(c.ctx, j.run), "cannot finish a run") })
+		}
+	})
+	return nil
+}
+
+func (c *Coordinator) learn(ctx context.Context, j *job, result *protocol.Result) error {
+	record := j.record
+	if record.Cached || record.Carried || record.Result == nil || !countsAgainstCache(record.Attempt) || c.cache.knows(record) {
+		return nil
+	}
+	if result == nil {
+		if err := jetstream.ReadJSON(c.store.Objects.Open(ctx, *record.Result), &result); err != nil {
+			return err
+		}
+	}
+	var model string
+	c.locked(func() {
+		if n := c.nodes[record.Node]; n != nil {
+			model = n.record.Model
+		}
+	})
+	if record.Status != protocol.StatusPass {
+		return c.cache.recordFailure(ctx, j.spec, record, *result, model)
+	}
+	if err := c.fixes.add(ctx, result.Learned); err != nil {
+		return err
+	}
+	return c.cache.recordPass(ctx, j.spec, record, *result)
+}
+
+// countsAgainstCache reports whether a verdict says something about the package.
+func countsAgainstCache(try protocol.Attempt) bool {
+	return try.Status == protocol.StatusPass || try.Status == protocol.StatusUnverified || try.Cause.Blame() == protocol.BlamePackage
+}

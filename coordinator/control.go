@@ -1,0 +1,98 @@
+package coordinator
+
+import (
+	"context"
+	"time"
+
+	"github.com/portyard/portyard/protocol"
+)
+
+func (c *Coordinator) cancelRun(ctx context.Context, id string) (protocol.Run, error) {
+	r, err := c.findRun(id)
+	if err != nil {
+		return protocol.Run{}, err
+	}
+	if err := c.stop(ctx, r, protocol.CauseCancelled); err != nil {
+		return protocol.Run{}, err
+	}
+	return c.takeUp(ctx, r)
+}
+
+// stop records that the run's remaining jobs must end, and tells the nodes that hold some.
+func (c *Coordinator) stop(ctx context.Context, r *run, cause protocol.Cause) error {
+	r.write.Lock()
+	defer r.write.Unlock()
+	record := r.record
+	if record.Ended() || record.Stop != "" || (cause == protocol.CauseDeadline && record.Deadline.IsZero()) {
+		return nil
+	}
+	record.Stop = cause
+	if err := c.saveRun(ctx, r, record); err != nil {
+		return err
+	}
+	c.log.Info("run stopping", "run", record.ID, "cause", cause)
+	holders := map[string]bool{}
+	c.locked(func() {
+		for _, j := range r.jobs {
+			if j.record.State == protocol.JobRunning {
+				holders[j.record.Node] = true
+			}
+		}
+	})
+	for name := range holders {
+		c.conn.Wake(name)
+	}
+	return nil
+}
+
+// resume takes up a run. Without an id, it is the latest attached one that has not ended.
+func (c *Coordinator) resume(ctx context.Context, id string) (protocol.Run, error) {
+	if id == "" {
+		c.locked(func() { id = c.latestToResume() })
+	}
+	r, err := c.findRun(id)
+	if err != nil {
+		return protocol.Run{}, err
+	}
+	return c.takeUp(ctx, r)
+}
+
+// latestToResume prefers a run that is known to be interrupted to one whose nodes may be alive.
+func (c *Coordinator) latestToResume() string {
+	unfinished := ""
+	for _, r := range c.newestFirst() {
+		if r.record.Ended() {
+			continue
+		}
+		if c.interrupted(r) {
+			return r.record.ID
+		}
+		if unfinished == "" {
+			unfinished = r.record.ID
+		}
+	}
+	return unfinished
+}
+
+// takeUp wakes a run and tends it at once, so that a short-lived coordinator does what was asked.
+func (c *Coordinator) takeUp(ctx context.Context, r *run) (protocol.Run, error) {
+	var id string
+	c.locked(func() {
+		id, r.askedAt = r.record.ID, time.Now()
+		for _, j := range r.jobs {
+			// An attached run's nodes die with their command, so there is nothing to wait for.
+			if r.record.Attached && j.record.State == protocol.JobRunning && !c.online(c.nodes[j.record.Node]) {
+				j.expires = time.Time{}
+			}
+		}
+		c.wake(r)
+	})
+	c.tend(ctx, r)
+	return c.showRun(ctx, id)
+}
+
+// Pause keeps jobs from starting, and tells why. Running jobs go on. An empty reason ends the pause.
+func (c *Coordinator) Pause(reason string) {
+	c.locked(func() { c.stats.Paused = reason })
+	c.askToFeed()
+}

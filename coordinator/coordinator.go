@@ -1,0 +1,216 @@
+// Package coordinator turns lists into jobs, hands them to nodes, and keeps their results.
+//
+// Records in JetStream are the truth. The coordinator keeps those of unfinished runs in memory, and
+// changes one only after its write has been acknowledged. Everything else talks to it through Client.
+package coordinator
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/portyard/portyard/internal/source"
+	"github.com/portyard/portyard/jetstream"
+	"github.com/portyard/portyard/protocol"
+)
+
+const (
+	defaultLease           = time.Minute
+	defaultBackoff         = 20 * time.Second
+	defaultMaxFaults       = 4
+	defaultMaxLosses       = 3
+	defaultQuarantineAfter = 5
+	// concurrentWrites is how many records a batch writes at once.
+	concurrentWrites = 16
+)
+
+// Config describes a coordinator. Only Conn is required.
+type Config struct {
+	// Conn is a connection with every right, dialled without a node's name.
+	Conn *jetstream.Conn
+	// Store is opened on Conn, with its defaults, when nil.
+	Store *jetstream.Store
+	// Sources says how sources are resolved.
+	Sources source.Config
+	// Embedded marks a coordinator that lives only as long as one command. It leaves alone the runs
+	// that nobody asks it to work on.
+	Embedded bool
+	// Lease is how long a silent node keeps its jobs: a minute by default.
+	Lease time.Duration
+	// Backoff is the wait after a job's first infrastructure fault, 20 s by default. It doubles each time.
+	Backoff time.Duration
+	// A job fails at its MaxFaults'th infrastructure fault (4), or when MaxLosses nodes have died holding it (3).
+	MaxFaults int
+	MaxLosses int
+	// QuarantineAfter is the number of faults in a row that sets a node aside (5).
+	QuarantineAfter int
+	// OnJobFinished and OnRunFinished follow the write, and must not block. A crash may skip a call.
+	OnJobFinished func(protocol.JobRecord)
+	OnRunFinished func(protocol.Run)
+	Logger        *slog.Logger
+}
+
+// Coordinator is the one writer of a fleet's records.
+//
+// Locks are taken in this order: run.write, job.write, mu. No request to JetStream is made under mu.
+type Coordinator struct {
+	config   Config
+	log      *slog.Logger
+	conn     *jetstream.Conn
+	store    *jetstream.Store
+	resolver *source.Resolver
+	handlers map[string]jetstream.Handler
+	// epoch tells a watcher that the coordinator has restarted.
+	epoch string
+
+	runRecords  *jetstream.Bucket
+	jobRecords  *jetstream.Bucket
+	nodeRecords *jetstream.Bucket
+	names       *jetstream.Bucket
+	cache       *recipeCache
+	fixes       *fixBook
+
+	ctx         context.Context
+	cancel      context.CancelFunc
+	tasks       sync.WaitGroup
+	stopServing func()
+	// hungry asks for the lanes to be fed.
+	hungry chan struct{}
+	// submitting lets a repeated submission find the first. nodeWrite orders the writes of node records.
+	submitting sync.Mutex
+	nodeWrite  sync.Mutex
+
+	mu        sync.Mutex
+	runs      map[string]*run
+	active    map[string]*run
+	lanes     map[protocol.Lane]*lane
+	nodes     map[string]*node
+	held      map[string]map[*job]bool
+	questions map[string]*question
+	// images holds the names of the objects that any node may read.
+	images map[string]bool
+	// stats holds the counters and the pause; Stats adds the rest.
+	stats protocol.Stats
+}
+
+// Start loads the store's unfinished runs and begins to answer. Ctx bounds only the start.
+func Start(ctx context.Context, config Config) (*Coordinator, error) {
+	config.Lease = cmp.Or(config.Lease, defaultLease)
+	config.Backoff = cmp.Or(config.Backoff, defaultBackoff)
+	config.MaxFaults = cmp.Or(config.MaxFaults, defaultMaxFaults)
+	config.MaxLosses = cmp.Or(config.MaxLosses, defaultMaxLosses)
+	config.QuarantineAfter = cmp.Or(config.QuarantineAfter, defaultQuarantineAfter)
+	c := &Coordinator{
+		config:    config,
+		log:       cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
+		conn:      config.Conn,
+		store:     config.Store,
+		resolver:  source.NewResolver(config.Sources),
+		handlers:  map[string]jetstream.Handler{},
+		epoch:     rand.Text(),
+		hungry:    make(chan struct{}, 1),
+		runs:      map[string]*run{},
+		active:    map[string]*run{},
+		lanes:     map[protocol.Lane]*lane{},
+		nodes:     map[string]*node{},
+		held:      map[string]map[*job]bool{},
+		questions: map[string]*question{},
+		images:    map[string]bool{},
+		stats:     protocol.Stats{Finished: map[protocol.Status]int{}},
+	}
+	c.ctx, c.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	if err := c.start(ctx); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Coordinator) start(ctx context.Context) (err error) {
+	if c.conn.Call(ctx, opStats, nil, nil) == nil {
+		return errors.New("another coordinator already serves this fleet: stop it first")
+	}
+	if err := c.load(ctx); err != nil {
+		return err
+	}
+	c.serveClients()
+	c.serveNodes()
+	if c.stopServing, err = c.conn.Serve(c.dispatch); err != nil {
+		return err
+	}
+	c.tasks.Go(c.feedLanes)
+	c.tasks.Go(c.tendRuns)
+	return nil
+}
+
+func (c *Coordinator) load(ctx context.Context) (err error) {
+	if c.store == nil {
+		if c.store, err = jetstream.OpenStore(ctx, c.conn, jetstream.StoreConfig{}); err != nil {
+			return err
+		}
+	}
+	for name, bucket := range map[string]**jetstream.Bucket{
+		"runs": &c.runRecords, "jobs": &c.jobRecords, "nodes": &c.nodeRecords, "names": &c.names,
+	} {
+		if *bucket, err = c.store.Bucket(ctx, name); err != nil {
+			return err
+		}
+	}
+	if c.cache, err = openRecipeCache(ctx, c.store); err != nil {
+		return err
+	}
+	if c.fixes, err = openFixBook(ctx, c.store); err != nil {
+		return err
+	}
+	if err := c.store.Queue.Clear(ctx); err != nil {
+		return err
+	}
+	err = c.eachNamed(ctx, namedImage+".*", func(_ string, named namedObject) { c.images[named.Object.Name] = true })
+	if err != nil {
+		return err
+	}
+	if err := c.loadNodes(ctx); err != nil {
+		return err
+	}
+	return c.loadRuns(ctx)
+}
+
+// Close stops the coordinator. Builds go on, and the next one to start takes up their leases.
+func (c *Coordinator) Close() {
+	c.cancel()
+	if c.stopServing != nil {
+		c.stopServing()
+	}
+	c.tasks.Wait()
+}
+
+// Client returns a client on the coordinator's own connection.
+func (c *Coordinator) Client() *Client { return newClient(c.conn, c.resolver) }
+
+// locked runs do under the coordinator's mutex.
+func (c *Coordinator) locked(do func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	do()
+}
+
+// warn logs the failure of background work, which a later round tries again.
+func (c *Coordinator) warn(err error, message string, attributes ...any) {
+	if err != nil && c.ctx.Err() == nil && !errors.Is(err, context.Canceled) && !errors.Is(err, errMoved) {
+		c.log.Warn(message, append(attributes, "error", err)...)
+	}
+}
+
+// sleep waits, and reports whether ctx outlived the wait.
+func sleep(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(duration):
+		return true
+	}
+}

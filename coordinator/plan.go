@@ -1,0 +1,191 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/portyard/portyard/internal/faultpoint"
+	"github.com/portyard/portyard/internal/source"
+	"github.com/portyard/portyard/protocol"
+)
+
+const (
+	planningSource = "resolving its source"
+	planningCache  = "checking the cache"
+
+	// The resolver limits its own rate for each host.
+	concurrentResolves = 32
+	resolveTries       = 3
+)
+
+// sourceKey is shared by the jobs that must build the same revision.
+type sourceKey struct {
+	url, ref, sha256 string
+	round            int
+}
+
+func sourceKeyOf(spec protocol.JobSpec) sourceKey {
+	return sourceKey{spec.Package.URL, spec.Package.Ref, spec.Package.SHA256, spec.Round}
+}
+
+// planned is a pending job as the planner took it.
+type planned struct {
+	job    *job
+	spec   protocol.JobSpec
+	record protocol.JobRecord
+	need   need
+	// proofs could stand in for a build, if the environment is as it was.
+	proofs []protocol.Proof
+}
+
+// sourceGroup is the jobs that share one resolution.
+type sourceGroup struct {
+	pin  *protocol.Pin
+	jobs []planned
+}
+
+// startPlanning hands the run's pending jobs to a planner. The caller holds mu.
+func (c *Coordinator) startPlanning(r *run) {
+	var pending []*job
+	for _, j := range r.jobs {
+		if j.record.State == protocol.JobPending && j.planning == "" && r.record.Stop == "" {
+			j.planning = planningSource
+			pending = append(pending, j)
+		}
+	}
+	if len(pending) == 0 {
+		return
+	}
+	// After a restart, some jobs of a source may be pinned already.
+	pinned := map[sourceKey]*protocol.Pin{}
+	for _, j := range r.jobs {
+		if j.spec.Pin == nil && j.record.Source.Revision != "" {
+			pinned[sourceKeyOf(j.spec)] = &protocol.Pin{Source: j.record.Source}
+		}
+	}
+	slices.SortFunc(pending, rank)
+	var groups []*sourceGroup
+	shared := map[sourceKey]*sourceGroup{}
+	for _, j := range pending {
+		key, alone := sourceKeyOf(j.spec), j.spec.Pin != nil || j.spec.Package.Skip != ""
+		group := shared[key]
+		if alone {
+			group = &sourceGroup{pin: j.spec.Pin}
+			groups = append(groups, group)
+		} else if group == nil {
+			group = &sourceGroup{pin: pinned[key]}
+			groups, shared[key] = append(groups, group), group
+		}
+		group.jobs = append(group.jobs, planned{job: j, spec: j.spec, record: j.record, need: needOf(j)})
+	}
+	ctx, record := r.ctx, r.record
+	c.tasks.Go(func() {
+		c.warn(c.plan(ctx, record, groups), "cannot plan a run", "run", record.ID)
+		c.locked(func() {
+			// Any that are still pending go to the next planner.
+			for _, group := range groups {
+				for _, p := range group.jobs {
+					if p.job.spec.Round == p.spec.Round {
+						p.job.planning = ""
+					}
+				}
+			}
+		})
+	})
+}
+
+// plan resolves sources, and queues each job as soon as it is clear that the cache cannot stand in.
+func (c *Coordinator) plan(ctx context.Context, run protocol.Run, groups []*sourceGroup) error {
+	if run.Health {
+		c.conn.Wake(run.Options.Node)
+	}
+	var mu sync.Mutex
+	var hopeful []planned
+	var resolves errgroup.Group
+	resolves.SetLimit(concurrentResolves)
+	for _, group := range groups {
+		resolves.Go(func() error {
+			pkg := group.jobs[0].spec.Package
+			if pkg.Skip != "" {
+				return c.decide(ctx, group.jobs[0], skipped(protocol.CauseParked, pkg.Skip))
+			}
+			pin := group.pin
+			if pin == nil {
+				pin = c.resolve(ctx, pkg, run.Attached)
+			}
+			var errs []error
+			for _, p := range group.jobs {
+				p.record.Source = pin.Source
+				if pin.Failure != nil {
+					errs = append(errs, c.decide(ctx, p, protocol.Attempt{
+						Status: protocol.StatusFail, Cause: pin.Failure.Cause, Message: shorten(pin.Failure.Message, maxMessageBytes),
+					}))
+				} else if p.proofs = c.cache.candidates(run, p.spec, p.record); len(p.proofs) == 0 {
+					errs = append(errs, c.enqueue(ctx, p))
+				} else {
+					mu.Lock()
+					hopeful = append(hopeful, p)
+					mu.Unlock()
+				}
+			}
+			return errors.Join(errs...)
+		})
+	}
+	err := resolves.Wait()
+	return errors.Join(err, c.checkCache(ctx, hopeful))
+}
+
+func (c *Coordinator) resolve(ctx context.Context, pkg protocol.Package, attached bool) *protocol.Pin {
+	if source.IsLocal(pkg.URL) {
+		return failedPin(protocol.Errorf(protocol.CauseBadSource, "%s is a local source that its submitter did not upload", pkg.URL))
+	}
+	for try := 1; ; try++ {
+		resolved, err := c.resolver.Resolve(ctx, pkg)
+		if err == nil {
+			return &protocol.Pin{Source: resolved.Source}
+		}
+		pin := failedPin(err)
+		if pin.Failure.Cause.Blame() != protocol.BlameInfrastructure || try == resolveTries || attached ||
+			!sleep(ctx, c.config.backoff(try, false)) {
+			return pin
+		}
+	}
+}
+
+func failedPin(err error) *protocol.Pin {
+	return &protocol.Pin{Failure: &protocol.Failure{Cause: protocol.CauseOf(err, protocol.CauseBadSource), Message: err.Error()}}
+}
+
+func (c *Coordinator) enqueue(ctx context.Context, p planned) error {
+	return c.advance(ctx, p, func(record protocol.JobRecord) (protocol.JobRecord, error) {
+		return queued(record, p.record.Source)
+	})
+}
+
+func (c *Coordinator) decide(ctx context.Context, p planned, verdict protocol.Attempt) error {
+	return c.advance(ctx, p, func(record protocol.JobRecord) (protocol.JobRecord, error) {
+		return decided(record, verdict, time.Now().UTC())
+	})
+}
+
+// advance applies the planner's finding, unless the job was cancelled or retried meanwhile.
+func (c *Coordinator) advance(ctx context.Context, p planned, transition func(protocol.JobRecord) (protocol.JobRecord, error)) error {
+	err := c.change(ctx, p.job, func(record protocol.JobRecord) (protocol.JobRecord, error) {
+		if ctx.Err() != nil || record.State != protocol.JobPending || record.Round != p.spec.Round {
+			return record, errMoved
+		}
+		return transition(record)
+	})
+	if err == nil {
+		faultpoint.Reach("submit")
+	}
+	if errors.Is(err, errMoved) {
+		return nil
+	}
+	return err
+}

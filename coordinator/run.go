@@ -1,0 +1,259 @@
+package coordinator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/portyard/portyard/jetstream"
+	"github.com/portyard/portyard/protocol"
+)
+
+// run is a run's record and, until it ends, its jobs.
+type run struct {
+	// write is held through a whole change. Either it or Coordinator.mu suffices to read the next three.
+	write    sync.Mutex
+	record   protocol.Run
+	revision uint64
+	jobs     []*job
+
+	// The rest is under Coordinator.mu.
+
+	// awake runs are planned and tended. The others were left by an earlier process, and wait to be asked for.
+	awake bool
+	// askedAt is when a client last asked for work on the run, which its nodes should soon follow.
+	askedAt   time.Time
+	unsettled int
+	// clock counts changes, and changed is closed at the next one.
+	clock   uint64
+	changed chan struct{}
+	// ctx ends when the run does, and stops its planners.
+	ctx    context.Context
+	cancel context.CancelFunc
+}
+
+func runKey(id string) string { return strings.ReplaceAll(id, "+", "=") }
+
+func (r *run) tick() uint64 {
+	if r.changed != nil {
+		close(r.changed)
+		r.changed = nil
+	}
+	r.clock++
+	return r.clock
+}
+
+func (c *Coordinator) loadRuns(ctx context.Context) error {
+	err := c.runRecords.Each(ctx, ">", func(stored jetstream.Record) error {
+		r := &run{revision: stored.Revision}
+		if err := stored.Decode(&r.record); err != nil {
+			return err
+		}
+		c.runs[r.record.ID] = r
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, r := range c.runs {
+		if r.record.Ended() {
+			continue
+		}
+		r.awake = !c.config.Embedded && !r.record.Attached
+		manifest, err := c.manifest(ctx, r.record)
+		if errors.Is(err, jetstream.ErrNotFound) || errors.Is(err, jetstream.ErrDamaged) {
+			// One damaged run must not take the fleet down.
+			c.log.Error("a run cannot go on, as its list is lost", "run", r.record.ID, "error", err)
+			r.record.State = protocol.RunCancelled
+			continue
+		}
+		stored, loadErr := c.jobsToLoad(ctx, r)
+		if err := errors.Join(err, loadErr); err != nil {
+			return fmt.Errorf("load run %s: %w", r.record.ID, err)
+		}
+		c.activate(r, manifest, stored)
+	}
+	return nil
+}
+
+func (c *Coordinator) manifest(ctx context.Context, record protocol.Run) (manifest protocol.Manifest, err error) {
+	err = jetstream.ReadJSON(c.store.Objects.Open(ctx, record.Manifest), &manifest)
+	return manifest, err
+}
+
+// storedJob is a job's record as it was read.
+type storedJob struct {
+	record   protocol.JobRecord
+	revision uint64
+}
+
+func (c *Coordinator) eachStoredJob(ctx context.Context, pattern string, visit func(protocol.JobRecord, uint64)) error {
+	return c.jobRecords.Each(ctx, pattern, func(stored jetstream.Record) error {
+		var record protocol.JobRecord
+		err := stored.Decode(&record)
+		if err == nil {
+			visit(record, stored.Revision)
+		}
+		return err
+	})
+}
+
+// jobsToLoad reads the records of a stored run whose jobs are not in memory, by index.
+func (c *Coordinator) jobsToLoad(ctx context.Context, r *run) (map[int]storedJob, error) {
+	jobs := map[int]storedJob{}
+	if r.revision == 0 || r.jobs != nil {
+		return jobs, nil
+	}
+	return jobs, c.eachStoredJob(ctx, runKey(r.record.ID)+".>", func(record protocol.JobRecord, revision uint64) {
+		jobs[record.Index] = storedJob{record, revision}
+	})
+}
+
+// activate brings a run's jobs in line with its manifest. A job is pending until it has a record of
+// its round, so a manifest alone is a whole submission or retry. The caller holds r.write.
+func (c *Coordinator) activate(r *run, manifest protocol.Manifest, stored map[int]storedJob) {
+	for index, j := range r.jobs {
+		if spec := manifest.Jobs[index]; spec.Round > j.spec.Round {
+			j.write.Lock()
+			c.locked(func() {
+				j.spec, j.planning = spec, ""
+				c.install(j, reopened(j.record, spec), j.revision)
+			})
+			j.write.Unlock()
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.active[r.record.ID] == nil {
+		c.runs[r.record.ID], c.active[r.record.ID] = r, r
+		r.ctx, r.cancel = context.WithCancel(c.ctx)
+	}
+	for index := len(r.jobs); index < len(manifest.Jobs); index++ {
+		j := &job{run: r, spec: manifest.Jobs[index]}
+		r.jobs = append(r.jobs, j)
+		r.unsettled++
+		if was, found := stored[index]; found {
+			c.install(j, reopened(was.record, j.spec), was.revision)
+		} else {
+			c.install(j, newRecord(r.record.ID, index, j.spec), 0)
+		}
+	}
+	if r.record.BoardsAfterQEMU {
+		setGates(r.jobs)
+	}
+}
+
+func setGates(jobs []*job) {
+	onQEMU := map[place]*job{}
+	for _, j := range jobs {
+		onQEMU[placeOf(j.spec)] = j
+	}
+	for _, j := range jobs {
+		if j.spec.Target == protocol.TargetNative {
+			j.gate = onQEMU[place{name: j.record.Name, platform: j.spec.Platform, target: protocol.TargetQEMU}]
+		}
+	}
+}
+
+// saveRun replaces the run's record. The caller holds r.write.
+func (c *Coordinator) saveRun(ctx context.Context, r *run, record protocol.Run) error {
+	revision, err := c.runRecords.Swap(ctx, runKey(record.ID), record, r.revision)
+	if errors.Is(err, jetstream.ErrConflict) {
+		// An earlier write landed after it was given up. Nothing followed from it, so this one replaces it.
+		if revision, err = c.runRecords.Get(ctx, runKey(record.ID), &protocol.Run{}); err == nil {
+			revision, err = c.runRecords.Swap(ctx, runKey(record.ID), record, revision)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	c.locked(func() {
+		r.record, r.revision = record, revision
+		r.tick()
+	})
+	return nil
+}
+
+// wake sets the coordinator to work on a run. The caller holds mu.
+func (c *Coordinator) wake(r *run) {
+	if c.active[r.record.ID] == nil {
+		return
+	}
+	r.awake = true
+	c.startPlanning(r)
+	c.askToFeed()
+}
+
+// finish ends a run whose jobs are all settled.
+func (c *Coordinator) finish(ctx context.Context, r *run) error {
+	r.write.Lock()
+	defer r.write.Unlock()
+	var record protocol.Run
+	ready := false
+	c.locked(func() {
+		if ready = c.active[r.record.ID] == r && r.unsettled == 0; ready {
+			record = c.runView(r)
+		}
+	})
+	if !ready {
+		return nil
+	}
+	record.State, record.FinishedAt = protocol.RunFinished, time.Now().UTC()
+	if record.Stop == protocol.CauseCancelled {
+		record.State = protocol.RunCancelled
+	}
+	if err := c.saveRun(ctx, r, record); err != nil {
+		return err
+	}
+	c.locked(func() { c.deactivate(r) })
+	c.log.Info("run finished", "run", record.ID, "passed", record.Tally.Passed, "jobs", record.Tally.Total)
+	if c.config.OnRunFinished != nil {
+		c.config.OnRunFinished(record)
+	}
+	return nil
+}
+
+func (c *Coordinator) deactivate(r *run) {
+	r.cancel()
+	r.jobs, r.unsettled = nil, 0
+	delete(c.active, r.record.ID)
+	r.tick()
+}
+
+// newestFirst returns every run. The caller holds mu.
+func (c *Coordinator) newestFirst() []*run {
+	return slices.SortedFunc(maps.Values(c.runs), func(a, b *run) int {
+		return cmp.Or(b.record.CreatedAt.Compare(a.record.CreatedAt), cmp.Compare(b.record.ID, a.record.ID))
+	})
+}
+
+// findRun takes an id, a start or end that only one id has, or nothing for the latest run.
+func (c *Coordinator) findRun(id string) (*run, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if r := c.runs[id]; r != nil {
+		return r, nil
+	}
+	matches := slices.DeleteFunc(c.newestFirst(), func(r *run) bool {
+		if id == "" {
+			// A board's health check is not what a person means by the latest run.
+			return r.record.Health
+		}
+		return !strings.HasPrefix(r.record.ID, id) && !strings.HasSuffix(r.record.ID, id)
+	})
+	switch {
+	case len(matches) == 0 && id == "":
+		return nil, jetstream.Errorf(ErrNotFound, "there are no runs yet: start one with 'portyard run smoke'")
+	case len(matches) == 0:
+		return nil, jetstream.Errorf(ErrNotFound, "there is no run %q: 'portyard runs' lists them", id)
+	case len(matches) > 1 && id != "":
+		return nil, fmt.Errorf("%q fits %d runs, such as %s and %s: give more of the id", id, len(matches), matches[0].record.ID, matches[1].record.ID)
+	}
+	return matches[0], nil
+}

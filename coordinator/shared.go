@@ -1,0 +1,120 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/portyard/portyard/jetstream"
+	"github.com/portyard/portyard/protocol"
+)
+
+// The kinds of object that are found by a name: uploaded sources by revision, images by the sandbox's key.
+const (
+	namedSource = "source"
+	namedImage  = "image"
+)
+
+// namedObject is a record of the names bucket.
+type namedObject struct {
+	Version int             `json:"version"`
+	Object  protocol.Object `json:"object"`
+	By      string          `json:"by"`
+	At      time.Time       `json:"at"`
+}
+
+func nameKey(kind, name string) string { return kind + "." + keyToken(name) }
+
+// findNamed returns nil when the name is unknown, or its object has been evicted.
+func (c *Coordinator) findNamed(ctx context.Context, kind, name string) (*protocol.Object, error) {
+	var named namedObject
+	if _, err := c.names.Get(ctx, nameKey(kind, name), &named); errors.Is(err, ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if stored, err := c.store.Objects.Has(ctx, named.Object); !stored {
+		return nil, err
+	}
+	return &named.Object, nil
+}
+
+func (c *Coordinator) putNamed(ctx context.Context, sender, kind, name string, staged protocol.Staged) (protocol.Object, error) {
+	object, err := c.promote(ctx, sender, staged)
+	if err == nil {
+		err = c.names.Put(ctx, nameKey(kind, name), namedObject{protocol.Version, object, sender, time.Now().UTC()})
+	}
+	if !errors.Is(err, jetstream.ErrUnavailable) {
+		c.dropBatch(ctx, sender, staged.Upload)
+	}
+	return object, err
+}
+
+func sourceName(source protocol.Source) string { return string(source.Kind) + " " + source.Revision }
+
+// findSources returns the uploads that the store has, by sourceName.
+func (c *Coordinator) findSources(ctx context.Context, names []string) (map[string]protocol.Object, error) {
+	found := map[string]protocol.Object{}
+	for _, name := range names {
+		object, err := c.findNamed(ctx, namedSource, name)
+		if err != nil {
+			return nil, err
+		}
+		if object != nil {
+			found[name] = *object
+		}
+	}
+	return found, nil
+}
+
+type sourceUpload struct {
+	Name   string          `json:"name"`
+	Staged protocol.Staged `json:"staged"`
+}
+
+func (c *Coordinator) putSource(ctx context.Context, upload sourceUpload) (protocol.Object, error) {
+	return c.putNamed(ctx, protocol.ClientSender, namedSource, upload.Name, upload.Staged)
+}
+
+func (c *Coordinator) findImage(ctx context.Context, name, key string) (*protocol.Object, error) {
+	object, err := c.findNamed(ctx, namedImage, key)
+	if object != nil {
+		c.locked(func() { c.images[object.Name] = true })
+		c.log.Debug("image handed over", "node", name, "key", key)
+	}
+	return object, err
+}
+
+func (c *Coordinator) shareImage(ctx context.Context, name string, image protocol.SharedImage) (nothing, error) {
+	_, err := c.putNamed(ctx, name, namedImage, image.Key, image.Staged)
+	if err == nil {
+		c.log.Info("image shared", "node", name, "key", shorten(image.Key, maxMessageBytes), "bytes", image.Staged.Size)
+	}
+	return nothing{}, err
+}
+
+// readForNode lets a node read shared images and what the jobs that it holds need, and nothing else.
+func (c *Coordinator) readForNode(ctx context.Context, name string, read protocol.Read) (protocol.Chunk, error) {
+	var allowed bool
+	var records []protocol.JobRecord
+	c.locked(func() {
+		allowed = c.images[read.Name]
+		for j := range c.held[name] {
+			records = append(records, j.record)
+		}
+	})
+	for _, record := range records {
+		needed := []*protocol.Object{record.Source.Object}
+		if tune := c.cache.previousTune(cacheKeyOf(record), record.Core, record.Source.Revision); tune != nil {
+			needed = append(needed, &tune.Result, tune.Outputs, tune.Source.Object)
+		}
+		for _, object := range needed {
+			allowed = allowed || (object != nil && object.Name == read.Name)
+		}
+	}
+	if !allowed {
+		return protocol.Chunk{}, fmt.Errorf("no job of node %s needs object %.80q", name, read.Name)
+	}
+	return c.store.Objects.Read(ctx, read)
+}

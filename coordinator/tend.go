@@ -1,0 +1,170 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/portyard/portyard/jetstream"
+	"github.com/portyard/portyard/protocol"
+)
+
+const tendInterval = 500 * time.Millisecond
+
+// tendRuns does what time asks for, and what failed when it was first tried.
+func (c *Coordinator) tendRuns() {
+	interval := min(tendInterval, c.config.Lease/4)
+	for {
+		var runs []*run
+		c.locked(func() {
+			for _, r := range c.active {
+				if r.awake {
+					runs = append(runs, r)
+				}
+			}
+			c.forgetDepartedNodes()
+		})
+		for _, r := range runs {
+			c.tend(c.ctx, r)
+		}
+		c.askToFeed()
+		rested := time.Now()
+		if !sleep(c.ctx, interval) {
+			return
+		}
+		// Nodes are not to blame for a silence in which the coordinator could not listen.
+		if !c.conn.Connected() || time.Since(rested) > interval+c.config.Lease/2 {
+			c.locked(c.extendLeases)
+		}
+	}
+}
+
+func (c *Coordinator) extendLeases() {
+	for _, jobs := range c.held {
+		for j := range jobs {
+			if !j.expires.IsZero() {
+				j.expires = time.Now().Add(c.config.Lease)
+			}
+		}
+	}
+}
+
+func (c *Coordinator) tend(ctx context.Context, r *run) {
+	var record protocol.Run
+	c.locked(func() { record = r.record })
+	if record.Stop == "" && !record.Deadline.IsZero() && time.Now().After(record.Deadline) {
+		c.warn(c.stop(ctx, r, protocol.CauseDeadline), "cannot stop a run at its deadline", "run", record.ID)
+	}
+	var due []*job
+	c.locked(func() {
+		now, fleet := time.Now(), c.survey()
+		for _, j := range r.jobs {
+			if c.chore(j, fleet, now) != nil {
+				due = append(due, j)
+			}
+		}
+		c.startPlanning(r)
+	})
+	var group errgroup.Group
+	group.SetLimit(concurrentWrites)
+	for _, j := range due {
+		group.Go(func() error {
+			// Whoever has the lock is moving the job on, perhaps with a long commit.
+			if !j.write.TryLock() {
+				return nil
+			}
+			defer j.write.Unlock()
+			var chore func(context.Context) error
+			c.locked(func() { chore = c.chore(j, c.survey(), time.Now()) })
+			if chore == nil {
+				return nil
+			}
+			return chore(ctx)
+		})
+	}
+	c.warn(errors.Join(group.Wait(), c.finish(ctx, r)), "cannot tend a run", "run", record.ID)
+}
+
+// chore returns what the job needs done under its write lock, if anything.
+func (c *Coordinator) chore(j *job, fleet *survey, now time.Time) func(context.Context) error {
+	switch j.record.State {
+	case protocol.JobDone:
+		if !j.settled {
+			return func(ctx context.Context) error { return c.settle(ctx, j, nil) }
+		}
+	case protocol.JobRunning:
+		if now.After(j.expires) {
+			return func(ctx context.Context) error { return c.expire(ctx, j) }
+		}
+	default:
+		if cause, message := c.hopeless(j, fleet); cause != "" {
+			return func(ctx context.Context) error {
+				record, err := decided(j.record, skipped(cause, message), now.UTC())
+				if err == nil {
+					err = c.save(ctx, j, record)
+				}
+				if err != nil {
+					return err
+				}
+				return c.settle(ctx, j, nil)
+			}
+		}
+	}
+	return nil
+}
+
+// hopeless says why a waiting job will never start, if so.
+func (c *Coordinator) hopeless(j *job, fleet *survey) (protocol.Cause, string) {
+	switch run := &j.run.record; {
+	case j.spec.Package.Skip != "":
+		return protocol.CauseParked, j.spec.Package.Skip
+	case run.Stop != "":
+		return run.Stop, stopped(run.Stop).Message
+	case j.gate != nil && j.gate.record.State == protocol.JobDone && !opensGate(j.gate.record):
+		if cause := j.gate.record.Cause; j.record.State == protocol.JobQueued {
+			return protocol.CauseNotOnQEMU, fmt.Sprintf("it did not pass on QEMU (%s)", cause)
+		}
+	case run.Attached:
+		// An attached run gets no other nodes than those it has.
+		if outlook := fleet.outlook(j); outlook.present > 0 && outlook.suited == 0 {
+			return protocol.CauseNoNode, outlook.lack
+		}
+	}
+	return "", ""
+}
+
+// opensGate also lets a board judge what the emulator could not.
+func opensGate(onQEMU protocol.JobRecord) bool {
+	return onQEMU.Status == protocol.StatusPass || onQEMU.Cause == protocol.CauseEmulator
+}
+
+// expire ends the claim of a node that fell silent, keeping what it had logged.
+func (c *Coordinator) expire(ctx context.Context, j *job) error {
+	record := j.record
+	verdict := protocol.Attempt{Status: protocol.StatusFail, Cause: protocol.CauseNodeLost, Message: "node " + record.Node + " stopped answering"}
+	live := c.store.Staging.Open(ctx, record.Node, jetstream.Upload(record.ClaimID, protocol.LiveLog), -1)
+	// A part of the log is better than none.
+	if text, _ := io.ReadAll(io.LimitReader(live, protocol.MaxLiveLogBytes)); len(text) > 0 {
+		if object, err := c.store.Objects.PutBytes(ctx, text); err == nil {
+			verdict.Objects = map[string]protocol.Object{protocol.ObjectLog: object}
+		}
+	}
+	var end ending
+	c.locked(func() {
+		if n := c.nodes[record.Node]; n != nil && n.left && n.boot == record.Boot {
+			end.handBack = true
+			verdict.Status, verdict.Cause, verdict.Message = protocol.StatusSkipped, protocol.CauseCancelled, "node "+record.Node+" left"
+		}
+	})
+	end.verdict = verdict
+	if err := c.endClaim(ctx, j, end, nil); err != nil {
+		return err
+	}
+	c.locked(func() { c.stats.LeasesExpired++ })
+	c.log.Info("lease expired", "job", record.ID, "node", record.Node)
+	return nil
+}

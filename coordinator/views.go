@@ -1,0 +1,278 @@
+package coordinator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/portyard/portyard/jetstream"
+	"github.com/portyard/portyard/protocol"
+)
+
+// maxWatchWait is also how often a watcher sees new reasons for waiting.
+const maxWatchWait = time.Second
+
+// runView is the run's record with its tally as of now. The caller holds mu.
+func (c *Coordinator) runView(r *run) protocol.Run {
+	view := r.record
+	if r.jobs == nil {
+		return view
+	}
+	view.Tally, view.Usage = protocol.Tally{Total: len(r.jobs)}, protocol.Usage{}
+	for _, j := range r.jobs {
+		addToTally(&view.Tally, &j.record)
+		view.Usage = view.Usage.Plus(j.record.Spent)
+	}
+	if c.interrupted(r) {
+		view.State = protocol.RunInterrupted
+		view.Tally.Waiting, view.Tally.Running = view.Tally.Waiting+view.Tally.Running, 0
+	}
+	return view
+}
+
+func addToTally(tally *protocol.Tally, record *protocol.JobRecord) {
+	tally.Cached += count(record.Cached)
+	tally.Carried += count(record.Carried)
+	switch {
+	case record.State == protocol.JobRunning:
+		tally.Running++
+	case record.State != protocol.JobDone:
+		tally.Waiting++
+	case record.Status == protocol.StatusPass:
+		tally.Passed++
+	case record.Status == protocol.StatusUnverified:
+		tally.Unverified++
+	case record.Status == protocol.StatusTimeout:
+		tally.TimedOut++
+	case record.Cause == protocol.CauseParked:
+		tally.Parked++
+	case record.Status == protocol.StatusSkipped:
+		tally.Skipped++
+	default:
+		tally.Failed++
+	}
+}
+
+// jobViews returns the jobs that changed after a time of the run's clock. The caller holds mu.
+func (c *Coordinator) jobViews(r *run, jobs []*job, since uint64) []protocol.JobRecord {
+	var views []protocol.JobRecord
+	now, fleet, interrupted := time.Now(), c.survey(), c.interrupted(r)
+	for _, j := range jobs {
+		waiting := ""
+		switch state := j.record.State; {
+		case state != protocol.JobDone && interrupted:
+			waiting = "the run was interrupted: finish it with 'portyard run --resume'"
+		case state == protocol.JobPending || state == protocol.JobQueued:
+			waiting = c.whyWaiting(j, fleet, now)
+		}
+		if waiting != j.waiting {
+			j.waiting = waiting
+			j.touch()
+		}
+		if j.changedAt <= since {
+			continue
+		}
+		view := j.record
+		if view.Waiting = waiting; view.State == protocol.JobRunning && interrupted {
+			view.State = protocol.JobQueued
+		} else if view.State == protocol.JobRunning {
+			view.Phase = j.phase
+		}
+		views = append(views, view)
+	}
+	return views
+}
+
+// jobsOf returns all of a run's jobs, in order.
+func (c *Coordinator) jobsOf(ctx context.Context, r *run) ([]protocol.JobRecord, error) {
+	var id string
+	var records []protocol.JobRecord
+	c.locked(func() { id, records = r.record.ID, c.jobViews(r, r.jobs, 0) })
+	if records != nil {
+		return records, nil
+	}
+	return c.storedRecords(ctx, runKey(id)+".>")
+}
+
+func (c *Coordinator) storedRecords(ctx context.Context, pattern string) ([]protocol.JobRecord, error) {
+	var records []protocol.JobRecord
+	err := c.eachStoredJob(ctx, pattern, func(record protocol.JobRecord, _ uint64) { records = append(records, record) })
+	slices.SortFunc(records, func(a, b protocol.JobRecord) int { return cmp.Compare(a.Index, b.Index) })
+	return records, err
+}
+
+func (c *Coordinator) showRun(_ context.Context, id string) (view protocol.Run, err error) {
+	r, err := c.findRun(id)
+	if err == nil {
+		c.locked(func() { view = c.runView(r) })
+	}
+	return view, err
+}
+
+func (c *Coordinator) listRuns(context.Context, nothing) ([]protocol.Run, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	views := make([]protocol.Run, 0, len(c.runs))
+	for _, r := range c.newestFirst() {
+		views = append(views, c.runView(r))
+	}
+	return views, nil
+}
+
+func (c *Coordinator) showJob(ctx context.Context, id string) (protocol.JobRecord, error) {
+	var records []protocol.JobRecord
+	var err error
+	c.locked(func() {
+		if j := c.activeJob(id); j != nil {
+			records = c.jobViews(j.run, []*job{j}, 0)
+		}
+	})
+	if runID, index, ok := protocol.SplitJobID(id); records == nil && ok && protocol.CheckRunID(runID) == nil {
+		records, err = c.storedRecords(ctx, runKey(runID)+".*."+strconv.Itoa(index))
+	}
+	if len(records) == 0 {
+		return protocol.JobRecord{}, cmp.Or(err, jetstream.Errorf(ErrNotFound, "there is no job %q", id))
+	}
+	return records[0], err
+}
+
+// history returns a package's jobs in every run, newest run first.
+func (c *Coordinator) history(ctx context.Context, name string) ([]protocol.JobRecord, error) {
+	records, err := c.storedRecords(ctx, "*."+keyToken(name)+".*")
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	records = slices.DeleteFunc(records, func(record protocol.JobRecord) bool { return c.runs[record.Run] == nil || c.active[record.Run] != nil })
+	for _, r := range c.active {
+		named := slices.DeleteFunc(slices.Clone(r.jobs), func(j *job) bool { return j.record.Name != name })
+		records = append(records, c.jobViews(r, named, 0)...)
+	}
+	slices.SortStableFunc(records, func(a, b protocol.JobRecord) int {
+		return c.runs[b.Run].record.CreatedAt.Compare(c.runs[a.Run].record.CreatedAt)
+	})
+	return records, err
+}
+
+// watchPoint is how much of a run a watcher has seen. The zero value asks for all of it, at once.
+type watchPoint struct {
+	Run   string `json:"run"`
+	Epoch string `json:"epoch,omitempty"`
+	Clock uint64 `json:"clock,omitempty"`
+}
+
+type runChanges struct {
+	Run  protocol.Run         `json:"run"`
+	Jobs []protocol.JobRecord `json:"jobs"`
+	Next watchPoint           `json:"next"`
+}
+
+// changes waits a little for a run to change, and returns the jobs that did.
+func (c *Coordinator) changes(ctx context.Context, seen watchPoint) (reply runChanges, err error) {
+	r, err := c.findRun(seen.Run)
+	if err != nil {
+		return reply, err
+	}
+	if seen.Epoch != c.epoch {
+		seen.Clock = 0
+	}
+	var changed chan struct{}
+	c.locked(func() {
+		if seen.Clock == r.clock && r.jobs != nil {
+			if r.changed == nil {
+				r.changed = make(chan struct{})
+			}
+			changed = r.changed
+		}
+	})
+	if changed != nil {
+		select {
+		case <-changed:
+		case <-time.After(maxWatchWait):
+		case <-ctx.Done():
+			return reply, ctx.Err()
+		}
+	}
+	var active bool
+	c.locked(func() {
+		active, reply.Jobs, reply.Run = r.jobs != nil, c.jobViews(r, r.jobs, seen.Clock), c.runView(r)
+		reply.Next = watchPoint{Run: r.record.ID, Epoch: c.epoch, Clock: r.clock}
+	})
+	if !active {
+		reply.Jobs, err = c.storedRecords(ctx, runKey(reply.Run.ID)+".>")
+	}
+	return reply, err
+}
+
+// logPoint is how much of a job's live log a follower has seen.
+type logPoint struct {
+	Job   string `json:"job"`
+	Fence int    `json:"fence"`
+	jetstream.Position
+}
+
+type logNews struct {
+	Job  protocol.JobRecord `json:"job"`
+	Text []byte             `json:"text,omitempty"`
+	Next logPoint           `json:"next"`
+}
+
+// liveLog returns the next piece of a running job's log, from the start if it has been claimed anew.
+func (c *Coordinator) liveLog(ctx context.Context, seen logPoint) (logNews, error) {
+	record, err := c.showJob(ctx, seen.Job)
+	if err != nil {
+		return logNews{}, err
+	}
+	if record.Fence != seen.Fence {
+		seen = logPoint{Job: seen.Job, Fence: record.Fence}
+	}
+	news := logNews{Job: record, Next: seen}
+	if record.State != protocol.JobRunning {
+		return news, nil
+	}
+	news.Text, news.Next.Position, err = c.store.Staging.Next(ctx, record.Node, jetstream.Upload(record.ClaimID, protocol.LiveLog), seen.Position)
+	// After a gap, the follower gets the rest from the stored log.
+	if errors.Is(err, ErrNotFound) || errors.Is(err, jetstream.ErrDamaged) {
+		err = nil
+	}
+	return news, err
+}
+
+// Stats returns the state of the fleet in numbers.
+func (c *Coordinator) Stats() protocol.Stats {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	stats := c.stats
+	stats.Finished, stats.Nodes, stats.ActiveRuns = maps.Clone(stats.Finished), map[protocol.NodeState]int{}, len(c.active)
+	lanes := map[protocol.Lane]*protocol.LaneStats{}
+	laneNamed := func(name protocol.Lane) *protocol.LaneStats {
+		if lanes[name] == nil {
+			lanes[name] = &protocol.LaneStats{Lane: name}
+		}
+		return lanes[name]
+	}
+	for _, n := range c.nodes {
+		state := c.nodeState(n)
+		stats.Nodes[state]++
+		for _, platform := range n.record.Platforms {
+			laneNamed(protocol.Lane{Platform: platform, Target: n.record.Target}).Slots += n.record.Slots * count(state == protocol.NodeReady)
+		}
+	}
+	for _, r := range c.active {
+		if c.interrupted(r) {
+			continue
+		}
+		for _, j := range r.jobs {
+			l := laneNamed(j.laneName())
+			l.Running += count(j.record.State == protocol.JobRunning)
+			l.Waiting += count(j.record.State == protocol.JobPending || j.record.State == protocol.JobQueued)
+		}
+	}
+	for _, l := range lanes {
+		stats.Lanes = append(stats.Lanes, *l)
+	}
+	slices.SortFunc(stats.Lanes, func(a, b protocol.LaneStats) int { return cmp.Compare(a.String(), b.String()) })
+	return stats
+}
