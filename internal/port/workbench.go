@@ -80,7 +80,7 @@ func (w *workbench) Build(ctx context.Context, recipe protocol.Recipe) (repair.T
 
 // layerSymptom matches what a host tool prints when it meets a riscv64 plugin, or betrays its host.
 var layerSymptom = regexp.MustCompile(`(?i)x86_64-(?:pc-|unknown-)?linux|aarch64-(?:unknown-)?linux|exec format error|wrong ELF class|` +
-	`cannot open shared object|error loading plugin|can't load '|internal compiler error|segmentation fault|file in wrong format|ImportError: `)
+	`cannot open shared object|error loading plugin|can't load '|internal compiler error|segmentation fault|file in wrong format|ImportError: |No module named '_`)
 
 func (w *workbench) mayBeTheLayer(trial repair.Trial) bool {
 	failure := trial.Failure
