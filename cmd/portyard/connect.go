@@ -29,6 +29,7 @@ type fleet struct {
 	// Embedded is set without --server. The command then runs its own nodes.
 	Embedded bool
 
+	cmd  *cobra.Command
 	home home.Home
 	// joined is set when another process had the home open.
 	joined bool
@@ -53,7 +54,7 @@ func openFleet(cmd *cobra.Command) (*fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &fleet{Embedded: !remote}
+	f := &fleet{Embedded: !remote, cmd: cmd}
 	var conn *jetstream.Conn
 	if remote {
 		conn, err = jetstream.Dial(cmd.Context(), dial)

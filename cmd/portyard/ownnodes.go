@@ -10,8 +10,10 @@ import (
 	"sync"
 
 	"github.com/gofrs/flock"
+	"github.com/spf13/cobra"
 
 	agentnode "github.com/portyard/portyard/agent-node"
+	boardnode "github.com/portyard/portyard/board-node"
 	"github.com/portyard/portyard/internal/home"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
@@ -23,9 +25,13 @@ type ownNode struct {
 	run  func(ctx context.Context, conn *jetstream.Conn) error
 }
 
-func newOwnNode(target protocol.Target, state home.Home, run string, slots int) (ownNode, error) {
+func newOwnNode(cmd *cobra.Command, target protocol.Target, state home.Home, run string, slots int) (ownNode, error) {
 	if target == protocol.TargetNative {
-		return ownNode{}, usageError("the native target needs a fleet with a board: pass --server")
+		board, err := boardConfig(cmd, "")
+		return ownNode{name: board.Name, run: func(ctx context.Context, conn *jetstream.Conn) error {
+			board.Conn, board.Run, board.Slots = conn, run, slots
+			return boardnode.Run(ctx, board)
+		}}, err
 	}
 	return ownNode{name: "local", run: func(ctx context.Context, conn *jetstream.Conn) error {
 		return agentnode.Run(ctx, agentnode.Config{Conn: conn, Home: state.Root, Run: run, Slots: slots, Release: release()})
@@ -57,7 +63,7 @@ func (f *fleet) Work(ctx context.Context, run protocol.Run, workers int) (contex
 		if !slices.ContainsFunc(jobs, func(job protocol.JobRecord) bool { return job.Target == target && job.State != protocol.JobDone }) {
 			continue
 		}
-		node, err := newOwnNode(target, f.home, run.ID, workers)
+		node, err := newOwnNode(f.cmd, target, f.home, run.ID, workers)
 		if err != nil {
 			return ctx, err
 		}

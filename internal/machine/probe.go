@@ -2,7 +2,10 @@ package machine
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -53,6 +56,27 @@ func Probe(ctx context.Context, box sandbox.Box, options Options) (protocol.Mach
 		return protocol.Machine{}, fmt.Errorf("try the compilers: %w", err)
 	}
 	return profile, nil
+}
+
+// ProbeIn probes a box of its own, which spec describes but for its folder.
+func ProbeIn(ctx context.Context, sandboxes sandbox.Provider, spec sandbox.Spec, options Options) (protocol.Machine, error) {
+	dir, err := os.MkdirTemp("", "portyard-probe-")
+	if err != nil {
+		return protocol.Machine{}, err
+	}
+	defer os.RemoveAll(dir)
+	spec.Job, spec.Dir, spec.CPU = "probe", dir, options.EmulatedCPU
+	box, err := sandboxes.Open(ctx, spec)
+	if err != nil {
+		return protocol.Machine{}, err
+	}
+	profile, err := Probe(ctx, box, options)
+	return profile, errors.Join(err, box.Close())
+}
+
+// ProfileFile is where Atesor keeps a target's profile in its workspace.
+func ProfileFile(workspace string, target protocol.Target) string {
+	return filepath.Join(workspace, "output", "machine_profile_"+string(target)+".json")
 }
 
 func combine(reading Reading, found trial, options Options) protocol.Machine {

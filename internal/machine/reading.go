@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"math"
 	"os/exec"
 	"path"
 	"regexp"
@@ -153,9 +154,8 @@ func parseBoard(files map[string][]string, first func(string) string) protocol.B
 		FrequenciesKHz: map[int]int64{}, MaxFrequenciesKHz: map[int]int64{},
 		TemperaturesC: map[string]float64{}, Perf: map[string]string{}, Caches: map[string]string{},
 	}
-	if _, err := fmt.Sscan(first("/proc/loadavg"), &board.Load); err != nil || !(board.Load >= 0 && board.Load < 1e6) {
-		board.Load = 0
-	}
+	lastMinute, _, _ := strings.Cut(first("/proc/loadavg"), " ")
+	board.Load = amount(lastMinute)
 	governedCPU := -1
 	for source := range files {
 		folder, name := path.Split(source)
@@ -201,6 +201,14 @@ func field(lines []string, name string) string {
 func integer(text string) int64 {
 	number, _ := strconv.ParseInt(text, 10, 64)
 	return number
+}
+
+// amount returns zero for all but a finite, positive number.
+func amount(text string) float64 {
+	if number, err := strconv.ParseFloat(text, 64); err == nil && number > 0 && !math.IsInf(number, 0) {
+		return number
+	}
+	return 0
 }
 
 const maxCPUs = 8192

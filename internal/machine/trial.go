@@ -62,9 +62,7 @@ func parseTrial(output string) trial {
 		case "libc":
 			found.libc = rest
 		case "misaligned":
-			found.misaligned = &protocol.MisalignedTest{Faulted: rest == "fault"}
-			found.misaligned.AlignedNanoseconds, _ = strconv.ParseFloat(name, 64)
-			found.misaligned.MisalignedNanoseconds, _ = strconv.ParseFloat(value, 64)
+			found.misaligned = &protocol.MisalignedTest{Faulted: rest == "fault", AlignedNanoseconds: amount(name), MisalignedNanoseconds: amount(value)}
 		}
 	}
 	return found
