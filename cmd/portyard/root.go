@@ -52,11 +52,7 @@ func prepare(cmd *cobra.Command, _ []string) error {
 	if zone != time.Local {
 		time.Local = zone
 	}
-	level := slog.LevelInfo
-	if flagIsOn(cmd, "verbose") {
-		level = slog.LevelDebug
-	}
-	slog.SetDefault(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level})))
+	slog.SetDefault(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: logLevel(cmd)})))
 	slog.Debug("read settings", "files", files)
 	return nil
 }

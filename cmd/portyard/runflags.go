@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -105,8 +106,12 @@ func parsePlatforms(names []string) ([]protocol.Platform, error) {
 		if name == "" || name == "auto" {
 			continue
 		}
-		if found := protocol.Platform(name); !slices.Contains(platforms, found) {
-			platforms = append(platforms, found)
+		profile, err := platform.Lookup(name)
+		if err != nil {
+			return nil, usageError("%w", err)
+		}
+		if !slices.Contains(platforms, profile.Name) {
+			platforms = append(platforms, profile.Name)
 		}
 	}
 	return platforms, nil

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/internal/plain"
+	"github.com/portyard/portyard/protocol"
+)
+
+func init() { register(newLogsCommand) }
+
+// logSoFar is how long a running job's log is read for, when it is not followed.
+const logSoFar = time.Second
+
+func newLogsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "logs RUN PKG",
+		Short:   "Print a job's build log",
+		Example: "  portyard logs latest zlib\n  portyard logs ab12 jq --platform alpine -f",
+		Args:    cobra.ExactArgs(2),
+	}
+	addJobFlags(cmd)
+	follow := cmd.Flags().BoolP("follow", "f", false, "keep printing until the job ends")
+	commandLineOnly(cmd.Flags(), "follow")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		client, disconnect, err := connect(cmd)
+		if err != nil {
+			return err
+		}
+		defer disconnect()
+		job, err := findJob(cmd, client, args[0], args[1])
+		if err != nil {
+			return err
+		}
+		if wantsJSON(cmd) {
+			var log strings.Builder
+			if err := copyLog(cmd, client, job, *follow, &log); err != nil {
+				return err
+			}
+			return printJSON(cmd, map[string]any{"job": job.ID, "name": job.Name, "log": log.String()})
+		}
+		if !isTerminal(cmd.OutOrStdout()) {
+			return copyLog(cmd, client, job, *follow, cmd.OutOrStdout())
+		}
+		return withoutEscapes(cmd.OutOrStdout(), func(w io.Writer) error { return copyLog(cmd, client, job, *follow, w) })
+	}
+	return cmd
+}
+
+func copyLog(cmd *cobra.Command, client *coordinator.Client, job protocol.JobRecord, follow bool, w io.Writer) error {
+	ctx := cmd.Context()
+	switch {
+	case follow && job.State != protocol.JobDone:
+		if job.Waiting != "" {
+			say(cmd, "%s waits: %s", job.Name, job.Waiting)
+		}
+		return client.FollowLog(ctx, job.ID, w)
+	case job.State == protocol.JobRunning:
+		brief, cancel := context.WithTimeout(ctx, logSoFar)
+		defer cancel()
+		if err := client.FollowLog(brief, job.ID, w); brief.Err() == nil || ctx.Err() != nil {
+			return err
+		}
+		say(cmd, "%s is still running: -f follows it to its end.", job.Name)
+		return nil
+	}
+	try := job.Attempt
+	if job.State != protocol.JobDone && len(job.Earlier) > 0 {
+		try = job.Earlier[len(job.Earlier)-1]
+		say(cmd, "%s waits for another try. This is the log of its last.", job.Name)
+	}
+	log, stored := try.Objects[protocol.ObjectLog]
+	switch {
+	case !stored && try.Status == "":
+		say(cmd, "%s has not started (%s): -f waits for its log.", job.Name, job.Waiting)
+		return nil
+	case !stored:
+		_, err := fmt.Fprintf(w, "%s %s: %s\n", try.Status, try.Cause, try.Message)
+		return err
+	case try.From != "":
+		say(cmd, "%s was not built in this run. This is the log of job %s.", job.Name, try.From)
+	}
+	content, err := client.Open(ctx, log)
+	if err != nil {
+		return fmt.Errorf("read the log of %s: %w", job.Name, err)
+	}
+	defer func() { _ = content.Close() }()
+	_, err = io.Copy(w, content)
+	return err
+}
+
+// withoutEscapes passes what write writes to a terminal, line by line, without control sequences.
+func withoutEscapes(terminal io.Writer, write func(io.Writer) error) error {
+	reader, writer := io.Pipe()
+	defer func() { _ = reader.Close() }()
+	go func() { writer.CloseWithError(write(writer)) }()
+	for lines := bufio.NewReaderSize(reader, 64<<10); ; {
+		line, err := lines.ReadSlice('\n')
+		if _, err := io.WriteString(terminal, plain.Text(string(line))); err != nil {
+			return err
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return err
+		}
+	}
+}

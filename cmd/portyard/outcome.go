@@ -1,0 +1,152 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/plain"
+	"github.com/portyard/portyard/internal/report"
+	"github.com/portyard/portyard/protocol"
+)
+
+const (
+	maxDetailWidth   = 90
+	maxNamesPerCause = 8
+	maxExcerptLines  = 15
+)
+
+func briefRows(jobs []protocol.JobRecord) []report.Row {
+	rows := make([]report.Row, len(jobs))
+	for index, job := range jobs {
+		rows[index] = report.NewRow(job, nil)
+	}
+	return rows
+}
+
+// printOutcome ends a run: its results, and where its files are.
+func printOutcome(cmd *cobra.Command, files *runFiles, summary report.Summary) error {
+	if wantsJSON(cmd) {
+		say(cmd, "%s", tallyLine(summary))
+		return printJSON(cmd, summary)
+	}
+	_, err := io.WriteString(cmd.OutOrStdout(), "\n"+formatResults(cmd, summary)+"\n"+formatPlaces(files, summary.Results))
+	return err
+}
+
+func tallyLine(summary report.Summary) string {
+	line := report.Tally(summary.Tally)
+	if !summary.FinishedAt.IsZero() {
+		line += " in " + plain.Seconds(summary.DurationSeconds)
+	}
+	if summary.Usage.Calls > 0 {
+		line += fmt.Sprintf(", $%.4f for %s", summary.Usage.CostUSD, plain.Count(summary.Usage.Calls, "LLM call"))
+	}
+	return line
+}
+
+// formatResults gives the table of jobs, the failures by cause, and the tally.
+func formatResults(cmd *cobra.Command, summary report.Summary) string {
+	var text strings.Builder
+	text.WriteString(formatJobs(usesColor(cmd.OutOrStdout()), summary.Results))
+	groups := report.GroupFailures(summary.Results)
+	if len(groups) == 1 && len(groups[0].Rows) == 1 {
+		writeFailure(&text, groups[0].Rows[0])
+	} else if len(groups) > 0 {
+		text.WriteString("\nFailures by cause:\n" + formatCauses(groups))
+	}
+	for _, row := range summary.Results {
+		for _, concession := range row.Concessions {
+			fmt.Fprintf(&text, "Concession in %s: %s\n", plain.Line(row.Name), plain.Line(concession))
+		}
+	}
+	fmt.Fprintf(&text, "\n%s\n", tallyLine(summary))
+	if len(groups) > 0 {
+		example := groups[0].Rows[0]
+		fmt.Fprintf(&text, "Read a log with `portyard logs %s %s`.\n", summary.Run, build.Quote(plain.Line(example.Name)))
+	}
+	return text.String()
+}
+
+func formatJobs(color bool, rows []report.Row) string {
+	cells := make([][]string, len(rows))
+	for index, row := range rows {
+		duration := ""
+		if row.DurationSeconds > 0 {
+			duration = plain.Seconds(row.DurationSeconds)
+		}
+		cells[index] = []string{string(row.Status), row.Name, row.Where, duration, plain.Cut(row.Detail(), maxDetailWidth)}
+	}
+	lines := strings.SplitAfter(formatTable([]string{"STATUS", "PACKAGE", "PLATFORM", "TIME", "DETAILS"}, cells), "\n")
+	for index, row := range rows {
+		lines[index+1] = strings.Replace(lines[index+1], string(row.Status), paint(color, row.Status), 1)
+	}
+	return strings.Join(lines, "")
+}
+
+func writeFailure(text *strings.Builder, row report.Row) {
+	fmt.Fprintf(text, "\n%s: %s\n", plain.Line(row.Name), plain.Cut(plain.Text(row.Message), 2000))
+	if excerpt := strings.TrimSpace(row.Excerpt); excerpt != "" && excerpt != row.Message {
+		lines := strings.Split(plain.Text(strings.TrimRight(row.Excerpt, "\n")), "\n")
+		for _, line := range lines[:min(len(lines), maxExcerptLines)] {
+			text.WriteString("  | " + plain.Cut(line, 200) + "\n")
+		}
+	}
+}
+
+func formatCauses(groups []report.Failures) string {
+	var text strings.Builder
+	for _, group := range groups {
+		blame := ""
+		if party := group.Cause.Blame(); party == protocol.BlameEmulator || party == protocol.BlameInfrastructure {
+			blame = fmt.Sprintf(", the %s's fault", party)
+		}
+		fmt.Fprintf(&text, "  %s (%d%s)\n", plain.Line(string(group.Cause)), len(group.Rows), blame)
+		for _, row := range group.Rows[:min(len(group.Rows), maxNamesPerCause)] {
+			fmt.Fprintf(&text, "    %s (%s): %s\n", plain.Line(row.Name), row.Where, plain.Cut(plain.Line(row.Message), 400))
+		}
+		if more := len(group.Rows) - maxNamesPerCause; more > 0 {
+			fmt.Fprintf(&text, "    and %d more\n", more)
+		}
+	}
+	return text.String()
+}
+
+// formatPlaces names the files of a single port, or the folders of many.
+func formatPlaces(files *runFiles, rows []report.Row) string {
+	var places [][]string
+	add := func(label, path string) {
+		place := []string{label + ":", path}
+		if path != "" && path != "." && !slices.ContainsFunc(places, func(other []string) bool { return slices.Equal(other, place) }) {
+			places = append(places, place)
+		}
+	}
+	packed := false
+	for _, row := range rows {
+		if len(rows) == 1 {
+			add("Build", row.Files.Tree)
+			add("Recipe", row.Files.Guide)
+			add("Report", row.Files.Report)
+			add("Zip", row.Zip)
+		} else {
+			add("Builds", filepath.Dir(row.Files.Tree))
+			add("Reports", filepath.Dir(row.Files.Report))
+			add("Zips", filepath.Dir(row.Zip))
+		}
+		packed = packed || row.Zip != "" || row.Files.Tree != ""
+	}
+	add("Run", files.writer.Home.ShownRun(files.writer.Run))
+	var text strings.Builder
+	for _, place := range places {
+		fmt.Fprintf(&text, "%-8s %s\n", place[0], place[1])
+	}
+	if !packed && slices.ContainsFunc(rows, func(row report.Row) bool { return row.Files.Guide != "" }) {
+		fmt.Fprintf(&text, "For the built files, use `portyard fetch %s PKG`, or --package.\n", files.writer.Run)
+	}
+	return text.String()
+}

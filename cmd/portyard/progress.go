@@ -1,0 +1,174 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+	"golang.org/x/term"
+
+	"github.com/portyard/portyard/internal/plain"
+	"github.com/portyard/portyard/internal/report"
+	"github.com/portyard/portyard/protocol"
+)
+
+// progress shows a run on stderr: a line for each job that ends, and on a terminal a live line for
+// each that runs.
+type progress struct {
+	out io.Writer
+	// live is nil without a terminal.
+	live  *mpb.Progress
+	color bool
+	// explain is off for an attached run, whose jobs wait only for its own node to start.
+	explain bool
+	started time.Time
+
+	// These belong to the goroutine that calls update and close.
+	bars  map[string]*mpb.Bar
+	ended map[string]bool
+	// explained holds the reasons for waiting that were printed, each once.
+	explained map[string]bool
+
+	mu    sync.Mutex
+	jobs  map[string]protocol.JobRecord
+	since map[string]time.Time
+	tally protocol.Tally
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+}
+
+func usesColor(w io.Writer) bool { return isTerminal(w) && os.Getenv("NO_COLOR") == "" }
+
+func newProgress(cmd *cobra.Command, run protocol.Run) *progress {
+	p := &progress{
+		out: cmd.ErrOrStderr(), color: usesColor(cmd.ErrOrStderr()), explain: !run.Attached, started: time.Now(), tally: run.Tally,
+		bars: map[string]*mpb.Bar{}, ended: map[string]bool{}, explained: map[string]bool{},
+		jobs: map[string]protocol.JobRecord{}, since: map[string]time.Time{},
+	}
+	if isTerminal(p.out) {
+		p.live = mpb.New(mpb.WithOutput(p.out), mpb.WithRefreshRate(200*time.Millisecond))
+		p.addBar("", 1<<30, p.footer)
+	}
+	return p
+}
+
+func (p *progress) addBar(id string, position int, text func() string) {
+	p.bars[id] = p.live.New(0, mpb.NopStyle(), mpb.BarPriority(position), mpb.BarFillerTrim(),
+		mpb.PrependDecorators(decor.Any(func(decor.Statistics) string {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			return plain.Text(text())
+		})))
+}
+
+func (p *progress) footer() string {
+	return fmt.Sprintf("%s: %s", plain.Seconds(time.Since(p.started).Seconds()), report.Tally(p.tally))
+}
+
+func (p *progress) liveLine(id string) string {
+	const frames = `|/-\`
+	job, elapsed := p.jobs[id], time.Since(p.since[id])
+	return fmt.Sprintf("  %c %-32s %7s  %s", frames[int(elapsed/(200*time.Millisecond))%len(frames)],
+		jobTitle(job), plain.Seconds(elapsed.Seconds()), plain.Line(cmp.Or(job.Phase, "starting")))
+}
+
+func jobTitle(job protocol.JobRecord) string {
+	return fmt.Sprintf("%s (%s)", job.Name, report.Where(job))
+}
+
+// line prints above the live lines. Any goroutine may call it.
+func (p *progress) line(text string) {
+	if p.live != nil {
+		if _, err := io.WriteString(p.live, text+"\n"); err == nil {
+			return
+		}
+	}
+	_, _ = io.WriteString(p.out, text+"\n") // A run outlives a closed stderr.
+}
+
+func (p *progress) update(run protocol.Run, changed []protocol.JobRecord) {
+	for _, job := range changed {
+		p.mu.Lock()
+		before := p.jobs[job.ID]
+		starts := job.State == protocol.JobRunning && (before.State != protocol.JobRunning || before.Fence != job.Fence)
+		if starts {
+			p.since[job.ID] = time.Now()
+		}
+		p.jobs[job.ID] = job
+		p.mu.Unlock()
+		p.show(before, job, starts, run.Tally.Total)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.tally = run.Tally
+}
+
+func (p *progress) show(before, job protocol.JobRecord, starts bool, total int) {
+	if bar := p.bars[job.ID]; bar != nil && job.State != protocol.JobRunning {
+		bar.Abort(true)
+		delete(p.bars, job.ID)
+	}
+	if job.State != protocol.JobDone {
+		delete(p.ended, job.ID)
+	}
+	switch {
+	case job.State == protocol.JobDone && !p.ended[job.ID]:
+		p.ended[job.ID] = true
+		row := report.NewRow(job, nil)
+		p.line(strings.TrimSpace(fmt.Sprintf("[%d/%d] %s %s %s  %s", len(p.ended), total, paint(p.color, row.Status), plain.Line(jobTitle(job)),
+			plain.Seconds(job.DurationSeconds), plain.Cut(plain.Line(row.Detail()), 160))))
+	case job.State == protocol.JobDone:
+	case job.State == protocol.JobRunning && p.live != nil:
+		if p.bars[job.ID] == nil {
+			p.addBar(job.ID, job.Index, func() string { return p.liveLine(job.ID) })
+		}
+	case starts:
+		p.line(plain.Line(fmt.Sprintf("%s: started on %s", jobTitle(job), job.Node)))
+	case job.State == protocol.JobRunning:
+		if job.Phase != before.Phase && job.Phase != "" {
+			p.line(plain.Line(fmt.Sprintf("%s: %s", jobTitle(job), job.Phase)))
+		}
+	case before.State != "" && len(job.Earlier) > len(before.Earlier):
+		try := job.Earlier[len(job.Earlier)-1]
+		p.line(plain.Line(fmt.Sprintf("%s: will be tried again after %s: %s", jobTitle(job), try.Cause, plain.Cut(try.Message, 160))))
+	case p.explain && job.Waiting != "" && !p.explained[job.Waiting]:
+		p.explained[job.Waiting] = true
+		p.line(plain.Line(fmt.Sprintf("%s waits: %s", jobTitle(job), job.Waiting)))
+	}
+}
+
+func (p *progress) close() {
+	if p.live == nil {
+		return
+	}
+	for _, bar := range p.bars {
+		bar.Abort(true)
+	}
+	p.live.Wait()
+}
+
+// paint colors a verdict.
+func paint(color bool, status protocol.Status) string {
+	const red, green, yellow = 31, 32, 33
+	code, word := yellow, plain.Line(string(status))
+	switch status {
+	case protocol.StatusPass:
+		code = green
+	case protocol.StatusFail, protocol.StatusTimeout:
+		code = red
+	}
+	if !color {
+		return word
+	}
+	return fmt.Sprintf("\x1b[%dm%s\x1b[0m", code, word)
+}

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/portyard/portyard/internal/report"
+	"github.com/portyard/portyard/protocol"
+)
+
+func init() { register(newStatusCommand) }
+
+func newStatusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "status [RUN]",
+		Short: "Show a run's jobs, why they wait, and its failures by cause",
+		Long: "Show a run's jobs, why they wait, and its failures by cause. RUN is an id, a unique start or end of\n" +
+			"one, or latest, which is the default.",
+		Example: "  portyard status\n  portyard status ab12 --json",
+		Args:    cobra.MaximumNArgs(1),
+		RunE:    showStatus,
+	}
+}
+
+func showStatus(cmd *cobra.Command, args []string) error {
+	state, err := stateHome(cmd)
+	if err != nil {
+		return err
+	}
+	client, disconnect, err := connect(cmd)
+	if err != nil {
+		return err
+	}
+	defer disconnect()
+	run, err := findRun(cmd, client, optionalArgument(args, 0))
+	if err != nil {
+		return err
+	}
+	jobs, err := client.Jobs(cmd.Context(), run.ID)
+	if err != nil {
+		return err
+	}
+	summary := report.NewSummary(run, describeJobs(cmd, &report.Writer{Home: state, Store: client, Run: run.ID}, jobs))
+	if _, err := os.Stat(state.Run(run.ID)); err == nil {
+		summary.Folder = state.Run(run.ID)
+	}
+	if wantsJSON(cmd) {
+		return printJSON(cmd, summary)
+	}
+	text := fmt.Sprintf("Run %s: %s, started %s\n\n%s", run.ID, run.State, run.CreatedAt.Local().Format(listedTime), formatResults(cmd, summary))
+	if run.State == protocol.RunInterrupted {
+		text += fmt.Sprintf("Finish it with `portyard run --resume %s`.\n", run.ID)
+	}
+	if summary.Folder != "" {
+		text += fmt.Sprintf("Its files are in %s\n", state.ShownRun(run.ID))
+	}
+	_, err = fmt.Fprint(cmd.OutOrStdout(), text)
+	return err
+}
+
+func describeJobs(cmd *cobra.Command, writer *report.Writer, jobs []protocol.JobRecord) []report.Row {
+	rows := briefRows(jobs)
+	var group errgroup.Group
+	group.SetLimit(8)
+	for index, job := range jobs {
+		if job.State == protocol.JobRunning && !job.StartedAt.IsZero() {
+			rows[index].DurationSeconds = max(0, time.Since(job.StartedAt).Seconds())
+		}
+		if job.State == protocol.JobDone && (wantsJSON(cmd) || !job.Cached) {
+			group.Go(func() (err error) {
+				rows[index], err = writer.Describe(cmd.Context(), job)
+				return err
+			})
+		}
+	}
+	if err := group.Wait(); err != nil {
+		slog.Warn("some details are missing", "error", err)
+	}
+	return rows
+}
