@@ -15,17 +15,19 @@ import (
 const LatestRelease = "latest-release"
 
 var (
-	schemePattern  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
-	scpPattern     = regexp.MustCompile(`^(?:(\w[\w.+-]*)@(\w[\w.-]*)|(\w[\w-]*(?:\.[\w-]+)+)):([^:-].*)$`)
-	debianPattern  = regexp.MustCompile(`^debian:([a-z][a-z0-9-]*)/([a-z0-9][a-z0-9+.-]+)$`)
-	hostPattern    = regexp.MustCompile(`^[\pL\d_:][\pL\d_.:-]*$`)
-	archiveSuffix  = regexp.MustCompile(`(?i)\.(tar(\.(gz|xz|bz2|zst))?|tgz|txz|tbz2?|tzst|zip|crate)$`)
-	forgeDownload  = regexp.MustCompile(`^(?:/repos)?(/[^/]+/[^/]+)/(?:tarball|zipball|(?:legacy\.)?(?:tar\.gz|zip))(?:/|$)`)
-	sha256Pattern  = regexp.MustCompile(`^[0-9a-f]{64}$`)
-	commitPattern  = regexp.MustCompile(`^(?:[0-9a-f]{40}|[0-9a-f]{64})$`)
-	badRefPattern  = regexp.MustCompile(`^[-/.]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|[/.]$|\.lock$`)
-	errCredentials = errors.New("the URL holds a user name or password, which would be stored with every result: remove it, and give the nodes PORTYARD_GIT_TOKENS")
+	schemePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
+	scpPattern    = regexp.MustCompile(`^(?:(\w[\w.+-]*)@(\w[\w.-]*)|(\w[\w-]*(?:\.[\w-]+)+)):([^:-].*)$`)
+	debianPattern = regexp.MustCompile(`^debian:([a-z][a-z0-9-]*)/([a-z0-9][a-z0-9+.-]+)$`)
+	hostPattern   = regexp.MustCompile(`^[\pL\d_:][\pL\d_.:-]*$`)
+	archiveSuffix = regexp.MustCompile(`(?i)\.(tar(\.(gz|xz|bz2|zst))?|tgz|txz|tbz2?|tzst|zip|crate)$`)
+	forgeDownload = regexp.MustCompile(`^(?:/repos)?(/[^/]+/[^/]+)/(?:tarball|zipball|(?:legacy\.)?(?:tar\.gz|zip))(?:/|$)`)
+	sha256Pattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
+	commitPattern = regexp.MustCompile(`^(?:[0-9a-f]{40}|[0-9a-f]{64})$`)
+	badRefPattern = regexp.MustCompile(`^[-/.]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|[/.]$|\.lock$`)
 )
+
+// ErrCredentials marks a URL that must not be stored or shown.
+var ErrCredentials = errors.New("the URL holds a user name or password, which would be stored with every result: remove it, and give the nodes PORTYARD_GIT_TOKENS")
 
 // location is a package's URL, taken apart.
 type location struct {
@@ -65,12 +67,14 @@ func parseLocation(raw string) (location, error) {
 
 func parseURL(raw string) (location, error) {
 	u, err := url.Parse(raw)
-	if err != nil {
+	if authority, _, _ := strings.Cut(strings.SplitN(raw, "://", 2)[1], "/"); err != nil && strings.Contains(authority, "@") {
+		return location{}, ErrCredentials
+	} else if err != nil {
 		// The parser's message would repeat the URL, and with it any password.
 		return location{}, errors.New("the url is malformed: check its host, its port and any % signs")
 	}
 	if _, hasPassword := u.User.Password(); hasPassword || u.User != nil && u.Scheme != "ssh" {
-		return location{}, errCredentials
+		return location{}, ErrCredentials
 	}
 	l := location{raw: raw, scheme: u.Scheme, path: u.Path, query: u.Query()}
 	if u.Scheme == "file" {
@@ -140,6 +144,9 @@ func IsLocal(url string) bool {
 	l, err := parseLocation(url)
 	return err == nil && l.local()
 }
+
+// IsArchiveName reports whether a file is named like an archive.
+func IsArchiveName(name string) bool { return archiveSuffix.MatchString(name) }
 
 // LocalPath returns the path that a local url names, and otherwise the empty string.
 func LocalPath(url string) string {
