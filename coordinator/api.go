@@ -76,9 +76,7 @@ func (c *Coordinator) serveNodes() {
 	handleNode(c, protocol.OpRead, c.readForNode)
 	handleNode(c, protocol.OpFindImage, c.findImage)
 	handleNode(c, protocol.OpShareImage, c.shareImage)
-	handleNode(c, protocol.OpFixes, func(ctx context.Context, _, role string) ([]protocol.Fix, error) {
-		return c.fixes.list(ctx, role)
-	})
+	handleNode(c, protocol.OpFixes, c.fixes.offer)
 }
 
 // nodeOperation keeps the requests of nodes apart from those of clients: an operation has no dot.

@@ -167,7 +167,7 @@ func (client *Client) Fixes(ctx context.Context, role string) ([]protocol.Fix, e
 	return call[[]protocol.Fix](ctx, client, protocol.OpFixes, role)
 }
 
-// PutFixes adds fixes. A role keeps its newest hundred.
+// PutFixes adds fixes. A role keeps its newest hundred, besides those that were imported.
 func (client *Client) PutFixes(ctx context.Context, fixes []protocol.Fix) error {
 	return client.do(ctx, opPutFixes, fixes)
 }

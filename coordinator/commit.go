@@ -74,6 +74,7 @@ func checked(result protocol.Result, record protocol.JobRecord) protocol.Result 
 	result.Version, result.Name, result.Platform, result.Target = protocol.Version, record.Name, record.Platform, record.Target
 	result.Source, result.Node, result.StartedAt = record.Source, record.Node, record.StartedAt
 	result.EmulatedBoard = result.EmulatedBoard || record.EmulatedBoard
+	result.Learned = slices.DeleteFunc(result.Learned, imported)
 	var flaw string
 	switch result.Status {
 	case protocol.StatusPass:

@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	maxFixesPerRole = 100
-	maxFixBytes     = 256 << 10
-	maxRoles        = 16
+	maxFixesPerRole    = 100
+	maxImportedPerRole = 1000
+	maxFixBytes        = 256 << 10
+	maxRoles           = 16
 )
 
 // fixBook holds the fleet's successful repairs, the newest of each role.
@@ -79,7 +80,16 @@ func (book *fixBook) importFixes(ctx context.Context, fixes []protocol.Fix) (not
 	return nothing{}, book.add(ctx, fixes)
 }
 
-// add stores the fixes that are new and sound, and drops a role's oldest to make room.
+// offer returns what a job is shown of a role: the learned fixes, and imported ones where there is room.
+func (book *fixBook) offer(ctx context.Context, _, role string) ([]protocol.Fix, error) {
+	fixes, err := book.list(ctx, role)
+	slices.SortStableFunc(fixes, func(a, b protocol.Fix) int { return compareBool(imported(b), imported(a)) })
+	return fixes[max(0, len(fixes)-maxFixesPerRole):], err
+}
+
+func imported(fix protocol.Fix) bool { return len(fix.Imported) > 0 }
+
+// add stores the fixes that are new and sound.
 func (book *fixBook) add(ctx context.Context, fixes []protocol.Fix) error {
 	if len(fixes) == 0 {
 		return nil
@@ -88,28 +98,40 @@ func (book *fixBook) add(ctx context.Context, fixes []protocol.Fix) error {
 	defer book.mu.Unlock()
 	for _, fix := range fixes {
 		fix.Version = protocol.Version
-		kept := book.roles[fix.Role]
-		key := fixKey(fix)
+		kept, key := book.roles[fix.Role], fixKey(fix)
 		if checkFix(fix) != nil || (kept == nil && len(book.roles) >= maxRoles) || slices.ContainsFunc(kept, func(k keyedFix) bool { return k.key == key }) {
 			continue
 		}
-		for ; len(kept) >= maxFixesPerRole; book.roles[fix.Role] = kept {
-			if err := book.bucket.Delete(ctx, kept[0].key); err != nil {
-				return err
-			}
-			kept = kept[1:]
+		if err := book.makeRoom(ctx, fix); err != nil {
+			return err
 		}
 		if err := book.bucket.Put(ctx, key, fix); err != nil {
 			return err
 		}
-		book.roles[fix.Role] = append(kept, keyedFix{key, fix})
+		book.roles[fix.Role] = append(book.roles[fix.Role], keyedFix{key, fix})
 	}
+	return nil
+}
+
+// makeRoom drops the oldest learned fix of a full role. Imported ones stay, so that an export loses none.
+func (book *fixBook) makeRoom(ctx context.Context, fix protocol.Fix) error {
+	alike := slices.DeleteFunc(slices.Clone(book.roles[fix.Role]), func(k keyedFix) bool { return imported(k.fix) != imported(fix) })
+	switch {
+	case imported(fix) && len(alike) >= maxImportedPerRole:
+		return fmt.Errorf("the role %s has %d imported examples, which is the limit", fix.Role, len(alike))
+	case imported(fix) || len(alike) < maxFixesPerRole:
+		return nil
+	}
+	if err := book.bucket.Delete(ctx, alike[0].key); err != nil {
+		return err
+	}
+	book.roles[fix.Role] = slices.DeleteFunc(book.roles[fix.Role], func(k keyedFix) bool { return k.key == alike[0].key })
 	return nil
 }
 
 // fixKey is the same for the same edit against the same error, whichever package taught it.
 func fixKey(fix protocol.Fix) string {
-	if fix.Signature == "" {
+	if fix.Signature == "" || imported(fix) {
 		return fix.Role + "." + digest(fix)
 	}
 	return fix.Role + "." + digest([]any{fix.Signature, fix.Platform, fix.Edit})
