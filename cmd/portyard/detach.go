@@ -50,7 +50,7 @@ func (w *waitFlags) resumeInBackground(cmd *cobra.Command, run protocol.Run) err
 	}
 	defer func() { _ = console.Close() }()
 	child := exec.Command(program, "run", "--resume", run.ID, "--home", state.Root, "--server=", "--detach=false",
-		"--workers", strconv.Itoa(w.workers), "--package="+strconv.FormatBool(w.zip))
+		"--workers", strconv.Itoa(w.workers), "--package="+strconv.FormatBool(w.zip), "--allow-emulated="+flagText(cmd, "allow-emulated"))
 	child.Stdout, child.Stderr, child.SysProcAttr = console, console, &syscall.SysProcAttr{Setsid: true}
 	if err := child.Start(); err != nil {
 		return err

@@ -29,6 +29,7 @@ func addWaitFlags(cmd *cobra.Command) *waitFlags {
 	var w waitFlags
 	cmd.Flags().IntVar(&w.workers, "workers", 0, "jobs to build at once, without --server (default: by cores and memory)")
 	cmd.Flags().BoolVar(&w.detach, "detach", false, "print the run's id and return, while the run goes on")
+	cmd.Flags().Bool("allow-emulated", false, "without --server, accept a board that is not RISC-V hardware, and mark its results")
 	return &w
 }
 

@@ -43,6 +43,9 @@ func (p *packer) manifest(logs []string) ([]byte, error) {
 		"tools": result.Environment.Tools, "system_packages": result.Environment.Packages,
 		"concessions": list(port.recipe().Concessions), "links": p.links, "sums_filename_in_zip": zipSums,
 	}
+	if port.optimizeRequested() {
+		p.addPerformance(manifest)
+	}
 	return indented(manifest)
 }
 

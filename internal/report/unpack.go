@@ -18,7 +18,7 @@ import (
 const originalsName = "atesor-originals"
 
 func (p Port) tuned() bool {
-	return p.Result.Optimization != nil && p.Result.Optimization.Status == "accepted"
+	return p.Result.Optimization != nil && p.Result.Optimization.Status == protocol.OptimizationAccepted
 }
 
 // unpack lays the build in repos/NAME, with NAME.stage, NAME.system and NAME.opt/accepted beside it.
