@@ -1,0 +1,198 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	agentnode "github.com/portyard/portyard/agent-node"
+	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port"
+	"github.com/portyard/portyard/protocol"
+)
+
+func init() { register(newShellCommand) }
+
+func newShellCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "shell RUN PKG",
+		Short: "Open a sandbox at a port's failing step",
+		Long: "Build a port's recipe on this machine as far as it goes, and open a shell in its sandbox.\n" +
+			"With --save, your edits to the source become a patch of the recipe, and the port is run again.",
+		Example: "  portyard shell latest zlib\n  portyard shell latest zlib --save --message 'Use the generic CRC on riscv64'",
+		Args:    cobra.ExactArgs(2),
+		RunE:    openShell,
+	}
+	addJobFlags(cmd)
+	cmd.Flags().Bool("save", false, "turn your edits into a patch, and port again with it")
+	cmd.Flags().StringP("message", "m", "Fix the build on riscv64", "the patch's `title`")
+	commandLineOnly(cmd.Flags(), "message")
+	return cmd
+}
+
+func openShell(cmd *cobra.Command, args []string) error {
+	job, failure, err := jobForShell(cmd, args[0], args[1])
+	if err != nil {
+		return err
+	}
+	diff, err := editInSandbox(cmd, job)
+	switch {
+	case err != nil:
+		return err
+	case diff == "":
+		say(cmd, "No source file was changed.")
+		return nil
+	}
+	kept, err := keepEdits(cmd, job, diff)
+	if err != nil {
+		return err
+	}
+	if !flagIsOn(cmd, "save") {
+		say(cmd, "Your edits are in %s. Without --save they are not part of the recipe.", kept)
+		return nil
+	}
+	say(cmd, "Your edits are in %s. Porting again with them.", kept)
+	patch := protocol.Patch{Title: flagText(cmd, "message"), Diff: diff, Origin: protocol.OriginPerson, Reason: "Edited in the sandbox."}
+	if failure != nil {
+		patch.Error = failure.Message
+	}
+	pkg, pinned := job.Package, pinnedPackage(job.Package.Name, job.Source)
+	pkg.Ref, pkg.SHA256, pkg.Patches = pinned.Ref, pinned.SHA256, []protocol.Patch{patch}
+	job.Options.Force = true
+	return startRun(cmd, &waitFlags{}, protocol.Submission{
+		RunSettings: protocol.RunSettings{
+			Name: "shell-" + pkg.Name, Platforms: []protocol.Platform{job.Platform}, Targets: []protocol.Target{job.Target}, Options: job.Options,
+		},
+		Packages: []protocol.Package{pkg},
+	})
+}
+
+// jobForShell returns the job with the recipe that it ended on, and its failure.
+func jobForShell(cmd *cobra.Command, runID, name string) (protocol.Job, *protocol.Failure, error) {
+	client, disconnect, err := connect(cmd)
+	if err != nil {
+		return protocol.Job{}, nil, err
+	}
+	defer disconnect()
+	record, err := findJob(cmd, client, runID, name)
+	if err != nil {
+		return protocol.Job{}, nil, err
+	}
+	result, err := client.Result(cmd.Context(), record)
+	if err != nil {
+		return protocol.Job{}, nil, err
+	}
+	if result.Source.Revision == "" {
+		return protocol.Job{}, nil, fmt.Errorf("%s has no source to open in run %s: see `portyard status %[2]s`", name, record.Run)
+	}
+	manifest, err := client.Manifest(cmd.Context(), record.Run)
+	if err != nil {
+		return protocol.Job{}, nil, err
+	}
+	spec := manifest.Jobs[record.Index]
+	job := protocol.Job{
+		Version: protocol.Version, ID: record.ID, Run: record.Run, Package: spec.Package, Source: result.Source,
+		Platform: record.Platform, Target: record.Target, Options: spec.Options,
+	}
+	job.Package.Recipe = result.Recipe
+	return job, result.Failure, nil
+}
+
+func editInSandbox(cmd *cobra.Command, job protocol.Job) (string, error) {
+	home, err := stateHome(cmd)
+	if err != nil {
+		return "", err
+	}
+	if job.Target == protocol.TargetNative {
+		say(cmd, "The job ran on a board. This shell is an emulated sandbox on this machine.")
+	}
+	// A name of its own keeps another command's sweep away from this container.
+	sandboxes, err := agentnode.Sandboxes(cmd.Context(), agentnode.Config{Home: home.Root, Name: fmt.Sprint("shell-", os.Getpid()), Slots: 1})
+	if err != nil {
+		return "", err
+	}
+	defer sandboxes.Close()
+	porter, err := port.New(port.Config{Sandboxes: sandboxes, Target: protocol.TargetQEMU})
+	if err != nil {
+		return "", err
+	}
+	dir, err := os.MkdirTemp(home.Temp(), "shell-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(dir)
+	return porter.Shell(cmd.Context(), job, shellSession{cmd, dir}, port.Terminal{
+		In: cmd.InOrStdin(), Out: cmd.OutOrStdout(), Interactive: term.IsTerminal(int(os.Stdin.Fd())) && isTerminal(cmd.OutOrStdout()),
+	})
+}
+
+// keepEdits writes the diff where it outlives the sandbox.
+func keepEdits(cmd *cobra.Command, job protocol.Job, diff string) (string, error) {
+	home, err := stateHome(cmd)
+	if err != nil {
+		return "", err
+	}
+	names, err := build.Touched(diff)
+	if err != nil {
+		return "", err
+	}
+	say(cmd, "Changed: %s", strings.Join(names, ", "))
+	path := filepath.Join(home.Run(job.Run), "workspace", job.Package.Name+time.Now().Format("-edits-20060102-150405.patch"))
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return "", err
+	}
+	return path, os.WriteFile(path, []byte(diff), 0o644)
+}
+
+// shellSession is a port's link to a person at a terminal, who has no use for a fleet's memory.
+type shellSession struct {
+	cmd *cobra.Command
+	dir string
+}
+
+func (s shellSession) Dir() string { return s.dir }
+
+func (s shellSession) Log() io.Writer { return s.cmd.ErrOrStderr() }
+
+func (shellSession) Event(protocol.Event) {}
+
+// Download connects only for as long as it takes, so that an idle shell does not hold the store.
+func (s shellSession) Download(ctx context.Context, object protocol.Object, path string) error {
+	client, disconnect, err := connect(s.cmd)
+	if err != nil {
+		return err
+	}
+	defer disconnect()
+	return download(ctx, client, object, path)
+}
+
+func download(ctx context.Context, client *coordinator.Client, object protocol.Object, path string) error {
+	content, err := client.Open(ctx, object)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Close())
+}
+
+func (shellSession) Checkpoint(context.Context, protocol.Checkpoint) error { return nil }
+
+func (shellSession) Fixes(context.Context, string) ([]protocol.Fix, error) { return nil, nil }
+
+func (shellSession) Spend(_ context.Context, usage protocol.Usage) (protocol.Usage, error) {
+	return usage, nil
+}
