@@ -179,7 +179,7 @@ func (p *Pool) download(ctx context.Context, img image, script, name string, eac
 			} else if err != nil {
 				return err
 			}
-			if header.Name = path.Base(header.Name); header.Typeflag == tar.TypeReg {
+			if header.Name = path.Clean(header.Name); header.Typeflag == tar.TypeReg && !strings.Contains(header.Name, "/") {
 				if err := each(header, archive); err != nil {
 					return fmt.Errorf("read %s: %w", header.Name, err)
 				}

@@ -70,6 +70,11 @@ func (p *Pool) Open(ctx context.Context, spec Spec) (Box, error) {
 	c.scratch = filepath.Join(p.owner.dir, c.name)
 	c.close = sync.OnceValue(c.shutDown)
 	p.open.Add(1)
+	if img.accelerated {
+		// The load check's image gets ready during the build; Bare reports any failure.
+		plain := Spec{Platform: spec.Platform, Toolchains: spec.Toolchains, NoAccel: true}
+		p.background.Go(func() { _, _ = p.image(p.lifetime, plain) })
+	}
 	if err := c.prepare(ctx); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}

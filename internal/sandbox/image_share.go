@@ -105,7 +105,7 @@ func (e *engine) importCompressed(ctx context.Context, name, path string) error 
 // share publishes an image in the background. If that fails, other nodes build their own.
 func (p *Pool) share(img image) {
 	if p.shareable(img) {
-		p.sharing.Go(func() { _ = p.publish(p.lifetime, img) })
+		p.background.Go(func() { _ = p.publish(p.lifetime, img) })
 	}
 }
 

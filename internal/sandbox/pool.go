@@ -21,10 +21,10 @@ type Pool struct {
 	cpuModels sync.Map
 	// failures holds the images and lists that could not be had just now.
 	failures sync.Map
-	// sharing counts the uploads of images, which end with lifetime.
-	sharing  sync.WaitGroup
-	lifetime context.Context
-	end      context.CancelFunc
+	// background counts the uploads and preparations of images, which end with lifetime.
+	background sync.WaitGroup
+	lifetime   context.Context
+	end        context.CancelFunc
 
 	// starting guards the fields below, which never change once set.
 	starting *semaphore.Weighted
@@ -48,7 +48,7 @@ func New(_ context.Context, cfg Config) (*Pool, error) {
 // Close releases the pool, whose boxes must be closed already.
 func (p *Pool) Close() error {
 	p.end()
-	p.sharing.Wait()
+	p.background.Wait()
 	_ = p.starting.Acquire(context.Background(), 1) // fails only with its context
 	defer p.starting.Release(1)
 	if p.owner == nil {

@@ -38,6 +38,8 @@ finish() {
 }
 stop() { while kill -9 -1 2>/dev/null; do wait; done; }
 session=$(command -v setsid)
+# A background command would inherit deafness to these signals.
+! env --default-signal=INT,QUIT --version >/dev/null 2>&1 || session="env --default-signal=INT,QUIT $session"
 `
 
 // startMark is a file as old as the container.
@@ -123,7 +125,7 @@ func (s *shell) run(ctx context.Context, line string, output io.Writer) (report,
 	s.splitter.redirect(output)
 	defer s.splitter.redirect(nil)
 	return s.send(ctx, func(number int) string {
-		return fmt.Sprintf("{ (trap - INT QUIT; %s) </dev/null; finish %d $?; } &", line, number)
+		return fmt.Sprintf("{ (%s) </dev/null; finish %d $?; } &", line, number)
 	})
 }
 

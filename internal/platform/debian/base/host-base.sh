@@ -12,7 +12,7 @@ python=$(depends python3 '\(python3\.[0-9]*\)')
 
 # The compiler and the linker share a plugin, so they switch together.
 "$home/fetch-host" get "compiler:cpp-$gcc-$triplet" "compiler:gcc-$gcc-$triplet" "compiler:g++-$gcc-$triplet" \
-  "compiler:binutils-$triplet" perl:perl-base perl:perl "python:$python-minimal" \
+  "compiler:binutils-$triplet" perl:perl-base perl:perl "python:$python-minimal" "python:$python" \
   apt bash bison bzip2 cmake coreutils dash debianutils diffutils dpkg file findutils flex gawk gettext \
   gettext-base git gperf grep gzip m4 make mawk ninja-build openssl patch pkgconf-bin sed sqv tar \
   util-linux xz-utils zstd
@@ -29,11 +29,35 @@ mkdir -p "$ROOT/usr/libexec" "$ROOT/usr/$triplet/include"
 ln -s gcc "$ROOT/usr/lib/gcc-cross"
 ln -s gcc "$ROOT/usr/libexec/gcc-cross"
 ln -s ../../include/c++ "$ROOT/usr/$triplet/include/c++"
+mkdir -p "$ROOT/usr/include/c++/$gcc" "$ROOT/usr/lib/gcc/$triplet/$gcc" "$home/drivers"
+ln -s "/usr/include/$triplet/c++/$gcc" "$ROOT/usr/include/c++/$gcc/$triplet"
+# It never looks in /usr/local/include, but this folder has the same place in its order.
+ln -s /usr/local/include "$ROOT/usr/lib/gcc/$triplet/$gcc/include-fixed"
+sed -i /lto-dump/d "$home/tools/gcc-$gcc-$triplet"
+rm -f "$home"/stash/usr/bin/*lto-dump*
+
+# It also ignores LIBRARY_PATH, so the riscv64 driver takes those calls, and runs the same host-speed
+# compiler and linker. A driver finds its folders from where it lies, and prints the name it is called by.
+for driver in gcc g++; do
+  path=/usr/bin/$triplet-$driver-$gcc
+  mv "$home/stash$path" "$ROOT$path.host"
+  for name in $driver $driver-$gcc $triplet-$driver $triplet-$driver-$gcc $(echo $driver | sed 's/gcc/cc/; s/g++/c++/'); do
+    ln -s "$path.host" "$home/drivers/$name"
+  done
+  cat >"$home/stash$path" <<WRAPPER
+#!/bin/sh
+[ -z "\${LIBRARY_PATH:-}" ] || exec $path.emulated "\$@"
+[ ! -e "/usr/lib/portyard/drivers/\${0##*/}" ] || exec "/usr/lib/portyard/drivers/\${0##*/}" "\$@"
+exec $path.host "\$@"
+WRAPPER
+  chmod +x "$home/stash$path"
+done
 
 # pkgconf has the host's folders compiled in, and a personality replaces them.
 mv "$home/stash/usr/bin/pkgconf" "$home/pkgconf"
 cat >"$home/stash/usr/bin/pkgconf" <<WRAPPER
 #!/bin/sh
+case "\$*" in *pc_path* | *pc_system_*) exec /usr/bin/pkgconf.emulated "\$@" ;; esac
 exec /usr/lib/portyard/pkgconf --personality=$triplet "\$@"
 WRAPPER
 chmod +x "$home/stash/usr/bin/pkgconf"
@@ -44,7 +68,7 @@ for config in "$host"/perl-base/Config*.pl "$host"/perl-base/Config.pm "$host"/p
 done
 mkdir -p "$ROOT/usr/lib/$python/lib-dynload"
 cp -a "$trees"/lib"$python"-*/usr/lib/"$python"/lib-dynload/*.so "$ROOT/usr/lib/$python/lib-dynload/"
-for system in '' linux; do
+for system in '' _linux; do
   ln -s "_sysconfigdata__$triplet.py" "$ROOT/usr/lib/$python/_sysconfigdata_${system}_x86_64-linux-gnu.py"
 done
 cat >"$home/machine.py" <<'PYTHON'
