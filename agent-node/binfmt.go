@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -112,4 +113,12 @@ func inContainer() bool {
 	_, errDocker := os.Stat("/.dockerenv")
 	_, errPodman := os.Stat("/run/.containerenv")
 	return errDocker == nil || errPodman == nil
+}
+
+// RegisterEmulator makes this machine run riscv64 programs. Unless it does already, that needs root.
+func RegisterEmulator(ctx context.Context) error {
+	if runtime.GOARCH == "riscv64" {
+		return nil
+	}
+	return systemBinfmt.ensure(ctx)
 }

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/portyard/portyard/internal/archive"
 	"github.com/portyard/portyard/internal/build"
@@ -120,10 +121,14 @@ func (w *workbench) open(ctx context.Context, recipe protocol.Recipe) error {
 	if err := next.layOutSource(ctx); err != nil {
 		return err
 	}
+	var freshAfter time.Time
+	if w.job.Options.RefreshImage {
+		freshAfter = w.job.CreatedAt
+	}
 	resume := w.clock.pause()
 	next.box, err = w.sandboxes.Open(ctx, sandbox.Spec{
 		Job: w.job.ID, Platform: w.job.Platform, Image: w.job.Options.Image, Toolchains: recipe.Toolchains, Dir: workspace,
-		NoAccel: w.emulate, CPU: w.job.Options.EmulateCPU, Progress: w.journal,
+		NoAccel: w.emulate, CPU: w.job.Options.EmulateCPU, FreshAfter: freshAfter, Progress: w.journal,
 	})
 	resume()
 	if err != nil {

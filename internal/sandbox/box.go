@@ -5,6 +5,7 @@ package sandbox
 import (
 	"context"
 	"io"
+	"time"
 
 	"github.com/portyard/portyard/protocol"
 )
@@ -49,6 +50,8 @@ type Spec struct {
 	NoAccel bool
 	// CPU is the emulator's CPU model; empty is its default. Boards ignore it.
 	CPU string
+	// FreshAfter has the platform's images built anew if they are older than it.
+	FreshAfter time.Time
 	// Progress is told of slow preparations, such as an image build.
 	Progress io.Writer
 }

@@ -113,7 +113,7 @@ func (p *Pool) generation(ctx context.Context, img image, kind string, age time.
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(progress, "Fetching the package %s of %s.\n", kind, img.profile.Title)
+		p.tell(progress, "Fetching the package %s of %s.", kind, img.profile.Title)
 		return makeFolder(filepath.Join(root, name), func(dir string) error { return fill(dir, base, name) })
 	})
 	switch {

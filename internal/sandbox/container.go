@@ -70,9 +70,12 @@ func (p *Pool) Open(ctx context.Context, spec Spec) (Box, error) {
 	c.scratch = filepath.Join(p.owner.dir, c.name)
 	c.close = sync.OnceValue(c.shutDown)
 	p.open.Add(1)
+	if reason := p.whyEmulated(img); reason != "" && !spec.NoAccel {
+		p.tell(orDiscard(spec.Progress), "Note: %s.", reason)
+	}
 	if img.accelerated {
 		// The load check's image gets ready during the build; Bare reports any failure.
-		plain := Spec{Platform: spec.Platform, Toolchains: spec.Toolchains, NoAccel: true}
+		plain := Spec{Platform: spec.Platform, Toolchains: spec.Toolchains, NoAccel: true, Progress: quiet}
 		p.background.Go(func() { _, _ = p.image(p.lifetime, plain) })
 	}
 	if err := c.prepare(ctx); err != nil {
@@ -200,7 +203,7 @@ func (c *container) shutDown() error {
 	defer c.pool.open.Add(-1)
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	defer cancel()
-	if c.shell != nil && c.engine.uid != 0 {
+	if c.shell != nil {
 		c.killAll()
 		c.handBack(ctx)
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
@@ -96,6 +97,11 @@ func (p *Pool) image(ctx context.Context, spec Spec) (image, error) {
 	if err != nil {
 		return img, err
 	}
+	if !spec.FreshAfter.IsZero() && !img.custom {
+		if err := p.retire(ctx, img, spec.FreshAfter); err != nil {
+			return img, err
+		}
+	}
 	if img, err = p.ensure(ctx, img, orDiscard(spec.Progress)); err != nil {
 		return img, err
 	}
@@ -130,7 +136,7 @@ func (p *Pool) ensure(ctx context.Context, img image, progress io.Writer) (image
 	if _, err := p.ready(ctx); err != nil {
 		return img, err
 	}
-	unlock, err := p.lock(ctx, img.name, func() { fmt.Fprintf(progress, "Waiting for the image %s, which another job is making.\n", img.name) })
+	unlock, err := p.lock(ctx, img.name, func() { p.tell(progress, "Waiting for the image %s, which another job is making.", img.name) })
 	if err != nil {
 		return img, err
 	}
@@ -167,6 +173,21 @@ func (p *Pool) findImage(ctx context.Context, e *engine, name string) string {
 	p.images.Store(name, sighting{id: id, at: time.Now()})
 	return id
 }
+
+// tell reports a slow preparation or a fallback: to the job each time, and to the node's log once.
+func (p *Pool) tell(progress io.Writer, format string, args ...any) {
+	if progress == quiet {
+		return
+	}
+	message := fmt.Sprintf(format, args...)
+	fmt.Fprintln(progress, message)
+	if _, told := p.told.LoadOrStore(message, true); !told {
+		slog.Info(message)
+	}
+}
+
+// quiet is the progress of work that nobody waits for.
+var quiet io.Writer = struct{ io.Writer }{io.Discard}
 
 func (p *Pool) forgetImages() { p.images.Clear() }
 

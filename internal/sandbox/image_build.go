@@ -54,7 +54,7 @@ func (p *Pool) make(ctx context.Context, e *engine, img image, progress io.Write
 
 func (p *Pool) build(ctx context.Context, e *engine, img image, progress io.Writer) error {
 	if img.custom {
-		fmt.Fprintf(progress, "Pulling the image %s.\n", img.name)
+		p.tell(progress, "Pulling the image %s.", img.name)
 		return unavailable(img, e.pull(ctx, img.name), "check the name given to --image, or load the image into "+e.name+" first")
 	}
 	if p.cfg.Builder != nil && !e.canBuild(ctx, img.layers[0]) {
@@ -68,9 +68,9 @@ func (p *Pool) build(ctx context.Context, e *engine, img image, progress io.Writ
 			return err
 		}
 	}
-	fmt.Fprintf(progress, "Building the image %s. This happens once.\n", img.name)
+	p.tell(progress, "Building the image %s. This happens once.", img.name)
 	started := time.Now()
-	log := &buildLog{progress: progress}
+	log := &buildLog{show: func(line string) { p.tell(progress, "  %s", line) }}
 	var err error
 	switch {
 	case len(img.layers) > 1:
@@ -87,7 +87,7 @@ func (p *Pool) build(ctx context.Context, e *engine, img image, progress io.Writ
 		err = e.buildRoot(ctx, layer, img.name, log)
 	}
 	if err == nil {
-		fmt.Fprintf(progress, "Built the image in %s.\n", time.Since(started).Round(time.Second))
+		p.tell(progress, "Built the image in %s.", time.Since(started).Round(time.Second))
 	}
 	return unavailable(img, err, layer.Remedy)
 }
@@ -206,7 +206,7 @@ func (p *Pool) importFile(ctx context.Context, name, path string) error {
 
 // buildLog passes on a line of a build's output now and then.
 type buildLog struct {
-	progress io.Writer
+	show func(line string)
 
 	mu   sync.Mutex
 	last time.Time
@@ -219,7 +219,7 @@ func (l *buildLog) Write(data []byte) (int, error) {
 	line, _, _ := strings.Cut(strings.TrimSpace(string(data)), "\n")
 	if line != "" && !strings.Contains(line, "hook") && time.Since(l.last) > interval {
 		l.last = time.Now()
-		fmt.Fprintf(l.progress, "  %.*s\n", width, strings.TrimPrefix(line, "I: "))
+		l.show(fmt.Sprintf("%.*s", width, strings.TrimPrefix(line, "I: ")))
 	}
 	return len(data), nil
 }

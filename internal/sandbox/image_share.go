@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -42,7 +41,7 @@ func (p *Pool) receive(ctx context.Context, img image, progress io.Writer) error
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(progress, "Sending the image %s to %s. This happens once.\n", img.name, p.cfg.Node)
+	p.tell(progress, "Sending the image %s to %s. This happens once.", img.name, p.cfg.Node)
 	err = pipe(
 		func(w io.Writer) error { return p.cfg.Builder.Export(ctx, built.name, w) },
 		func(r io.Reader) error { return p.Import(ctx, img.name, r) })
@@ -60,18 +59,19 @@ func shareKey(img image) string {
 
 // fetchShared reports whether it got the image from another node. On any trouble the node builds its own.
 func (p *Pool) fetchShared(ctx context.Context, e *engine, img image, progress io.Writer) bool {
-	if !p.shareable(img) {
+	// After a refresh, the fleet's copy may be the old image.
+	if _, refreshed := p.refreshed.Load(refreshSubject(img)); refreshed || !p.shareable(img) {
 		return false
 	}
 	path := p.owner.dir + "/" + shareKey(img) + ".fetched"
 	defer os.Remove(path)
 	found, err := p.cfg.Images.Fetch(ctx, shareKey(img), path)
 	if found && err == nil {
-		fmt.Fprintf(progress, "Loading the image %s, which another node built.\n", img.name)
+		p.tell(progress, "Loading the image %s, which another node built.", img.name)
 		err = e.importCompressed(ctx, img.name, path)
 	}
 	if err != nil {
-		fmt.Fprintf(progress, "The fleet's copy of %s cannot be used: %v\n", img.name, err)
+		p.tell(progress, "The fleet's copy of %s cannot be used: %v", img.name, err)
 	}
 	return found && err == nil
 }

@@ -19,6 +19,9 @@ type Pool struct {
 	facts     sync.Map
 	catalogs  sync.Map
 	cpuModels sync.Map
+	// refreshed holds each platform's latest Spec.FreshAfter, and told the notices already given.
+	refreshed sync.Map
+	told      sync.Map
 	// failures holds the images and lists that could not be had just now.
 	failures sync.Map
 	// background counts the uploads and preparations of images, which end with lifetime.

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/sandbox"
+)
+
+func init() { register(newCleanCommand) }
+
+func newCleanCommand() *cobra.Command {
+	var what sandbox.Cleaning
+	var platformName string
+	var all bool
+	cmd := &cobra.Command{
+		Use:   "clean",
+		Short: "Remove leftover containers, and on request images and downloads",
+		Long: `Remove the containers that this state home's dead processes left, and on request images and downloads.
+
+Images and downloads serve every state home on this machine, and come back when needed.
+Running jobs, results and recipes are never touched.`,
+		Example: `  portyard clean
+  portyard clean --old-images
+  portyard clean --all`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			what.Images, what.Downloads = what.Images || all, what.Downloads || all
+			if platformName != "" {
+				profile, err := platform.Lookup(platformName)
+				if err != nil {
+					return usageError("%v", err)
+				}
+				what.Platform = profile.Name
+			}
+			pool, err := localSandboxes(cmd)
+			if err != nil {
+				return err
+			}
+			defer pool.Close()
+			done, err := pool.Clean(cmd.Context(), what)
+			return errors.Join(err, printCleaned(cmd, done))
+		},
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&what.OldImages, "old-images", false, "remove the images of other releases and settings")
+	flags.BoolVar(&what.Images, "images", false, "remove all of Portyard's images")
+	flags.StringVar(&platformName, "platform", "", "remove only this platform's images")
+	flags.BoolVar(&what.Downloads, "downloads", false, "remove cached package lists, system packages and Go modules")
+	flags.BoolVar(&all, "all", false, "remove images and downloads")
+	commandLineOnly(flags, "old-images", "images", "platform", "downloads")
+	return cmd
+}
+
+func printCleaned(cmd *cobra.Command, done sandbox.Cleaned) error {
+	if wantsJSON(cmd) {
+		return printJSON(cmd, done)
+	}
+	var text strings.Builder
+	for _, name := range done.Images {
+		fmt.Fprintln(&text, "removed", name)
+	}
+	for _, name := range done.InUse {
+		fmt.Fprintln(&text, "kept", name, "(in use)")
+	}
+	fmt.Fprintf(&text, "Removed: containers %d, images %d, downloads %d MiB.\n", done.Containers, len(done.Images), done.DownloadBytes>>20)
+	_, err := fmt.Fprint(cmd.OutOrStdout(), text.String())
+	return err
+}
