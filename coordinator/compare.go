@@ -2,8 +2,10 @@ package coordinator
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/portyard/portyard/protocol"
 )
@@ -231,4 +233,24 @@ func groupByCause(jobs []protocol.JobRecord) []CauseGroup {
 	}
 	slices.SortStableFunc(groups, func(a, b CauseGroup) int { return b.Jobs - a.Jobs })
 	return groups
+}
+
+// Headline sums the comparison up in one line.
+func (c Comparison) Headline() string {
+	parts := []string{fmt.Sprintf("%d newly failing, %d newly fixed, %d still failing, %d still passing",
+		len(c.NewlyFailing), len(c.NewlyFixed), len(c.StillFailing), c.StillPassing)}
+	for _, part := range []struct {
+		count int
+		what  string
+	}{
+		{len(c.FixedByRetry), "fixed by a retry"}, {len(c.NewlyFailingTests), "with newly failing tests"},
+		{len(c.NewConcessions), "with new concessions"}, {len(c.Slower), "slower"},
+		{len(c.Disagreements), "differing on a board"}, {len(c.NoVerdict), "without a verdict"},
+		{len(c.Added), "new and passing"}, {len(c.Removed), "no longer listed"},
+	} {
+		if part.count > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", part.count, part.what))
+		}
+	}
+	return strings.Join(parts, ", ")
 }

@@ -39,6 +39,9 @@ type Config struct {
 	// Embedded marks a coordinator that lives only as long as one command. It leaves alone the runs
 	// that nobody asks it to work on.
 	Embedded bool
+	// Authority holds the fleet's members. When nil, the folder Credentials is opened once it is needed.
+	Authority   *jetstream.Authority
+	Credentials string
 	// Lease is how long a silent node keeps its jobs: a minute by default.
 	Lease time.Duration
 	// Backoff is the wait after a job's first infrastructure fault, 20 s by default. It doubles each time.
@@ -73,6 +76,7 @@ type Coordinator struct {
 	names       *jetstream.Bucket
 	cache       *recipeCache
 	fixes       *fixBook
+	schedules   *scheduler
 
 	ctx         context.Context
 	cancel      context.CancelFunc
@@ -83,6 +87,7 @@ type Coordinator struct {
 	// submitting lets a repeated submission find the first. nodeWrite orders the writes of node records.
 	submitting sync.Mutex
 	nodeWrite  sync.Mutex
+	pruning    sync.Mutex
 
 	mu        sync.Mutex
 	runs      map[string]*run
@@ -139,6 +144,9 @@ func (c *Coordinator) start(ctx context.Context) (err error) {
 	}
 	c.serveClients()
 	c.serveNodes()
+	if err := c.serveOperations(ctx); err != nil {
+		return err
+	}
 	if c.stopServing, err = c.conn.Serve(c.dispatch); err != nil {
 		return err
 	}

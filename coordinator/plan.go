@@ -182,7 +182,7 @@ func (c *Coordinator) advance(ctx context.Context, p planned, transition func(pr
 		return transition(record)
 	})
 	if err == nil {
-		faultpoint.Reach("submit")
+		faultpoint.Reach("planned")
 	}
 	if errors.Is(err, errMoved) {
 		return nil

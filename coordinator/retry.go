@@ -63,9 +63,10 @@ func (c *Coordinator) retry(ctx context.Context, request retryRequest) (protocol
 	if !slices.ContainsFunc(manifest.Jobs, func(spec protocol.JobSpec) bool { return spec.Round == record.Round }) {
 		return c.showRun(ctx, record.ID)
 	}
-	if record.Ended() {
-		record.Deadline = time.Time{}
+	if record.Ended() || !request.Deadline.IsZero() {
+		record.Deadline = request.Deadline.UTC()
 	}
+	record.BoardsAfterQEMU = record.BoardsAfterQEMU || request.BoardsAfterQEMU
 	if record.Ended() || record.Attached {
 		record.Attached = request.Attached
 	}

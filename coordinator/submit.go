@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/portyard/portyard/internal/faultpoint"
 	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/protocol"
 )
@@ -81,6 +82,7 @@ func (c *Coordinator) begin(ctx context.Context, r *run, record protocol.Run, ma
 	if err := c.saveRun(ctx, r, record); err != nil {
 		return err
 	}
+	faultpoint.Reach("submit")
 	c.activate(r, manifest, stored)
 	c.locked(func() {
 		r.askedAt = time.Now()

@@ -16,8 +16,16 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// OperatorFile is the join file, in an Authority's folder, of the fleet's first operator.
-const OperatorFile = "operator.json"
+// The join files in an Authority's folder.
+const (
+	// OperatorFile is that of the fleet's first operator.
+	OperatorFile = "operator.json"
+	// CoordinatorFile exists while the store is on an external server.
+	CoordinatorFile = "coordinator.json"
+)
+
+// DefaultPort is where a coordinator listens for nodes and clients.
+const DefaultPort = "4222"
 
 const (
 	caFile     = "ca.pem"
@@ -85,6 +93,12 @@ func OpenAuthority(dir string) (*Authority, error) {
 		a.roster.Endpoint = a.OwnEndpoint(nil)
 	}
 	return a, nil
+}
+
+// HasAuthority reports whether a credentials folder has a fleet's members.
+func HasAuthority(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, rosterFile))
+	return err == nil
 }
 
 func loadPair(path string, mayCreate bool, create func() ([]byte, error)) (tls.Certificate, error) {

@@ -54,7 +54,7 @@ func storeError(action string, err error) error {
 		return fmt.Errorf("%s: %w", action, err)
 	}
 	if api, ok := errors.AsType[*natsjs.APIError](err); ok {
-		for _, sign := range []string{"maximum bytes exceeded", "no space left", "insufficient resources", "insufficient storage", "resource limits exceeded"} {
+		for _, sign := range []string{"maximum bytes exceeded", "message size exceeds", "no space left", "insufficient resources", "insufficient storage", "resource limits exceeded"} {
 			if strings.Contains(api.Description, sign) {
 				return fmt.Errorf("%s: %w: %w", action, ErrFull, err)
 			}

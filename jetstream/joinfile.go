@@ -163,6 +163,10 @@ func writePrivateJSON(path string, value any) error {
 
 // writePrivate replaces a file whole or not at all.
 func writePrivate(path string, content []byte) error {
+	// An unchanged file is left alone, so that a coordinator starts on a full disk.
+	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, content) {
+		return nil
+	}
 	file, err := os.CreateTemp(filepath.Dir(path), ".writing-*")
 	if err != nil {
 		return fmt.Errorf("write %s: %w", path, err)

@@ -12,6 +12,7 @@ import (
 	"io"
 	"regexp"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -38,6 +39,7 @@ var sha256Form = regexp.MustCompile(`^[0-9a-f]{64}$`)
 type Objects struct {
 	conn   *Conn
 	stream natsjs.Stream
+	admit  atomic.Pointer[func(size int64) error]
 
 	mu sync.Mutex
 	// busy holds the names being written or deleted, and writing the chunk subjects being filled.
@@ -116,6 +118,11 @@ func (o *Objects) Put(ctx context.Context, sum string, size int64, content io.Re
 		return protocol.Object{}, Errorf(ErrDamaged, "object %s has %d bytes, not %d", object.Name, info.Size, size)
 	case !errors.Is(err, ErrNotFound):
 		return object, err
+	}
+	if admit := o.admit.Load(); admit != nil {
+		if err := (*admit)(size); err != nil {
+			return protocol.Object{}, err
+		}
 	}
 	return object, o.write(ctx, object, content)
 }

@@ -75,6 +75,8 @@ func (s *Server) start(ctx context.Context) error {
 		JetStream:  true,
 		StoreDir:   s.config.Dir,
 		SyncAlways: true,
+		// The default is a share of what was free at the start, which would outlast a full disk.
+		JetStreamMaxStore: 1 << 60,
 		// Boards under load are slow to answer.
 		AuthTimeout: 20,
 		TLSTimeout:  20,

@@ -60,7 +60,9 @@ func (c *Conn) Stage(ctx context.Context, upload string, content io.Reader, pati
 		}
 		hash.Write(buffer[:n])
 		staged.Size += int64(n)
-		faultpoint.Reach("upload")
+		if n == ChunkBytes {
+			faultpoint.Reach("upload")
+		}
 	}
 }
 

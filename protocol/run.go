@@ -156,6 +156,9 @@ type Retry struct {
 	// Platforms and Targets, when set, say where to try instead; jobs that the run lacks are added.
 	Platforms []Platform `json:"platforms,omitempty"`
 	Targets   []Target   `json:"targets,omitempty"`
+	// Deadline, when set, replaces the run's. BoardsAfterQEMU turns that setting on.
+	Deadline        time.Time `json:"deadline,omitzero"`
+	BoardsAfterQEMU bool      `json:"boards_after_qemu,omitempty"`
 	// Attached replaces the run's, unless the fleet is still working on it.
 	Attached bool `json:"attached,omitempty"`
 }

@@ -58,6 +58,7 @@ func openFleet(cmd *cobra.Command) (*fleet, error) {
 	var conn *jetstream.Conn
 	if remote {
 		conn, err = jetstream.Dial(cmd.Context(), dial)
+		err = jetstream.ExplainRefusal(err)
 	} else if f.home, err = stateHome(cmd); err == nil {
 		conn, err = f.enterHome(cmd)
 	}
@@ -146,7 +147,7 @@ func openStore(ctx context.Context, state home.Home) (closeStore func(), err err
 		return nil, err
 	}
 	running, err := coordinator.Start(ctx, coordinator.Config{
-		Conn: conn, Sources: sourceSettings(state), Embedded: true, Lease: embeddedLease, Logger: quietLogger(),
+		Conn: conn, Sources: sourceSettings(state), Credentials: state.Credentials(), Embedded: true, Lease: embeddedLease, Logger: quietLogger(),
 	})
 	if err != nil {
 		conn.Close()

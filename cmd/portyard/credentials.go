@@ -4,10 +4,12 @@ import (
 	"errors"
 	"io/fs"
 	"log/slog"
+	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
+	"github.com/portyard/portyard/internal/home"
 	"github.com/portyard/portyard/jetstream"
 )
 
@@ -34,17 +36,14 @@ func dialConfigOf(cmd *cobra.Command, file jetstream.JoinFile) (jetstream.DialCo
 	return config, nil
 }
 
-// chosenJoinFile reads --credentials. For --server alone, it reads the file that a coordinator on
-// this home keeps for its operator.
+// chosenJoinFile reads --credentials. For --server alone, or a home whose store is external, it reads
+// the file that the home's coordinator keeps for its operator.
 func chosenJoinFile(cmd *cobra.Command) (file jetstream.JoinFile, found bool, err error) {
 	path := flagText(cmd, "credentials")
 	named := path != ""
 	if !named {
-		if flagText(cmd, "server") == "" {
-			return file, false, nil
-		}
 		state, err := stateHome(cmd)
-		if err != nil {
+		if err != nil || (flagText(cmd, "server") == "" && !storeIsExternal(state)) {
 			return file, false, err
 		}
 		path = filepath.Join(state.Credentials(), jetstream.OperatorFile)
@@ -57,4 +56,9 @@ func chosenJoinFile(cmd *cobra.Command) (file jetstream.JoinFile, found bool, er
 		return file, false, usageError("%w", err)
 	}
 	return file, true, nil
+}
+
+func storeIsExternal(state home.Home) bool {
+	_, err := os.Stat(filepath.Join(state.Credentials(), jetstream.CoordinatorFile))
+	return err == nil
 }

@@ -1,0 +1,155 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/jetstream"
+	"github.com/portyard/portyard/protocol"
+)
+
+func init() { register(newNodeCommand) }
+
+func newNodeCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "node", Short: "Add, drain and remove the fleet's nodes", Example: "  portyard node add builder-1"}
+	add := &cobra.Command{
+		Use:   "add NAME",
+		Short: "Issue the one file that a node, or another operator, needs to join",
+		Example: `  portyard node add builder-1
+  portyard node add alice --role operator --output alice.json`,
+		Args: cobra.ExactArgs(1),
+		RunE: withClient(addNode),
+	}
+	add.Flags().String("role", string(jetstream.RoleNode), "`role`: node, operator (every client command) or enroller (nodes enrol themselves with it)")
+	add.Flags().StringP("output", "o", "", "`file` to write (default: NAME.json)")
+	commandLineOnly(add.Flags(), "role", "output")
+	drain := &cobra.Command{
+		Use:   "drain NAME",
+		Short: "Let a node finish its jobs, and give it no more",
+		Example: `  portyard node drain builder-1 --wait
+  portyard node drain builder-1 --undo`,
+		Args: cobra.ExactArgs(1),
+		RunE: withClient(drainNode),
+	}
+	drain.Flags().Bool("undo", false, "give it jobs again; this also ends a quarantine")
+	drain.Flags().Bool("wait", false, "return once it holds no job")
+	drain.MarkFlagsMutuallyExclusive("undo", "wait")
+	commandLineOnly(drain.Flags(), "undo", "wait")
+	cmd.AddCommand(add, drain, &cobra.Command{
+		Use:     "remove NAME",
+		Short:   "Revoke a join file at once, and requeue the node's jobs",
+		Example: "  portyard node remove builder-1",
+		Args:    cobra.ExactArgs(1),
+		RunE:    withClient(removeNode),
+	})
+	return cmd
+}
+
+func addNode(cmd *cobra.Command, client *coordinator.Client, args []string) error {
+	name, role := args[0], jetstream.Role(flagText(cmd, "role"))
+	if !slices.Contains([]jetstream.Role{jetstream.RoleNode, jetstream.RoleOperator, jetstream.RoleEnroller}, role) {
+		return usageError("unknown role %q: choose node, operator or enroller", role)
+	}
+	if err := protocol.CheckName(string(role), name); err != nil {
+		return usageError("%w", err)
+	}
+	path, err := filepath.Abs(cmp.Or(flagText(cmd, "output"), name+".json"))
+	if err != nil {
+		return err
+	}
+	// The file is claimed first, so that no key is admitted that cannot be saved.
+	claimed, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if err != nil {
+		return fmt.Errorf("%w: choose another file with --output", err)
+	}
+	_ = claimed.Close() // Nothing was written.
+	file, err := client.Admit(cmd.Context(), role, name)
+	if err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	if server := flagText(cmd, "server"); server != "" && jetstream.CheckLoopback(server) != nil {
+		// An address that has just worked from afar is a better guess than the coordinator's own.
+		if file.Servers, err = serverURLs(nil, server); err != nil {
+			return err
+		}
+	}
+	if err := file.Write(path); err != nil {
+		return err
+	}
+	use := "portyard agent-node --credentials " + filepath.Base(path)
+	if role == jetstream.RoleOperator {
+		use = "portyard runs --credentials " + filepath.Base(path)
+	}
+	say(cmd, "Wrote %s. It holds a secret key: move it to the machine that will use it, and there run\n  %s", path, use)
+	return reportMembership(cmd, client, map[string]any{"name": name, "role": role, "file": path, "servers": file.Servers})
+}
+
+func removeNode(cmd *cobra.Command, client *coordinator.Client, args []string) error {
+	// Asked first, as an operator may be removing their own file.
+	roster, err := client.Roster(cmd.Context())
+	if err != nil {
+		return err
+	}
+	if err := client.Revoke(cmd.Context(), args[0]); err != nil {
+		return err
+	}
+	say(cmd, "Removed %s.", args[0])
+	return reportChange(cmd, roster, map[string]any{"name": args[0], "removed": true})
+}
+
+func reportMembership(cmd *cobra.Command, client *coordinator.Client, document map[string]any) error {
+	roster, err := client.Roster(cmd.Context())
+	if err != nil {
+		return err
+	}
+	return reportChange(cmd, roster, document)
+}
+
+func reportChange(cmd *cobra.Command, roster coordinator.Roster, document map[string]any) error {
+	if roster.ServerConfig != "" {
+		document["server_config"] = roster.ServerConfig
+		say(cmd, "This takes effect once each NATS server has the coordinator's %s and has been reloaded twice.", roster.ServerConfig)
+	}
+	return printIfJSON(cmd, document)
+}
+
+// printIfJSON is for a command that otherwise speaks only on stderr.
+func printIfJSON(cmd *cobra.Command, document any) error {
+	if !wantsJSON(cmd) {
+		return nil
+	}
+	return printJSON(cmd, document)
+}
+
+func drainNode(cmd *cobra.Command, client *coordinator.Client, args []string) error {
+	ctx, name, drained := cmd.Context(), args[0], !flagIsOn(cmd, "undo")
+	if err := client.Drain(ctx, name, drained); err != nil {
+		return err
+	}
+	if drained {
+		say(cmd, "%s gets no more jobs, until `portyard node drain %[1]s --undo`.", name)
+	} else {
+		say(cmd, "%s gets jobs again.", name)
+	}
+	for flagIsOn(cmd, "wait") {
+		nodes, err := client.Nodes(ctx)
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(nodes, func(node protocol.Node) bool { return node.Name == name && len(node.Jobs) > 0 }) {
+			break
+		}
+		if !pause(ctx, time.Second) {
+			return ctx.Err()
+		}
+	}
+	return printIfJSON(cmd, map[string]any{"name": name, "drained": drained})
+}

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/protocol"
+)
+
+func init() { register(newNodesCommand) }
+
+func newNodesCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "nodes",
+		Short: "List the fleet's nodes, and say why any is not working",
+		Example: `  portyard nodes
+  portyard nodes --members`,
+		Args: cobra.NoArgs,
+		RunE: withClient(func(cmd *cobra.Command, client *coordinator.Client, _ []string) error {
+			if flagIsOn(cmd, "members") {
+				return listMembers(cmd, client)
+			}
+			return listNodes(cmd, client)
+		}),
+	}
+	cmd.Flags().Bool("members", false, "list everyone who holds a join file instead")
+	return cmd
+}
+
+// withClient gives a command a client for as long as it runs.
+func withClient(run func(*cobra.Command, *coordinator.Client, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		client, disconnect, err := connect(cmd)
+		if err != nil {
+			return err
+		}
+		defer disconnect()
+		return run(cmd, client, args)
+	}
+}
+
+func listNodes(cmd *cobra.Command, client *coordinator.Client) error {
+	nodes, err := client.Nodes(cmd.Context())
+	if err != nil {
+		return err
+	}
+	if wantsJSON(cmd) {
+		return printJSON(cmd, map[string]any{"nodes": nodes})
+	}
+	if len(nodes) == 0 {
+		say(cmd, "No node has joined yet. `portyard node add NAME` makes a join file for one.")
+		return nil
+	}
+	var rows [][]string
+	for _, node := range nodes {
+		rows = append(rows, nodeRow(node))
+	}
+	return printTable(cmd, []string{"NAME", "STATE", "TARGET", "PLATFORMS", "CORE", "JOBS", "LOAD", "SEEN", "NOTE"}, rows)
+}
+
+func nodeRow(node protocol.Node) []string {
+	var platforms []string
+	for _, platform := range node.Platforms {
+		platforms = append(platforms, string(platform))
+	}
+	core, load, seen := cmp.Or(node.Core, "-"), fmt.Sprintf("%.1f", node.Load), "never"
+	if node.EmulatedBoard {
+		core = strings.TrimSpace(node.Core + " (emulated)")
+	}
+	if node.TemperatureC > 0 {
+		load += fmt.Sprintf(", %.0f°C", node.TemperatureC)
+	}
+	if !node.LastContact.IsZero() {
+		seen = humanize.Time(node.LastContact)
+	}
+	return []string{
+		node.Name, string(node.State), string(node.Target), strings.Join(platforms, ","), core,
+		fmt.Sprintf("%d/%d", len(node.Jobs), node.Slots), load, seen, node.Reason,
+	}
+}
+
+func listMembers(cmd *cobra.Command, client *coordinator.Client) error {
+	roster, err := client.Roster(cmd.Context())
+	if err != nil {
+		return err
+	}
+	if wantsJSON(cmd) {
+		return printJSON(cmd, roster)
+	}
+	var rows [][]string
+	for _, member := range roster.Members {
+		rows = append(rows, []string{member.Name, string(member.Role), member.Key})
+	}
+	return printTable(cmd, []string{"NAME", "ROLE", "PUBLIC KEY"}, rows)
+}

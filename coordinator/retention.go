@@ -1,0 +1,219 @@
+package coordinator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/portyard/portyard/jetstream"
+	"github.com/portyard/portyard/protocol"
+)
+
+const (
+	opPrune = "prune"
+	// deleteGrace protects an object between its storing and the write of the record that names it.
+	deleteGrace = 10 * time.Minute
+	// Past highWater percent of its size, the store is pruned to lowWater.
+	highWater = 90
+	lowWater  = 80
+)
+
+// Retention limits what the store keeps. Zero is no limit. Recipes are never removed.
+type Retention struct {
+	MaxAge time.Duration `json:"max_age,omitempty"`
+	// MaxBytes is for all stored objects together.
+	MaxBytes int64 `json:"max_bytes,omitempty"`
+}
+
+// Pruned is what one pass of retention removed.
+type Pruned struct {
+	Runs    int   `json:"runs"`
+	Objects int   `json:"objects"`
+	Bytes   int64 `json:"bytes"`
+	// Leaks counts the writes that a crash left unfinished.
+	Leaks int `json:"leaks"`
+}
+
+// Prune applies a retention once.
+func (client *Client) Prune(ctx context.Context, retention Retention) (Pruned, error) {
+	return call[Pruned](ctx, client, opPrune, retention)
+}
+
+// prune removes what is too old or has no use, and then what was used longest ago until the store
+// fits. For the bytes that the disk is short of it gives up outputs only, as others may be at fault.
+func (c *Coordinator) prune(ctx context.Context, retention Retention, diskShort int64, now time.Time) (Pruned, error) {
+	c.pruning.Lock()
+	defer c.pruning.Unlock()
+	p := &pruner{c: c, now: now, diskShort: diskShort}
+	if retention.MaxAge > 0 {
+		p.cutOff = now.Add(-retention.MaxAge)
+	}
+	runs, err := c.expendableRuns(ctx)
+	if err != nil {
+		return Pruned{}, err
+	}
+	expired := len(runs)
+	if at := slices.IndexFunc(runs, func(run protocol.Run) bool { return !lastActive(run).Before(p.cutOff) }); at >= 0 {
+		expired = at
+	}
+	if err := p.deleteRuns(ctx, runs[:expired]); err != nil {
+		return p.pruned, err
+	}
+	if p.pruned.Leaks, err = c.store.Objects.SweepChunks(ctx); err != nil {
+		return p.pruned, err
+	}
+	stored, err := c.store.Objects.Bytes(ctx)
+	if err != nil {
+		return p.pruned, err
+	}
+	if retention.MaxBytes > 0 && stored > retention.MaxBytes/100*highWater {
+		p.excess = stored - retention.MaxBytes/100*lowWater
+	}
+	for runs = runs[expired:]; ; {
+		if err := p.evict(ctx); err != nil {
+			return p.pruned, err
+		}
+		// Only the results of runs themselves are left, and the oldest tenth go.
+		if p.pruned.Bytes+p.spared >= p.excess || len(runs) == 0 || p.essential > retention.MaxBytes+p.ofRuns {
+			return p.pruned, nil
+		}
+		tenth := (len(runs) + 9) / 10
+		if err := p.deleteRuns(ctx, runs[:tenth]); err != nil {
+			return p.pruned, err
+		}
+		runs = runs[tenth:]
+	}
+}
+
+func lastActive(run protocol.Run) time.Time {
+	if run.FinishedAt.IsZero() {
+		return run.CreatedAt
+	}
+	return run.FinishedAt
+}
+
+// expendableRuns returns the runs that may go, oldest first. The last to have ended of each
+// schedule stays, as the next one is compared with it.
+func (c *Coordinator) expendableRuns(ctx context.Context) ([]protocol.Run, error) {
+	schedules, scheduleErr := c.schedules.list(ctx, nothing{})
+	runs, err := c.listRuns(ctx, nothing{})
+	owed := map[string]bool{}
+	for _, schedule := range schedules {
+		owed[schedule.Name] = true
+	}
+	var expendable []protocol.Run
+	for _, run := range runs {
+		if run.Ended() && owed[run.Schedule] {
+			delete(owed, run.Schedule)
+		} else if run.State != protocol.RunRunning {
+			expendable = append(expendable, run)
+		}
+	}
+	slices.SortFunc(expendable, func(a, b protocol.Run) int { return lastActive(a).Compare(lastActive(b)) })
+	return expendable, errors.Join(scheduleErr, err)
+}
+
+// pruner is one pass of retention.
+type pruner struct {
+	c           *Coordinator
+	now, cutOff time.Time
+	// excess and diskShort are the bytes to free.
+	excess, diskShort int64
+	pruned            Pruned
+	// These are bytes, as of the last eviction. Spared objects were in use a moment ago, and can go
+	// soon. Of the essential ones, ofRuns go with their runs.
+	spared, essential, ofRuns int64
+}
+
+func (p *pruner) deleteRuns(ctx context.Context, runs []protocol.Run) error {
+	for _, run := range runs {
+		if err := p.c.DeleteRun(ctx, run.ID); errors.Is(err, jetstream.ErrUnavailable) || ctx.Err() != nil {
+			return err
+		} else if err == nil { // Otherwise a retry has reopened it.
+			p.pruned.Runs++
+		}
+	}
+	return nil
+}
+
+func (p *pruner) evict(ctx context.Context) error {
+	began := time.Now()
+	objects, err := p.c.store.Objects.List(ctx)
+	if err != nil {
+		return err
+	}
+	uses, err := p.c.ObjectUses(ctx)
+	if err != nil {
+		return err
+	}
+	rank := func(object jetstream.StoredObject) int {
+		switch use, used := uses[object.Name]; {
+		case !used || use.LastUsed.Before(p.cutOff):
+			return 0
+		case use.Kind == protocol.ObjectOutputs:
+			return 1
+		}
+		return 2
+	}
+	slices.SortFunc(objects, func(a, b jetstream.StoredObject) int {
+		return cmp.Or(rank(a)-rank(b), uses[a.Name].LastUsed.Compare(uses[b.Name].LastUsed))
+	})
+	p.spared, p.essential, p.ofRuns = 0, 0, 0
+	for _, object := range objects {
+		use, used := uses[object.Name]
+		if use.Essential {
+			p.essential += object.Size
+			if use.Kind == "result" || use.Kind == "manifest" {
+				p.ofRuns += object.Size
+			}
+			continue
+		}
+		if freed := p.pruned.Bytes + p.spared; rank(object) > 0 && freed >= p.excess && (rank(object) > 1 || freed >= p.diskShort) {
+			continue
+		}
+		// An object that a record names needs only to outlast this pass's view of the records.
+		grace := time.Since(began)
+		if !used {
+			grace += max(0, deleteGrace-p.now.Sub(began))
+		}
+		deleted, err := p.c.store.Objects.Delete(ctx, object.Name, grace)
+		if err != nil {
+			return err
+		}
+		if deleted {
+			p.pruned.Objects++
+			p.pruned.Bytes += object.Size
+		} else {
+			p.spared += object.Size
+		}
+	}
+	return nil
+}
+
+// Outputs returns the names of the objects that hold only build outputs or sandbox images, which a
+// build can make again.
+func Outputs(ctx context.Context, store *jetstream.Store) (map[string]bool, error) {
+	names := map[string]bool{}
+	jobs, jobsErr := store.Bucket(ctx, "jobs")
+	named, namedErr := store.Bucket(ctx, "names")
+	if err := errors.Join(jobsErr, namedErr); err != nil {
+		return nil, err
+	}
+	jobsErr = jobs.Each(ctx, ">", func(stored jetstream.Record) error {
+		var record protocol.JobRecord
+		err := stored.Decode(&record)
+		for _, try := range append(record.Earlier, record.Attempt) {
+			names[try.Objects[protocol.ObjectOutputs].Name] = true
+		}
+		return err
+	})
+	namedErr = named.Each(ctx, namedImage+".*", func(stored jetstream.Record) error {
+		var image namedObject
+		err := stored.Decode(&image)
+		names[image.Object.Name] = true
+		return err
+	})
+	return names, errors.Join(jobsErr, namedErr)
+}
