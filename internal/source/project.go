@@ -156,3 +156,21 @@ func Names(url string) []string {
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+// Project returns the Source.Project of url without opening it. A path that is named like neither
+// an archive nor a git repository is taken for a folder. A malformed url has no project.
+func Project(url string) string {
+	l, err := parseLocation(url)
+	if err != nil {
+		return ""
+	}
+	kind := l.remoteKind("")
+	if l.local() {
+		if l.path = absolute(l.path); l.archiveName() != "" {
+			kind = protocol.SourceArchive
+		} else if l.scheme == "" && !strings.HasSuffix(l.path, ".git") {
+			kind = protocol.SourceFolder
+		}
+	}
+	return l.project(kind, Names(url)[0])
+}
