@@ -148,9 +148,10 @@ func (cache *recipeCache) passed(key cacheKey, revision, inputs string) bool {
 	})
 }
 
-func (cache *recipeCache) previousTune(key cacheKey, core, revision string) *protocol.Tune {
-	for _, tune := range cache.entry(key).Tunes {
-		if tune.Core == core && tune.Source.Revision != revision {
+// previousTune returns the last tune of another revision on the same kind of machine as a running job's.
+func (cache *recipeCache) previousTune(record protocol.JobRecord) *protocol.Tune {
+	for _, tune := range cache.entry(cacheKeyOf(record)).Tunes {
+		if tune.Core == record.Core && tune.EmulatedBoard == record.EmulatedBoard && tune.Source.Revision != record.Source.Revision {
 			return &tune
 		}
 	}

@@ -109,7 +109,7 @@ func (c *Coordinator) brief(ctx context.Context, j *job) (protocol.Job, error) {
 	job.Options.Optimize = optimizes(spec)
 	key := cacheKeyOf(record)
 	if job.Options.Optimize {
-		job.PreviousTune = c.cache.previousTune(key, record.Core, record.Source.Revision)
+		job.PreviousTune = c.cache.previousTune(record)
 	}
 	var knownErr, checkpointErr error
 	if !spec.Options.Force {

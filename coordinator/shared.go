@@ -106,7 +106,7 @@ func (c *Coordinator) readForNode(ctx context.Context, name string, read protoco
 	})
 	for _, record := range records {
 		needed := []*protocol.Object{record.Source.Object}
-		if tune := c.cache.previousTune(cacheKeyOf(record), record.Core, record.Source.Revision); tune != nil {
+		if tune := c.cache.previousTune(record); tune != nil {
 			needed = append(needed, &tune.Result, tune.Outputs, tune.Source.Object)
 		}
 		for _, object := range needed {

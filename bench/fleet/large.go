@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/internal/source"
+	"github.com/portyard/portyard/jetstream"
+	"github.com/portyard/portyard/protocol"
+)
+
+// measureLargeResult sends one result from a node, through the coordinator, to a client.
+func measureLargeResult(ctx context.Context, dir string) error {
+	if err := errors.Join(issue(dir, jetstream.RoleNode, "node"), issue(dir, jetstream.RoleOperator, "person"), writeOutputs(dir)); err != nil {
+		return err
+	}
+	service, err := startChild("child-coordinator", dir)
+	if err != nil {
+		return err
+	}
+	defer service.stop()
+	node, err := startChild("child-node", dir)
+	if err != nil {
+		return err
+	}
+	defer node.stop()
+	conn, err := dial(ctx, dir, "person")
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	client := coordinator.NewClient(conn, source.Config{})
+
+	processes := []struct {
+		name      string
+		pid, idle int
+	}{{name: "coordinator with NATS", pid: service.cmd.Process.Pid}, {name: "node", pid: node.cmd.Process.Pid}, {name: "client", pid: os.Getpid()}}
+	for i, process := range processes {
+		processes[i].idle, _ = memory(process.pid)
+	}
+	began := time.Now()
+	run, err := portAll(ctx, client, pinnedPackages(1))
+	if err != nil {
+		return err
+	}
+	stored := time.Now()
+	size, err := readOutputs(ctx, client, run)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("%d bytes: stored in %.0f s, read back and checked in %.0f s, load %s\n", size, stored.Sub(began).Seconds(), time.Since(stored).Seconds(), loadAverage())
+	for _, process := range processes {
+		_, peak := memory(process.pid)
+		fmt.Printf("%-22s %4d MB idle, %4d MB more at its peak\n", process.name, process.idle, peak-process.idle)
+	}
+	return nil
+}
+
+func writeOutputs(dir string) error {
+	file, err := os.Create(filepath.Join(dir, protocol.ObjectOutputs))
+	if err != nil {
+		return err
+	}
+	_, err = io.CopyN(file, rand.NewChaCha8([32]byte{}), *resultBytes)
+	return errors.Join(err, file.Close())
+}
+
+func readOutputs(ctx context.Context, client *coordinator.Client, run protocol.Run) (int64, error) {
+	job, err := client.Job(ctx, protocol.JobID(run.ID, 0))
+	if err != nil {
+		return 0, err
+	}
+	outputs, err := client.Open(ctx, job.Objects[protocol.ObjectOutputs])
+	if err != nil {
+		return 0, err
+	}
+	defer outputs.Close()
+	return io.Copy(io.Discard, outputs)
+}
+
+func serveLargeNode(ctx context.Context, dir string) error {
+	conn, err := dial(ctx, dir, "node")
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	fmt.Println("ready")
+	return noop{outputs: filepath.Join(dir, protocol.ObjectOutputs)}.work(ctx, conn, dir)
+}

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/internal/source"
+	"github.com/portyard/portyard/jetstream"
+)
+
+const statusInterval = 2 * time.Second
+
+func measureThroughput(ctx context.Context, dir string) error {
+	fmt.Printf("%d node connections\n", *nodeCount)
+	fmt.Println(" jobs  seconds  jobs/s  bare jobs/s  ratio  peak MB  slowest status s  load")
+	for text := range strings.SplitSeq(*jobCounts, ",") {
+		jobs, err := strconv.Atoi(text)
+		if err != nil || jobs < 1 {
+			return fmt.Errorf("-jobs has %q, which is not a count", text)
+		}
+		bareDir, bareErr := os.MkdirTemp(dir, "bare")
+		fleetDir, fleetErr := os.MkdirTemp(dir, "fleet")
+		if err := errors.Join(bareErr, fleetErr); err != nil {
+			return err
+		}
+		bare, err := timeBare(ctx, bareDir, jobs)
+		if err != nil {
+			return err
+		}
+		got, err := timeFleet(ctx, fleetDir, jobs)
+		if err != nil {
+			return err
+		}
+		rate := func(elapsed time.Duration) float64 { return float64(jobs) / elapsed.Seconds() }
+		fmt.Printf("%5d  %7.1f  %6.0f  %11.0f  %5.2f  %7d  %16.2f  %4s\n",
+			jobs, got.elapsed.Seconds(), rate(got.elapsed), rate(bare), rate(got.elapsed)/rate(bare), got.peakMB, got.slowestStatus.Seconds(), loadAverage())
+	}
+	return nil
+}
+
+func loadAverage() string {
+	text, _ := os.ReadFile("/proc/loadavg")
+	load, _, _ := strings.Cut(string(text), " ")
+	return load
+}
+
+type fleetFigures struct {
+	elapsed, slowestStatus time.Duration
+	peakMB                 int
+}
+
+// timeFleet times a run from its submission to its end.
+func timeFleet(ctx context.Context, dir string, jobs int) (figures fleetFigures, err error) {
+	var names []string
+	for i := range *nodeCount {
+		names = append(names, fmt.Sprint("node", i))
+	}
+	if err := errors.Join(issue(dir, jetstream.RoleNode, names...), issue(dir, jetstream.RoleOperator, "person")); err != nil {
+		return figures, err
+	}
+	service, err := startChild("child-coordinator", dir)
+	if err != nil {
+		return figures, err
+	}
+	defer service.stop()
+	conn, err := dial(ctx, dir, "person")
+	if err != nil {
+		return figures, err
+	}
+	defer conn.Close()
+	client := coordinator.NewClient(conn, source.Config{})
+
+	ctx, stop := context.WithCancel(ctx)
+	background, ctx := errgroup.WithContext(ctx)
+	defer func() {
+		stop()
+		err = errors.Join(err, background.Wait())
+	}()
+	for _, name := range names {
+		conn, err := dial(ctx, dir, name)
+		if err != nil {
+			return figures, err
+		}
+		background.Go(func() error {
+			defer conn.Close()
+			return noop{}.work(ctx, conn, dir)
+		})
+	}
+	ended := make(chan error, 1)
+	go func() {
+		began := time.Now()
+		_, err := portAll(ctx, client, pinnedPackages(jobs))
+		figures.elapsed = time.Since(began)
+		ended <- err
+	}()
+	// Status lists every job: during the run, and once after it.
+	for running := true; running && err == nil; {
+		select {
+		case err = <-ended:
+			running = false
+		case <-time.After(statusInterval):
+		}
+		asked := time.Now()
+		if _, statusErr := client.Jobs(ctx, ""); !errors.Is(statusErr, coordinator.ErrNotFound) {
+			err = errors.Join(err, statusErr)
+		}
+		figures.slowestStatus = max(figures.slowestStatus, time.Since(asked))
+	}
+	_, figures.peakMB = memory(service.cmd.Process.Pid)
+	return figures, err
+}
