@@ -14,7 +14,9 @@ import (
 const (
 	opPrune = "prune"
 	// deleteGrace protects an object between its storing and the write of the record that names it.
+	// For one that is named already, losing that race costs only a build.
 	deleteGrace = 10 * time.Minute
+	evictGrace  = time.Minute
 	// Past highWater percent of its size, the store is pruned to lowWater.
 	highWater = 90
 	lowWater  = 80
@@ -139,7 +141,6 @@ func (p *pruner) deleteRuns(ctx context.Context, runs []protocol.Run) error {
 }
 
 func (p *pruner) evict(ctx context.Context) error {
-	began := time.Now()
 	objects, err := p.c.store.Objects.List(ctx)
 	if err != nil {
 		return err
@@ -173,12 +174,11 @@ func (p *pruner) evict(ctx context.Context) error {
 		if freed := p.pruned.Bytes + p.spared; rank(object) > 0 && freed >= p.excess && (rank(object) > 1 || freed >= p.diskShort) {
 			continue
 		}
-		// An object that a record names needs only to outlast this pass's view of the records.
-		grace := time.Since(began)
-		if !used {
-			grace += max(0, deleteGrace-p.now.Sub(began))
+		grace := deleteGrace
+		if used {
+			grace = evictGrace
 		}
-		deleted, err := p.c.store.Objects.Delete(ctx, object.Name, grace)
+		deleted, err := p.c.store.Objects.Delete(ctx, object.Name, time.Since(p.now.Add(-grace)))
 		if err != nil {
 			return err
 		}

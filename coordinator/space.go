@@ -123,7 +123,7 @@ func (k *spaceKeeper) guard(ctx context.Context) error {
 	}
 	limit := k.retention.MaxBytes
 	if reason == "" && limit > 0 && stored >= limit {
-		reason = fmt.Sprintf("the store is full: it has reached its size of %s, and what unfinished runs need cannot be removed; raise --store-size, or cancel a run", sizeInWords(limit))
+		reason = fmt.Sprintf("the store is full: it has reached its size of %s, and what is in use cannot be removed; raise --store-size", sizeInWords(limit))
 	}
 	k.pause(reason)
 	k.mu.Lock()
