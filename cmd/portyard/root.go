@@ -2,6 +2,8 @@ package main
 
 import (
 	"log/slog"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,16 +16,18 @@ func newRootCommand() *cobra.Command {
 		Use:   "portyard",
 		Short: "Port software to RISC-V in bulk",
 		Long: "Portyard builds each package of a list for riscv64, repairs what breaks, proves the result,\n" +
-			"and keeps a recipe that anyone can replay.",
+			"and keeps a recipe that anyone can replay. The flags before a command, such as --repo, are Atesor's.",
 		Example: `  portyard run smoke
   portyard run ./my-project --package
-  portyard status`,
+  portyard status
+  portyard --repo https://github.com/madler/zlib`,
 		Version:           release(),
 		SilenceUsage:      true,
 		SilenceErrors:     true,
 		PersistentPreRunE: prepare,
 	}
 	root.SetVersionTemplate("portyard {{.Version}}\n")
+	addAtesorFlags(root)
 	flags := root.PersistentFlags()
 	flags.String("home", "", "state `folder` (default: $PORTYARD_HOME, else the XDG data folder)")
 	flags.String("server", "", "`URL` of a fleet's coordinator (default: work in this process)")
@@ -33,7 +37,25 @@ func newRootCommand() *cobra.Command {
 	for _, constructor := range commands {
 		root.AddCommand(constructor())
 	}
+	groupCommands(root)
 	return root
+}
+
+// groupCommands sorts the help by task. Cobra lists any other command under a heading of its own.
+func groupCommands(root *cobra.Command) {
+	for _, group := range []struct{ title, commands string }{
+		{"Port", "run retry replay shell cancel list cache"},
+		{"Read results", "runs status diff logs fetch patches web"},
+		{"This machine", "setup doctor probe clean"},
+		{"Fleet", "coordinator agent-node board-node nodes node board schedule prune backup restore"},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
+		for _, cmd := range root.Commands() {
+			if slices.Contains(strings.Fields(group.commands), cmd.Name()) {
+				cmd.GroupID = group.title
+			}
+		}
+	}
 }
 
 // prepare runs before every command: it settles the settings, the time zone and the logger.

@@ -100,6 +100,7 @@ func startRun(cmd *cobra.Command, wait *waitFlags, submission protocol.Submissio
 			return err
 		}
 	}
+	adoptAtesorHomes(cmd, fleet.Client)
 	// The id is made here, as it carries the submitter's local time.
 	submission.ID, submission.Attached = protocol.NewRunID(time.Now(), submission.Name), fleet.Embedded
 	run, err := fleet.Client.Submit(cmd.Context(), submission)

@@ -2,12 +2,15 @@ package report
 
 import (
 	"cmp"
+	"encoding/base64"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/protocol"
 )
@@ -142,7 +145,12 @@ func writeSteps(guide *page, port Port) {
 			end += "_"
 		}
 		guide.para("%s", text(patch.Title))
-		guide.block("bash", fmt.Sprintf("patch -p1 <<'%s'\n%s\n%s", end, strings.TrimSuffix(patch.Diff, "\n"), end))
+		command, diff := "patch -p1 <<'"+end+"'", strings.TrimSuffix(patch.Diff, "\n")
+		if plain.Text(diff) != diff {
+			// Carriage returns and the like survive neither Markdown nor pasting.
+			command, diff = "base64 -d <<'"+end+"' | patch -p1 --binary", base64Lines(diff+"\n")
+		}
+		guide.block("bash", command+"\n"+diff+"\n"+end)
 	}
 	title := ""
 	for index, block := range build.Commands(recipe) {
@@ -156,6 +164,14 @@ func writeSteps(guide *page, port Port) {
 		}
 		guide.block("bash", block.Script)
 	}
+}
+
+func base64Lines(content string) string {
+	var lines []string
+	for chunk := range slices.Chunk([]byte(content), 57) {
+		lines = append(lines, base64.StdEncoding.EncodeToString(chunk))
+	}
+	return strings.Join(lines, "\n")
 }
 
 func changesShell(script string) bool {

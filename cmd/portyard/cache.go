@@ -1,0 +1,206 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/plain"
+	"github.com/portyard/portyard/internal/source"
+	"github.com/portyard/portyard/protocol"
+)
+
+func init() { register(newCacheCommand) }
+
+func newCacheCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "cache",
+		Short:   "List, show, import and export the recipe cache",
+		Example: "  portyard cache list\n  portyard cache import recipe_cache.json",
+	}
+	list := &cobra.Command{
+		Use:     "list",
+		Short:   "List the stored recipes",
+		Example: "  portyard cache list --platform alpine --json",
+		Args:    cobra.NoArgs,
+		RunE:    listCache,
+	}
+	show := &cobra.Command{
+		Use:     "show NAME|URL",
+		Short:   "Show a package's stored recipes",
+		Example: "  portyard cache show zlib\n  portyard cache show https://github.com/madler/zlib --json",
+		Args:    cobra.ExactArgs(1),
+		RunE:    showCache,
+	}
+	for _, narrowed := range []*cobra.Command{list, show} {
+		narrowed.Flags().StringSlice("platform", nil, "only entries for these `distributions`")
+		narrowed.Flags().StringSlice("target", nil, "only entries for these `machines`")
+		commandLineOnly(narrowed.Flags(), "platform", "target")
+	}
+	cmd.AddCommand(list, show, newCacheImportCommand(), newCacheExportCommand())
+	return cmd
+}
+
+// cacheRow is an entry as `cache list` and `cache show` print it.
+type cacheRow struct {
+	Name        string            `json:"name"`
+	URL         string            `json:"url"`
+	Platform    protocol.Platform `json:"platform"`
+	Target      protocol.Target   `json:"target"`
+	Project     string            `json:"project"`
+	BuildSystem string            `json:"build_system"`
+	// Verified is false for a plan that was imported and has not passed here.
+	Verified bool      `json:"verified"`
+	Imported bool      `json:"imported"`
+	Revision string    `json:"revision"`
+	BuiltAt  time.Time `json:"built_at,omitzero"`
+
+	Recipe   *protocol.Recipe `json:"recipe,omitempty"`
+	Tunes    []protocol.Tune  `json:"tunes,omitempty"`
+	Original json.RawMessage  `json:"original,omitempty"`
+}
+
+func newCacheRow(entry protocol.CacheEntry) cacheRow {
+	row := cacheRow{
+		Name: entry.Name, URL: entry.URL, Platform: entry.Platform, Target: entry.Target, Project: entry.Project,
+		BuildSystem: entry.Recipe.BuildSystem, Verified: len(entry.Proofs) > 0, Imported: len(entry.Imported) > 0, BuiltAt: entry.BuiltAt,
+	}
+	if row.Verified {
+		row.Revision = entry.Proofs[0].Attempt.Source.Revision
+	}
+	return row
+}
+
+func (r cacheRow) standing() string {
+	if r.Verified {
+		return "verified"
+	}
+	return "imported"
+}
+
+// chosenCacheEntries returns the entries that --platform and --target leave, by name.
+func chosenCacheEntries(cmd *cobra.Command) ([]protocol.CacheEntry, error) {
+	platformNames, _ := cmd.Flags().GetStringSlice("platform")
+	platforms, err := parsePlatforms(platformNames)
+	if err != nil {
+		return nil, err
+	}
+	targetNames, _ := cmd.Flags().GetStringSlice("target")
+	targets, err := parseTargets(targetNames)
+	if err != nil {
+		return nil, err
+	}
+	client, disconnect, err := connect(cmd)
+	if err != nil {
+		return nil, err
+	}
+	defer disconnect()
+	adoptAtesorHomes(cmd, client)
+	entries, err := client.CacheEntries(cmd.Context())
+	entries = slices.DeleteFunc(entries, func(entry protocol.CacheEntry) bool {
+		return (len(platforms) > 0 && !slices.Contains(platforms, entry.Platform)) || (len(targets) > 0 && !slices.Contains(targets, entry.Target))
+	})
+	slices.SortFunc(entries, func(a, b protocol.CacheEntry) int {
+		return cmp.Or(cmp.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)), cmp.Compare(a.Platform, b.Platform),
+			cmp.Compare(b.Target, a.Target), cmp.Compare(a.Project, b.Project))
+	})
+	return entries, err
+}
+
+func listCache(cmd *cobra.Command, _ []string) error {
+	entries, err := chosenCacheEntries(cmd)
+	if err != nil {
+		return err
+	}
+	rows, table := []cacheRow{}, [][]string{}
+	for _, entry := range entries {
+		row, built := newCacheRow(entry), ""
+		if !row.BuiltAt.IsZero() {
+			built = row.BuiltAt.Local().Format(time.DateOnly)
+		}
+		rows = append(rows, row)
+		table = append(table, []string{row.Name, string(row.Platform), string(row.Target), row.BuildSystem, row.standing(), built, row.URL})
+	}
+	switch {
+	case wantsJSON(cmd):
+		return printJSON(cmd, map[string]any{"entries": rows})
+	case len(rows) == 0:
+		say(cmd, "There are no such recipes yet. Each port that passes adds one.")
+		return nil
+	default:
+		return printTable(cmd, []string{"PACKAGE", "PLATFORM", "TARGET", "SYSTEM", "RECIPE", "BUILT", "URL"}, table)
+	}
+}
+
+func showCache(cmd *cobra.Command, args []string) error {
+	entries, err := chosenCacheEntries(cmd)
+	if err != nil {
+		return err
+	}
+	var rows []cacheRow
+	var described []string
+	project := source.Project(args[0])
+	for _, entry := range entries {
+		if strings.EqualFold(entry.Name, args[0]) || entry.URL == args[0] || entry.Project == project {
+			row := newCacheRow(entry)
+			row.Recipe, row.Tunes, row.Original = &entry.Recipe, entry.Tunes, entry.Imported
+			rows, described = append(rows, row), append(described, describeCacheRow(row))
+		}
+	}
+	if len(rows) == 0 {
+		return fmt.Errorf("the cache has no recipe for %q; `portyard cache list` shows what it has", args[0])
+	}
+	if wantsJSON(cmd) {
+		return printJSON(cmd, map[string]any{"entries": rows})
+	}
+	_, err = fmt.Fprint(cmd.OutOrStdout(), plain.Text(strings.Join(described, "\n")))
+	return err
+}
+
+func describeCacheRow(row cacheRow) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s on %s, %s\n", row.Name, row.Platform, row.Target)
+	line := func(label, value string) {
+		if value != "" {
+			fmt.Fprintf(&text, "  %-11s %s\n", label, strings.ReplaceAll(value, "\n", "\n"+strings.Repeat(" ", 14)))
+		}
+	}
+	recipe := row.Recipe
+	line("source", row.URL)
+	if row.Verified {
+		line("verified", row.BuiltAt.Local().Format(listedTime)+", at revision "+row.Revision)
+	} else {
+		line("imported", "a plan to try, which has not passed here yet")
+	}
+	line("system", recipe.BuildSystem)
+	for _, toolchain := range recipe.Toolchains {
+		line("toolchain", string(toolchain))
+	}
+	line("packages", strings.Join(recipe.Packages, " "))
+	line("folder", recipe.Dir)
+	for _, name := range slices.Sorted(maps.Keys(recipe.Env)) {
+		line("env", name+"="+build.Quote(recipe.Env[name]))
+	}
+	line("drop flags", strings.Join(recipe.Compiler.Drop, " "))
+	line("C flags", strings.Join(recipe.Compiler.C, " "))
+	line("C++ flags", strings.Join(recipe.Compiler.CXX, " "))
+	line("link flags", strings.Join(recipe.Compiler.Link, " "))
+	for _, patch := range recipe.Patches {
+		line("patch", fmt.Sprintf("%s (%s)", patch.Title, patch.Origin))
+	}
+	for _, step := range recipe.Steps {
+		line(string(step.Phase), step.Command)
+	}
+	line("concession", strings.Join(recipe.Concessions, "\n"))
+	for _, tune := range row.Tunes {
+		line("tune", tune.Core+": "+tune.Headline)
+	}
+	return text.String()
+}

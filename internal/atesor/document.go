@@ -1,0 +1,185 @@
+// Package atesor reads and writes the recipe cache and the example files of Eclipse Atesor.
+//
+// What it imports are plans to try, never proof. Each keeps its original JSON, so that an export
+// loses no field.
+package atesor
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	formatVersion = "2.0"
+	maxFileBytes  = 128 << 20
+)
+
+// value is a piece of a JSON file that knows its place.
+type value struct {
+	file   *file
+	offset int
+	// path is where it stands in the document, and key the last part of that.
+	path, key string
+	raw       json.RawMessage
+}
+
+type file struct {
+	name    string
+	content []byte
+}
+
+// errorf describes damage by its file, line, column and path.
+func (v value) errorf(format string, args ...any) error {
+	before := v.file.content[:min(max(v.offset, 0), len(v.file.content))]
+	line, column := bytes.Count(before, []byte("\n"))+1, utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])+1
+	place := fmt.Sprintf("%s: line %d, column %d", v.file.name, line, column)
+	if v.path != "" {
+		place += " (" + v.path + ")"
+	}
+	return fmt.Errorf("%s: %s", place, fmt.Sprintf(format, args...))
+}
+
+func readDocument(name string, r io.Reader) (value, error) {
+	content, err := io.ReadAll(transform.NewReader(io.LimitReader(r, maxFileBytes+1), unicode.BOMOverride(transform.Nop)))
+	if err != nil {
+		return value{}, fmt.Errorf("read %s: %w", name, err)
+	}
+	if len(content) > maxFileBytes {
+		return value{}, fmt.Errorf("%s is larger than %d MiB: split it", name, maxFileBytes>>20)
+	}
+	document := value{file: &file{name, content}, raw: content}
+	for offset := 0; offset < len(content); {
+		r, size := utf8.DecodeRune(content[offset:])
+		if r == utf8.RuneError && size == 1 {
+			document.offset = offset
+			return value{}, document.errorf("this is not UTF-8 text")
+		}
+		offset += size
+	}
+	if syntax, bad := errors.AsType[*json.SyntaxError](json.Unmarshal(content, new(json.RawMessage))); bad {
+		document.offset = int(syntax.Offset) - 1
+		return value{}, document.errorf("%v", syntax)
+	}
+	return document, nil
+}
+
+func (v value) startsWith(delimiter byte) bool {
+	trimmed := bytes.TrimSpace(v.raw)
+	return len(trimmed) > 0 && trimmed[0] == delimiter
+}
+
+// members returns an object's values in order. A repeated key is damage, as one of the two would be lost.
+func (v value) members() (members, error) {
+	if !v.startsWith('{') {
+		return nil, v.errorf("expected an object")
+	}
+	all, err := v.children(true)
+	seen := map[string]bool{}
+	for _, member := range all {
+		if seen[member.key] {
+			return nil, member.errorf("the key %q appears twice", member.key)
+		}
+		seen[member.key] = true
+	}
+	return all, err
+}
+
+func (v value) items() ([]value, error) {
+	if !v.startsWith('[') {
+		return nil, v.errorf("expected a list")
+	}
+	return v.children(false)
+}
+
+func (v value) children(keyed bool) ([]value, error) {
+	decoder := json.NewDecoder(bytes.NewReader(v.raw))
+	if _, err := decoder.Token(); err != nil {
+		return nil, v.errorf("%v", err)
+	}
+	var children []value
+	for decoder.More() {
+		child := value{file: v.file, path: fmt.Sprintf("%s[%d]", v.path, len(children))}
+		if keyed {
+			key, err := decoder.Token()
+			if err != nil {
+				return nil, v.errorf("%v", err)
+			}
+			child.key = fmt.Sprint(key)
+			child.path = strings.TrimPrefix(v.path+"."+child.key, ".")
+		}
+		if err := decoder.Decode(&child.raw); err != nil {
+			return nil, v.errorf("%v", err)
+		}
+		child.offset = v.offset + int(decoder.InputOffset()) - len(child.raw)
+		children = append(children, child)
+	}
+	return children, nil
+}
+
+// decode fills a struct, and places a field of the wrong type.
+func (v value) decode(into any) error {
+	if !v.startsWith('{') {
+		return v.errorf("expected an object")
+	}
+	err := json.Unmarshal(v.raw, into)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		v.offset, v.path = v.offset+int(wrong.Offset)-1, v.path+"."+wrong.Field
+		wanted := map[string]string{"slice": "a list", "struct": "an object", "map": "an object", "ptr": "an object", "string": "a string"}
+		return v.errorf("expected %s, found a JSON %s", cmp.Or(wanted[wrong.Type.Kind().String()], "a number"), wrong.Value)
+	} else if err != nil {
+		return v.errorf("%v", err)
+	}
+	return nil
+}
+
+type members []value
+
+func (m members) get(key string) (value, bool) {
+	for _, member := range m {
+		if member.key == key {
+			return member, true
+		}
+	}
+	return value{}, false
+}
+
+// without returns the other members, for an export to put back.
+func (m members) without(keys ...string) fields {
+	others := fields{}
+	for _, member := range m {
+		if !slices.Contains(keys, member.key) {
+			others[member.key] = member.raw
+		}
+	}
+	return others
+}
+
+// fields is an object whose values pass through unread.
+type fields map[string]json.RawMessage
+
+func checkVersion(top members) error {
+	version, found := top.get("version")
+	if major, _, _ := strings.Cut(strings.Trim(string(version.raw), `"`), "."); found && major != "1" && major != "2" {
+		return version.errorf("this is format %s, and Portyard reads up to %s", version.raw, formatVersion)
+	}
+	return nil
+}
+
+func encode(document any) ([]byte, error) {
+	var buffer bytes.Buffer
+	encoder := json.NewEncoder(&buffer)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(document)
+	return buffer.Bytes(), err
+}
