@@ -170,8 +170,13 @@ func (l *loop) try(ctx context.Context, from *state, e edit) (*state, error) {
 	if l.halted != nil {
 		return next, nil
 	}
-	if e.Restart {
+	switch {
+	case e.Restart:
 		next.restart()
+	case e.Blind && !next.beyond(from.anchor):
+		next.anchor, next.detour = from.anchor, maxDetour+1
+	case e.Groundwork && next.stage() >= from.stage():
+		next.anchor = next
 	}
 	if e.byFixer {
 		l.attempts++

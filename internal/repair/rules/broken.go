@@ -26,7 +26,7 @@ type broken struct {
 }
 
 var (
-	errorLine = regexp.MustCompile(`(?i)\berror\b|undefined|multiple definition|relocation|\bld(\.\w+)?: |not found|no such file|\*\*\*|^go: |\.go:\d|can't |cannot |missing|denied`)
+	errorLine = regexp.MustCompile(`(?i)\berror\b|undefined|multiple definition|relocation|\bld(\.\w+)?: |not found|no such file|\*\*\*|^go: |\.go:\d|can't |cannot |missing|denied|^\s+imports |^package |invalid reference|^link: `)
 	harmless  = regexp.MustCompile(`: (?:warning|note):|^\s*\d* +\| |^checking |^-- |^libtool: (?:compile|link):`)
 )
 
@@ -103,15 +103,20 @@ var located = regexp.MustCompile(`(?m)^(\S+?):(\d+)(?::\d+)?: (.*)$`)
 func (b *broken) sites(pattern *regexp.Regexp) []site {
 	var found []site
 	for _, match := range located.FindAllStringSubmatch(b.errors, -1) {
-		if !pattern.MatchString(match[3]) {
-			continue
-		}
-		line, _ := strconv.Atoi(match[2])
-		if file := b.locate(match[1]); file != "" {
-			found = addNew(found, site{file, line, match[3]})
+		if pattern.MatchString(match[3]) {
+			found = addNew(found, b.siteAt(match[1], match[2], match[3])...)
 		}
 	}
 	return found
+}
+
+// siteAt returns no site for a file outside the source.
+func (b *broken) siteAt(cited, line, message string) []site {
+	number, err := strconv.Atoi(line)
+	if file := b.locate(cited); file != "" && err == nil {
+		return []site{{file, number, message}}
+	}
+	return nil
 }
 
 var enteredFolder = regexp.MustCompile(`Entering directory ['\x60](\S+)'`)
@@ -146,18 +151,43 @@ func (b *broken) locate(cited string) string {
 	return ""
 }
 
-// ConfigureLog returns what autoconf logged of its last checks in a tree that a build has left.
+// ConfigureLog returns what autoconf logged of its checks in a tree that a build has left. Of
+// nested scripts, it takes the one that failed.
 func ConfigureLog(dir string, recipe protocol.Recipe) string {
-	const keep = 64 << 10
+	const keep = 512 << 10
 	if dir == "" {
 		return ""
 	}
-	built := tree.New(dir)
+	built, log := tree.New(dir), ""
 	for _, name := range append([]string{path.Join(recipe.Dir, "config.log")}, built.Named("config.log")...) {
 		checks, _, _ := strings.Cut(built.Read(name), "## Cache variables. ##")
-		if at := strings.LastIndex(checks, ": error: "); at >= 0 && !strings.Contains(checks, "creating ./config.status") {
-			return diagnose.Clean(checks[max(len(checks)-keep, 0):])
+		if log == "" || strings.Contains(log, "creating ./config.status") && !strings.Contains(checks, "creating ./config.status") {
+			log = checks
 		}
 	}
-	return ""
+	return diagnose.Clean(log[max(len(log)-keep, 0):])
 }
+
+// grep lists the source's files of a kind that hold the text.
+func (b *broken) grep(isKind func(name string) bool, text string) []string {
+	var names []string
+	for _, name := range b.tree.Files() {
+		if isKind(name) && strings.Contains(b.tree.Read(name), text) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// patched counts the recipe's patches whose title starts so.
+func (b *broken) patched(title string) int {
+	count := 0
+	for _, patch := range b.Recipe.Patches {
+		if strings.HasPrefix(patch.Title, title) {
+			count++
+		}
+	}
+	return count
+}
+
+func first[T any](items []T, most int) []T { return items[:min(len(items), most)] }

@@ -1,6 +1,9 @@
 package rules
 
 import (
+	"strings"
+
+	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -14,8 +17,19 @@ func fewerJobs(b *broken) []*draft {
 func oneJob(b *broken, summary string) *draft {
 	d := b.draft("%s", summary).replaceInSteps("$(nproc)", "$JOBS")
 	d.Recipe.MaxJobs = 1
-	if b.uses("go") {
+	if b.uses(build.Go) {
 		d.addToEnv("GOFLAGS", "-p=1")
 	}
 	return d
+}
+
+var raceSymptom = anyOf(`No such file or directory`, `No rule to make target`, `cannot find -l`, `file truncated`, `malformed archive`, `File exists`, `Text file busy`, `file (?:format )?not recognized`)
+
+// serialMake is for a Makefile that leaves out dependencies, so that its jobs race.
+func serialMake(b *broken) []*draft {
+	silent := b.Failure.Cause == protocol.CauseBuild && strings.Contains(b.Output, "Waiting for unfinished jobs")
+	if b.Failure.Phase != protocol.PhaseBuild || b.uses(build.Go, build.Cargo, build.Meson) || !silent && !b.says(raceSymptom) {
+		return nil
+	}
+	return oneJob(b, "Run one job at a time, as the build's jobs race").guess().only()
 }

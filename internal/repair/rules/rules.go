@@ -44,6 +44,10 @@ type Proposal struct {
 	// Guess marks an edit that may lead nowhere even if it helps at first, so that others are
 	// worth trying after it.
 	Guess bool
+	// Blind marks an edit that must get measurably further, since another error may be its own doing.
+	Blind bool
+	// Groundwork marks an edit that other rules build on, though it may leave the error as it is.
+	Groundwork bool
 	// Retarget marks a deliberate change of what is built, and Restart a change of build system.
 	Retarget bool
 	Restart  bool

@@ -1,0 +1,178 @@
+package rules
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/tree"
+	"github.com/portyard/portyard/protocol"
+)
+
+// toggle is one of the project's own build options.
+type toggle struct {
+	name string
+	// on and off are the arguments that set it. One is empty if that is the default.
+	on, off string
+}
+
+var (
+	cmakeOption   = regexp.MustCompile(`(?is)\b(?:cmake_dependent_)?option\s*\(\s*(\w+)\s+(?:"[^"]*"\s*)?([^\s)]*)|\bset\s*\(\s*(\w+)\s+(\S+)\s+CACHE\s+BOOL`)
+	mesonOption   = regexp.MustCompile(`(?s)option\s*\(\s*'([\w-]+)'[^)]*?type\s*:\s*'(boolean|feature)'`)
+	configureFlag = regexp.MustCompile(`--(enable|disable|with|without)-([a-z0-9][\w.-]*\w)|AC_ARG_(ENABLE|WITH)\(\[?([\w-]+)`)
+	makeCondition = regexp.MustCompile(`(?m)^\s*(?:ifn?def\s+(\w+)|ifn?eq\s*\(?\s*"?\$[({](\w+)[)}]"?\s*,?\s*"?(\w*))`)
+	cmakeOff      = regexp.MustCompile(`(?i)^(?:off|false|no|0|)$`)
+)
+
+func (b *broken) toggles() []toggle {
+	var found []toggle
+	for _, name := range b.tree.Files() {
+		switch base := path.Base(name); {
+		case b.uses(build.CMake) && tree.IsCMake(name):
+			for _, m := range cmakeOption.FindAllStringSubmatch(b.tree.Read(name), -1) {
+				t := toggle{name: m[1] + m[3], on: "-D" + m[1] + m[3] + "=ON"}
+				if !cmakeOff.MatchString(m[2] + m[4]) {
+					t.off = "-D" + t.name + "=OFF"
+				}
+				found = addNew(found, t)
+			}
+		case b.uses(build.Meson) && (name == b.inDir("meson_options.txt") || name == b.inDir("meson.options")):
+			for _, m := range mesonOption.FindAllStringSubmatch(b.tree.Read(name), -1) {
+				values := map[string][2]string{"boolean": {"true", "false"}, "feature": {"enabled", "disabled"}}[m[2]]
+				found = addNew(found, toggle{m[1], "-D" + m[1] + "=" + values[0], "-D" + m[1] + "=" + values[1]})
+			}
+		case b.uses(build.Autotools, build.Configure) && name == b.inDir(base) && (base == "configure" || base == "configure.ac" || base == "configure.in"):
+			for _, m := range configureFlag.FindAllStringSubmatch(b.tree.Read(name), -1) {
+				t := toggle{m[2] + m[4], "--enable-" + m[2] + m[4], "--disable-" + m[2] + m[4]}
+				if strings.HasPrefix(strings.ToLower(m[1]+m[3]), "with") {
+					t.on, t.off = "--with-"+t.name, "--without-"+t.name
+				}
+				found = addNew(found, t)
+			}
+		case b.uses(build.Make) && (tree.IsMakefile(name) || base == "config") && strings.Count(name, "/") < 2:
+			for _, m := range makeCondition.FindAllStringSubmatch(b.tree.Read(name), -1) {
+				found = addNew(found, makeToggle(m[1]+m[2], m[3]))
+			}
+		}
+	}
+	return found
+}
+
+// makeToggle words a variable's two values as its Makefile's condition does.
+func makeToggle(name, compared string) toggle {
+	for _, pair := range [][2]string{{"1", "0"}, {"yes", "no"}, {"true", "false"}, {"on", "off"}, {"ON", "OFF"}, {"YES", "NO"}} {
+		if slices.Contains(pair[:], compared) {
+			return toggle{name, name + "=" + pair[0], name + "=" + pair[1]}
+		}
+	}
+	return toggle{name, name + "=1", name + "="}
+}
+
+var negated = regexp.MustCompile(`(?i)(?:^|[_-])(?:no|disable|without|skip)(?:[_-]|sse|avx|simd|asm)`)
+
+// turnOff returns the arguments that turn off the features whose names match.
+func (b *broken) turnOff(feature *regexp.Regexp) []string {
+	var args []string
+	for _, t := range b.toggles() {
+		switch {
+		case !feature.MatchString(t.name):
+		case negated.MatchString(t.name):
+			args = addNew(args, t.on)
+		case t.off != "":
+			args = addNew(args, t.off)
+		}
+	}
+	return args
+}
+
+func (d *draft) with(args ...string) *draft {
+	if d.from.uses(build.Make) {
+		return d.makeWith(args...)
+	}
+	return d.configureWith(args...)
+}
+
+var (
+	x86Feature   = regexp.MustCompile(`(?i)(?:^|[_-]|no|use)(?:s?sse[\d_.]*|avx\w*|mmx|simd|asm|assembly|assembler|x86|aes-?_?ni|popcnt|pclmul\w*|fma|bmi\d?|intrinsics?|[ny]asm|native|march|cpuid|vectori[sz]\w+)(?:$|[_-])`)
+	portableName = regexp.MustCompile(`(?i)(?:^|[_-])(?:portable|generic|scalar|pure_?c)(?:$|[_-])`)
+	x86Tool      = regexp.MustCompile(`(?i)\b(?:[ny]asm|s?sse[\d.]*|avx2?|mmx|ASM_NASM)\b`)
+)
+
+func (b *broken) isAboutX86() bool {
+	causes := []protocol.Cause{protocol.CauseX86Flags, protocol.CauseIntrinsics, protocol.CauseAssembly, protocol.CauseUnsupportedArch}
+	return slices.Contains(causes, b.Failure.Cause) || x86Tool.MatchString(b.Failure.Message)
+}
+
+// portableSwitch prefers the project's own way to build without x86 code.
+func portableSwitch(b *broken) []*draft {
+	if !b.isAboutX86() {
+		return nil
+	}
+	args := b.turnOff(x86Feature)
+	for _, t := range b.toggles() {
+		if portableName.MatchString(t.name) && !negated.MatchString(t.name) {
+			args = addNew(args, t.on)
+		}
+	}
+	return b.draft("Use the project's portable build: %s", strings.Join(args, " ")).with(args...).guess().only()
+}
+
+var (
+	advisedSwitch = regexp.MustCompile(`--(?:disable|without)-[a-z0-9][\w-]*|-D\w+=(?:OFF|false|disabled)`)
+	docsFeature   = regexp.MustCompile(`(?i)(?:^|[_-])(?:docs?|documentation|doxygen|man|man-?_?pages?|manual|html|sphinx)(?:$|[_-])`)
+	docsTool      = regexp.MustCompile(`(?i)doxygen|sphinx|asciidoc|xsltproc|xmlto|pandoc|latex|texi2|makeinfo|docbook|help2man|\bdocs?/|\bman/`)
+	sampleFeature = regexp.MustCompile(`(?i)example|sample|demo|bench`)
+	failedFolder  = regexp.MustCompile(`\*\*\* .*\n(?:.*\n){0,3}?.*Leaving directory ['\x60](\S+)'`)
+)
+
+// optionalFeature gives up a feature whose dependency no package provides.
+func optionalFeature(b *broken) []*draft {
+	if b.Failure.Phase != protocol.PhaseConfigure {
+		return nil
+	}
+	var drafts []*draft
+	_, report, _ := strings.Cut(b.Output, strings.SplitN(b.Failure.Message, ":", 2)[0]+":")
+	if advised := advisedSwitch.FindString(b.Failure.Message + report[:min(len(report), 600)]); advised != "" {
+		drafts = append(drafts, b.draft("Configure with %s, as the error advises", advised).with(advised).guess())
+	}
+	for _, word := range messageWord.FindAllString(b.Failure.Message, 25) {
+		word = strings.TrimPrefix(strings.TrimSuffix(strings.ToLower(word), ".h"), "lib")
+		if len(word) < 3 || slices.Contains(commonWords, word) || strings.Contains(strings.ToLower(b.Name), word) {
+			continue
+		}
+		if args := b.turnOff(regexp.MustCompile(`(?i)(?:^|[_-])(?:lib)?` + regexp.QuoteMeta(word) + `$`)); len(args) > 0 && len(drafts) < 3 {
+			drafts = append(drafts, b.draft("Build without %s", word).with(args...).guess())
+		}
+	}
+	return drafts
+}
+
+var sideFolder = regexp.MustCompile(`(?i)^(?:docs?|man|html|info|examples?|samples?|demos?|bench\w*)$`)
+
+// skipDocs gives up documentation or examples that do not build.
+func skipDocs(b *broken) []*draft {
+	var drafts []*draft
+	if docsTool.MatchString(b.Failure.Message) {
+		drafts = append(drafts, b.draft("Build without the documentation").with(b.turnOff(docsFeature)...).guess())
+	}
+	if place, _, _ := strings.Cut(b.Failure.Message, ": "); sampleFeature.MatchString(place) {
+		drafts = append(drafts, b.draft("Build without the examples").with(b.turnOff(sampleFeature)...).guess())
+	}
+	for _, folder := range first(captures(failedFolder, b.Output), 1) {
+		for folder = b.locate(folder); folder != "" && folder != "."; folder = path.Dir(folder) {
+			if !sideFolder.MatchString(path.Base(folder)) {
+				continue
+			}
+			makefile := path.Join(path.Dir(folder), "Makefile.in")
+			if !b.tree.Has(makefile) || slices.ContainsFunc(b.Recipe.Steps, isAutoreconf) {
+				makefile = path.Join(path.Dir(folder), "Makefile.am")
+			}
+			listed := regexp.MustCompile(`(?m)^(SUBDIRS\s*\+?=(?:.*\\\n)*?.*?)[ \t]` + regexp.QuoteMeta(path.Base(folder)) + `(\s)`)
+			drafts = append(drafts, b.draft("Leave %s out of the build", folder).because("It does not build, and the programs and libraries do not need it.").
+				concede("%s is not built", folder).edit(makefile, func(text string) string { return listed.ReplaceAllString(text, "$1$2") }))
+		}
+	}
+	return drafts
+}
