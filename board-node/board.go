@@ -51,7 +51,7 @@ func (b *board) open(ctx context.Context, cfg Config, images sandbox.ImageStore)
 	settings.Home, settings.Node, settings.Engine = cfg.Home.Root, cfg.Name, "podman"
 	settings.Memory, settings.Images = b.jobBytes, images
 	// A machine of another kind, let in as an emulated board, may as well build at its own speed.
-	settings.Accelerate = b.facts.reading.Arch == "x86_64"
+	settings.Accelerate = b.facts.reading.Arch == "x86_64" && b.facts.has("mmdebstrap")
 	if b.link != nil {
 		if b.host, err = newSSHHost(ctx, b.link, b.facts.workDir()); err != nil {
 			return err

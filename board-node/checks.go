@@ -36,7 +36,7 @@ const factsScript = `echo "user=$(id -un)"
 echo "uid=$(id -u)"
 echo "home=$(cd && pwd -P)"
 echo "work=$(realpath -m "$work" 2>/dev/null || realpath "$work" 2>/dev/null || echo "$work")"
-for tool in podman flock timeout xargs git sha256sum crontab; do command -v $tool >/dev/null && echo "has-$tool=yes"; done
+for tool in podman flock timeout xargs git sha256sum crontab mmdebstrap; do command -v $tool >/dev/null && echo "has-$tool=yes"; done
 systemctl --user show-environment >/dev/null 2>&1 && echo "systemd=yes"
 command -v podman >/dev/null && {
 	podman info --format 'podman={{.Version.Version}}

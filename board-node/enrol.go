@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -152,18 +153,34 @@ func (i *Installer) command(args ...string) []string {
 	return append(command, "--home", i.place.home())
 }
 
-// StartService installs the node's credentials and its service, and starts it anew.
-func (i *Installer) StartService(ctx context.Context, join jetstream.JoinFile) error {
+// JoinFile returns the credentials that the board holds. They are empty if it has none that can be read.
+func (i *Installer) JoinFile() jetstream.JoinFile {
+	file, err := i.board.host.files.Open(i.place.joinFile())
+	if err != nil {
+		return jetstream.JoinFile{}
+	}
+	defer file.Close()
+	var held jetstream.JoinFile
+	if json.NewDecoder(io.LimitReader(file, 1<<20)).Decode(&held) != nil {
+		return jetstream.JoinFile{}
+	}
+	return held
+}
+
+// SendJoinFile installs the node's credentials.
+func (i *Installer) SendJoinFile(ctx context.Context, join jetstream.JoinFile) error {
 	credentials, err := json.MarshalIndent(join, "", "  ")
 	if err != nil {
 		return err
 	}
-	if err := i.put(ctx, i.place.joinFile(), credentials, 0o600, nil); err != nil {
-		return err
-	}
+	return i.put(ctx, i.place.joinFile(), credentials, 0o600, nil)
+}
+
+// StartService installs the node's service, and starts it anew.
+func (i *Installer) StartService(ctx context.Context) error {
 	args := []string{"board-node", "--credentials", i.place.joinFile()}
 	if i.cfg.Slots > 0 {
-		args = append(args, "--workers", fmt.Sprint(i.cfg.Slots))
+		args = append(args, "--slots", fmt.Sprint(i.cfg.Slots))
 	}
 	if err := i.put(ctx, i.place.launcher(), []byte(i.place.launcherScript(i.command(args...))), 0o755, nil); err != nil {
 		return err

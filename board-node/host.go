@@ -86,8 +86,10 @@ func (h *sshHost) startGuard(ctx context.Context) error {
 	}
 	go func() {
 		_ = session.Wait()
-		h.end(errors.New("its guard ended"))
 		close(h.guardDone)
+		// If the connection is what ended, that is the better reason.
+		pause(h.alive, time.Second)
+		h.end(errors.New("its guard ended"))
 	}()
 	go func(interval time.Duration) {
 		for pause(h.alive, interval) {

@@ -1,0 +1,17 @@
+VIRTUAL_BOARD ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/portyard/virtual-board
+VIRTUAL_BOARD_PORT ?= 2222
+
+.PHONY: board-disk board-test board-vm
+
+board-disk: test-deps
+	@scripts/install-packages qemu-system-riscv64 opensbi e2fsprogs cpio kmod
+	scripts/virtual-board/prepare '$(VIRTUAL_BOARD)'
+
+# Boot a riscv64 virtual machine, enrol it, and port a package on it through a fleet. Needs root.
+board-test: board-disk build
+	VIRTUAL_BOARD='$(VIRTUAL_BOARD)' PORTYARD='$(CURDIR)/portyard' go test -tags vm -count=1 -timeout 60m -v -run TestVirtualBoard ./board-node
+
+# Keep that machine up until Ctrl-C.
+board-vm: board-disk
+	@echo 'In a minute: ssh -F $(VIRTUAL_BOARD)/ssh_config virtual-board'
+	scripts/virtual-board/boot '$(VIRTUAL_BOARD)' $(VIRTUAL_BOARD_PORT) '$(VIRTUAL_BOARD)'
