@@ -133,7 +133,8 @@ func (b *builder) addList(file, dir string, data []byte) {
 	text := decode(data)
 	switch extension, start := strings.ToLower(filepath.Ext(file)), strings.TrimSpace(text); {
 	case strings.Contains(text, "\x00"):
-		b.fail(1, "this is not UTF-8 text, nor an archive: save the list as UTF-8")
+		head, _, _ := strings.Cut(text, "\x00")
+		b.fail(1+strings.Count(head, "\n"), "a NUL byte shows that this is not UTF-8 text: save the list as UTF-8")
 	case start != "" && (extension == ".json" || start[0] == '{' || start[0] == '['):
 		b.readJSON(text)
 	case b.readTable(text):

@@ -97,6 +97,7 @@ func TestEveryProblemHasItsLine(t *testing.T) {
 		"rows.csv":     {"title\nname,url,timeout_seconds\na,debian:s/aa,\"1,800\"\nb,debian:s/bb,1,2\nc,\"debian:s/cc\nd,debian:s/dd", "3:separators|4:more cells|5:quotes"},
 		"headless.csv": {"a,https://example.org/a", "1:header"},
 		"two.txt":      {"\na https://example.org/a", "2:one source a line"},
+		"nul.txt":      {"\n\na\x00", "3:NUL"},
 		"empty.txt":    {"", "1:no packages"},
 	} {
 		_, err := load(t, name, c.content)

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -10,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -201,7 +203,11 @@ func readSources(compressed io.Reader) (map[string]debianFile, error) {
 		return nil, err
 	}
 	defer text.Close()
-	paragraphs, err := control.NewParagraphReader(text, nil)
+	wanted, err := keepFields(text, "Package", "Version", "Checksums-Sha256")
+	if err != nil {
+		return nil, fmt.Errorf("read Debian's index of sources: %w", err)
+	}
+	paragraphs, err := control.NewParagraphReader(wanted, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -225,4 +231,23 @@ func readSources(compressed io.Reader) (map[string]debianFile, error) {
 			}
 		}
 	}
+}
+
+// keepFields drops the other fields of a control file, which are most of it and slow to parse.
+func keepFields(text io.Reader, names ...string) (io.Reader, error) {
+	var kept bytes.Buffer
+	lines := bufio.NewScanner(text)
+	lines.Buffer(make([]byte, 256<<10), maxReleaseBytes)
+	for keep := false; lines.Scan(); {
+		line := lines.Bytes()
+		if len(line) == 0 || line[0] != ' ' && line[0] != '\t' {
+			name, _, _ := bytes.Cut(line, []byte(":"))
+			keep = len(line) == 0 || slices.Contains(names, string(name))
+		}
+		if keep {
+			kept.Write(line)
+			kept.WriteByte('\n')
+		}
+	}
+	return &kept, lines.Err()
 }
