@@ -10,20 +10,30 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
 
 	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/source"
+	"github.com/portyard/portyard/internal/trim"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
+)
+
+const (
+	defaultCacheSize = 20 << 30
+	trimInterval     = 15 * time.Minute
 )
 
 // addNodeServiceFlags adds the flags that runNodeService reads.
 func addNodeServiceFlags(cmd *cobra.Command) {
 	addServiceFlags(cmd, "off")
 	cmd.Flags().String("name", "", "the node's `name` (default: the join file's, else the host's)")
+	cacheSize := byteSize(defaultCacheSize)
+	cmd.Flags().Var(&cacheSize, "cache-size", "most that downloaded sources, modules and packages may take; 0 for no limit")
 }
 
 // runNodeService joins the fleet as a node, and calls work with a context that ends at a signal, or
@@ -47,6 +57,7 @@ func runNodeService(cmd *cobra.Command, work func(ctx context.Context, conn *jet
 		defer conn.Close()
 		defer serveHTTP(listener, nodeMux(conn))()
 		slog.Info("joined the fleet", "node", config.Node)
+		go trimCaches(ctx, int64(*cmd.Flag("cache-size").Value.(*byteSize)))
 		err = work(ctx, conn, config.Node)
 	}
 	switch {
@@ -60,6 +71,18 @@ func runNodeService(cmd *cobra.Command, work func(ctx context.Context, conn *jet
 		return usageError("%w", err)
 	}
 	return err
+}
+
+func trimCaches(ctx context.Context, limit int64) {
+	sandboxes, _ := sandbox.ConfigFromEnv() // The node itself reports a bad setting.
+	for limit > 0 && pause(ctx, trimInterval) {
+		freed, err := trim.Folders(append(sandboxes.TrimmableFolders(), source.ConfigFromEnv().TrimmableFolders()...), limit)
+		if err != nil {
+			slog.Warn("cannot trim the download caches", "error", err)
+		} else if freed > 0 {
+			slog.Info("download caches trimmed", "bytes", freed)
+		}
+	}
 }
 
 func nodeMux(conn *jetstream.Conn) http.Handler {

@@ -1,0 +1,73 @@
+// Package trim keeps a node's download caches under a size.
+package trim
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+// inUse is how long after its last use an entry may still be being read.
+const inUse = time.Hour
+
+type entry struct {
+	path string
+	size int64
+	used time.Time
+}
+
+// Folders removes the entries used longest ago until all take at most limit bytes, and returns the
+// bytes freed. An entry is a file or a folder directly in one of dirs, dated by its modification time.
+func Folders(dirs []string, limit int64) (freed int64, err error) {
+	var entries []entry
+	var total int64
+	for _, dir := range dirs {
+		children, _ := os.ReadDir(dir) // A cache that is not there yet is empty.
+		for _, child := range children {
+			if info, err := child.Info(); err == nil {
+				path := filepath.Join(dir, child.Name())
+				entries = append(entries, entry{path, sizeOf(path), info.ModTime()})
+				total += entries[len(entries)-1].size
+			}
+		}
+	}
+	slices.SortFunc(entries, func(a, b entry) int { return a.used.Compare(b.used) })
+	for _, oldest := range entries {
+		if total-freed <= limit {
+			break
+		}
+		// Measuring takes a while, and a job may have come for the entry since.
+		if info, err := os.Lstat(oldest.path); err != nil || time.Since(info.ModTime()) < inUse {
+			continue
+		}
+		if failed := remove(oldest.path); failed != nil {
+			err = errors.Join(err, failed)
+		} else {
+			freed += oldest.size
+		}
+	}
+	return freed, err
+}
+
+// remove renames first, so that nobody finds half an entry.
+func remove(path string) error {
+	doomed := path + ".trimmed"
+	if err := errors.Join(os.RemoveAll(doomed), os.Rename(path, doomed)); err != nil {
+		return err
+	}
+	return os.RemoveAll(doomed)
+}
+
+func sizeOf(path string) (size int64) {
+	// What vanishes during the walk takes no room.
+	_ = filepath.Walk(path, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil && info.Mode().IsRegular() {
+			size += info.Size()
+		}
+		return nil
+	})
+	return size
+}
