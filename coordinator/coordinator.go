@@ -150,6 +150,11 @@ func (c *Coordinator) start(ctx context.Context) (err error) {
 	if c.stopServing, err = c.conn.Serve(c.dispatch); err != nil {
 		return err
 	}
+	c.locked(func() {
+		for name := range c.nodes {
+			c.conn.Wake(name)
+		}
+	})
 	c.tasks.Go(c.feedLanes)
 	c.tasks.Go(c.tendRuns)
 	return nil

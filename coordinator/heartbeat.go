@@ -2,6 +2,8 @@ package coordinator
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -36,6 +38,10 @@ func (c *Coordinator) heartbeat(ctx context.Context, name string, beat protocol.
 			err = jetstream.Errorf(jetstream.ErrStale, "another process has joined as node %s: give each node a name of its own", name)
 			return
 		}
+		if beat.Info.Run != "" && n.record.Run == "" && c.online(n) {
+			err = fmt.Errorf("%s is at work for this home's fleet: send the run there, with --server", name)
+			return
+		}
 		save = n.boot != beat.Boot || beat.Leaving || time.Since(n.savedAt) > contactSaveInterval
 		c.hear(n, beat)
 		orders = c.ordersFor(n, beat)
@@ -44,6 +50,19 @@ func (c *Coordinator) heartbeat(ctx context.Context, name string, beat protocol.
 		c.warn(c.saveNode(ctx, name), "cannot save a node", "node", name)
 	}
 	return orders, err
+}
+
+func checkNodeInfo(info protocol.NodeInfo) error {
+	_, err := canonicalTarget(info.Target)
+	for _, name := range info.Platforms {
+		if canonical, lookupErr := canonicalPlatform(name); lookupErr != nil || canonical != name {
+			err = errors.Join(err, fmt.Errorf("this coordinator has no platform %.64q", name))
+		}
+	}
+	if info.Slots < 1 || len(info.Platforms) == 0 {
+		err = errors.Join(err, errors.New("a node needs a slot and a platform"))
+	}
+	return err
 }
 
 // tidied bounds what a node says of itself.

@@ -92,6 +92,11 @@ func (c *Coordinator) save(ctx context.Context, j *job, record protocol.JobRecor
 func (c *Coordinator) change(ctx context.Context, j *job, transition func(protocol.JobRecord) (protocol.JobRecord, error)) error {
 	j.write.Lock()
 	defer j.write.Unlock()
+	return c.apply(ctx, j, transition)
+}
+
+// apply is change for a caller that holds j.write.
+func (c *Coordinator) apply(ctx context.Context, j *job, transition func(protocol.JobRecord) (protocol.JobRecord, error)) error {
 	record, err := transition(j.record)
 	if err != nil {
 		return err

@@ -1,9 +1,7 @@
 package coordinator
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,12 +12,8 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-const (
-	// firstQuarantine doubles, up to sixteen times, each time the node's next job fails too.
-	firstQuarantine = 15 * time.Minute
-	// attachPatience is how long an attached run's nodes may take to announce themselves.
-	attachPatience = 15 * time.Second
-)
+// attachPatience is how long an attached run's nodes may take to announce themselves.
+const attachPatience = 15 * time.Second
 
 // node is a node that has been heard from, now or before a restart. It is under Coordinator.mu.
 type node struct {
@@ -34,6 +28,8 @@ type node struct {
 	// stopping and left are the node's own word.
 	stopping bool
 	left     bool
+	// passed holds the platforms on which it has passed a job since the coordinator started.
+	passed []protocol.Platform
 }
 
 func (c *Coordinator) loadNodes(ctx context.Context) error {
@@ -176,10 +172,6 @@ func (c *Coordinator) drain(ctx context.Context, request drainRequest) (nothing,
 	return nothing{}, c.saveNode(ctx, request.Node)
 }
 
-func forgive(n *node) {
-	n.record.Streak, n.record.LastFault, n.record.QuarantinedUntil = 0, "", time.Time{}
-}
-
 func (c *Coordinator) enrol(ctx context.Context, name string) (nothing, error) {
 	if err := protocol.CheckName("node", name); err != nil {
 		return nothing{}, err
@@ -201,60 +193,4 @@ func (c *Coordinator) removeNode(ctx context.Context, name string) (nothing, err
 		}
 	})
 	return nothing{}, c.nodeRecords.Delete(ctx, name)
-}
-
-// judgeNode keeps the streak of faults that leads to quarantine. A package's failure counts only
-// where the same thing has passed before, and the same job counts once.
-func (c *Coordinator) judgeNode(ctx context.Context, j *job, before protocol.JobRecord, verdict protocol.Attempt, passedBefore bool) {
-	changed := false
-	c.locked(func() {
-		n := c.nodes[before.Node]
-		if n == nil || n.record.Run != "" {
-			return
-		}
-		blame := verdict.Cause.Blame()
-		switch {
-		case verdict.Status == protocol.StatusPass:
-			cleared := n.record.Probation && j.run.record.Health
-			changed = cleared || n.record.Streak > 0
-			n.record.Probation = n.record.Probation && !cleared
-			forgive(n)
-		case faultedOn(before, before.Node) || verdict.Cause == protocol.CauseLLMUnavailable:
-		case verdict.Cause == protocol.CauseImage && len(n.record.Platforms) > 1 && n.record.Streak == 0 && !c.othersServe(j, n):
-			// One platform's image may be out of everyone's reach, and the node still good for the others.
-		case blame == protocol.BlameInfrastructure || (blame != protocol.BlameNobody && passedBefore):
-			changed = true
-			c.noteFault(n, cmp.Or(verdict.Message, string(verdict.Cause)))
-		}
-	})
-	if changed {
-		c.conn.Wake(before.Node)
-		c.warn(c.saveNode(ctx, before.Node), "cannot save a node", "node", before.Node)
-	}
-}
-
-func (c *Coordinator) othersServe(j *job, n *node) bool {
-	return c.anyFits(needOf(j), func(other *node) bool { return other != n })
-}
-
-func (c *Coordinator) noteFault(n *node, fault string) {
-	n.record.Streak++
-	n.record.LastFault = fault
-	if over := n.record.Streak - c.config.QuarantineAfter; over >= 0 && time.Now().After(n.record.QuarantinedUntil) {
-		n.record.QuarantinedUntil = time.Now().UTC().Add(firstQuarantine << min(over, 4))
-		c.log.Warn("node quarantined", "node", n.record.Name, "until", n.record.QuarantinedUntil, "fault", fault)
-	}
-}
-
-func checkNodeInfo(info protocol.NodeInfo) error {
-	_, err := canonicalTarget(info.Target)
-	for _, name := range info.Platforms {
-		if canonical, lookupErr := canonicalPlatform(name); lookupErr != nil || canonical != name {
-			err = errors.Join(err, fmt.Errorf("this coordinator has no platform %.64q", name))
-		}
-	}
-	if info.Slots < 1 || len(info.Platforms) == 0 {
-		err = errors.Join(err, errors.New("a node needs a slot and a platform"))
-	}
-	return err
 }

@@ -276,3 +276,36 @@ func TestRetryKeepsEarlierTriesAndHonoursItsFilters(t *testing.T) {
 	}
 	same(t, "builds on QEMU", len(node.Built()), 5)
 }
+
+func TestAnImageOutOfEveryonesReachQuarantinesNobody(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Start(t, coordinator.Config{QuarantineAfter: 1, MaxFaults: 2})
+	for _, name := range []string{"one", "two"} {
+		f.Node(nodeInfo{Name: name, Platforms: []protocol.Platform{"debian", "alpine"}}, fleettest.Fail(protocol.CauseImage))
+		f.AwaitNode(name, protocol.NodeReady)
+	}
+	jobs := f.Port(settings{Platforms: []protocol.Platform{"alpine"}}, f.Packages("a", "b")...)
+	same(t, "verdicts", verdicts(jobs), "a FAIL image-unavailable, b FAIL image-unavailable")
+	same(t, "the second try was on the same node", jobs[0].Node == jobs[0].Earlier[0].Node, false)
+	same(t, "nodes", f.Coordinator.Stats().Nodes, map[protocol.NodeState]int{protocol.NodeReady: 2})
+}
+
+func TestTheCacheCatchesUpWithACommitAfterACrash(t *testing.T) {
+	f := startFleet(t)
+	packages := f.Packages("built", "waiting")
+	packages[1].Requires.MemoryMB = 1 << 20
+	f.Node(nodeInfo{MemoryMB: 1024}, fleettest.Pass)
+	run := f.Submit(settings{}, packages...)
+	f.AwaitJob(run, func(job protocol.JobRecord) bool { return job.Status == protocol.StatusPass })
+	// The store is left as if the coordinator had died between the commit and the cache's write.
+	f.Coordinator.Close()
+	cache, err := f.Store.Bucket(f.Ctx, "cache")
+	f.Must(err)
+	f.Must(cache.Delete(f.Ctx, ">"))
+	f.Down()
+	f.Up()
+	_, err = f.Client.Cancel(f.Ctx, run.ID)
+	f.Must(err)
+	f.Finish(run)
+	same(t, "verdicts", verdicts(f.Port(settings{}, packages[0])), "built PASS cached")
+}

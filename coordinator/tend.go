@@ -103,14 +103,9 @@ func (c *Coordinator) chore(j *job, fleet *survey, now time.Time) func(context.C
 	default:
 		if cause, message := c.hopeless(j, fleet); cause != "" {
 			return func(ctx context.Context) error {
-				record, err := decided(j.record, skipped(cause, message), now.UTC())
-				if err == nil {
-					err = c.save(ctx, j, record)
-				}
-				if err != nil {
-					return err
-				}
-				return c.settle(ctx, j, nil)
+				return c.apply(ctx, j, func(record protocol.JobRecord) (protocol.JobRecord, error) {
+					return decided(record, skipped(cause, message), now.UTC())
+				})
 			}
 		}
 	}

@@ -3,8 +3,6 @@ package coordinator
 import (
 	"cmp"
 	"context"
-	"errors"
-	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -12,9 +10,6 @@ import (
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
-
-// maxWatchWait is also how often a watcher sees new reasons for waiting.
-const maxWatchWait = time.Second
 
 // runView is the run's record with its tally as of now. The caller holds mu.
 func (c *Coordinator) runView(r *run) protocol.Run {
@@ -154,125 +149,4 @@ func (c *Coordinator) history(ctx context.Context, name string) ([]protocol.JobR
 		return c.runs[b.Run].record.CreatedAt.Compare(c.runs[a.Run].record.CreatedAt)
 	})
 	return records, err
-}
-
-// watchPoint is how much of a run a watcher has seen. The zero value asks for all of it, at once.
-type watchPoint struct {
-	Run   string `json:"run"`
-	Epoch string `json:"epoch,omitempty"`
-	Clock uint64 `json:"clock,omitempty"`
-}
-
-type runChanges struct {
-	Run  protocol.Run         `json:"run"`
-	Jobs []protocol.JobRecord `json:"jobs"`
-	Next watchPoint           `json:"next"`
-}
-
-// changes waits a little for a run to change, and returns the jobs that did.
-func (c *Coordinator) changes(ctx context.Context, seen watchPoint) (reply runChanges, err error) {
-	r, err := c.findRun(seen.Run)
-	if err != nil {
-		return reply, err
-	}
-	if seen.Epoch != c.epoch {
-		seen.Clock = 0
-	}
-	var changed chan struct{}
-	c.locked(func() {
-		if seen.Clock == r.clock && r.jobs != nil {
-			if r.changed == nil {
-				r.changed = make(chan struct{})
-			}
-			changed = r.changed
-		}
-	})
-	if changed != nil {
-		select {
-		case <-changed:
-		case <-time.After(maxWatchWait):
-		case <-ctx.Done():
-			return reply, ctx.Err()
-		}
-	}
-	var active bool
-	c.locked(func() {
-		active, reply.Jobs, reply.Run = r.jobs != nil, c.jobViews(r, r.jobs, seen.Clock), c.runView(r)
-		reply.Next = watchPoint{Run: r.record.ID, Epoch: c.epoch, Clock: r.clock}
-	})
-	if !active {
-		reply.Jobs, err = c.storedRecords(ctx, runKey(reply.Run.ID)+".>")
-	}
-	return reply, err
-}
-
-// logPoint is how much of a job's live log a follower has seen.
-type logPoint struct {
-	Job   string `json:"job"`
-	Fence int    `json:"fence"`
-	jetstream.Position
-}
-
-type logNews struct {
-	Job  protocol.JobRecord `json:"job"`
-	Text []byte             `json:"text,omitempty"`
-	Next logPoint           `json:"next"`
-}
-
-// liveLog returns the next piece of a running job's log, from the start if it has been claimed anew.
-func (c *Coordinator) liveLog(ctx context.Context, seen logPoint) (logNews, error) {
-	record, err := c.showJob(ctx, seen.Job)
-	if err != nil {
-		return logNews{}, err
-	}
-	if record.Fence != seen.Fence {
-		seen = logPoint{Job: seen.Job, Fence: record.Fence}
-	}
-	news := logNews{Job: record, Next: seen}
-	if record.State != protocol.JobRunning {
-		return news, nil
-	}
-	news.Text, news.Next.Position, err = c.store.Staging.Next(ctx, record.Node, jetstream.Upload(record.ClaimID, protocol.LiveLog), seen.Position)
-	// After a gap, the follower gets the rest from the stored log.
-	if errors.Is(err, ErrNotFound) || errors.Is(err, jetstream.ErrDamaged) {
-		err = nil
-	}
-	return news, err
-}
-
-// Stats returns the state of the fleet in numbers.
-func (c *Coordinator) Stats() protocol.Stats {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	stats := c.stats
-	stats.Finished, stats.Nodes, stats.ActiveRuns = maps.Clone(stats.Finished), map[protocol.NodeState]int{}, len(c.active)
-	lanes := map[protocol.Lane]*protocol.LaneStats{}
-	laneNamed := func(name protocol.Lane) *protocol.LaneStats {
-		if lanes[name] == nil {
-			lanes[name] = &protocol.LaneStats{Lane: name}
-		}
-		return lanes[name]
-	}
-	for _, n := range c.nodes {
-		state := c.nodeState(n)
-		stats.Nodes[state]++
-		for _, platform := range n.record.Platforms {
-			laneNamed(protocol.Lane{Platform: platform, Target: n.record.Target}).Slots += n.record.Slots * count(state == protocol.NodeReady)
-		}
-	}
-	for _, r := range c.active {
-		if c.interrupted(r) {
-			continue
-		}
-		for _, j := range r.jobs {
-			l := laneNamed(j.laneName())
-			l.Running += count(j.record.State == protocol.JobRunning)
-			l.Waiting += count(j.record.State == protocol.JobPending || j.record.State == protocol.JobQueued)
-		}
-	}
-	for _, l := range lanes {
-		stats.Lanes = append(stats.Lanes, *l)
-	}
-	slices.SortFunc(stats.Lanes, func(a, b protocol.LaneStats) int { return cmp.Compare(a.String(), b.String()) })
-	return stats
 }

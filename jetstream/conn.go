@@ -24,7 +24,10 @@ type DialConfig struct {
 	// URL lists NATS servers, with commas. Socket is a state home's socket instead.
 	URL    string
 	Socket string
-	// Node is the name that the connection speaks under; empty for a client or the coordinator.
+	// Lost returns a channel that is closed when the present link to the server breaks.
+func (c *Conn) Lost() <-chan struct{} { return c.currentLink().Done() }
+
+// Node is the name that the connection speaks under; empty for a client or the coordinator.
 	Node string
 	// Options carry credentials and TLS settings.
 	Options []nats.Option

@@ -28,6 +28,8 @@ func (w *worker) beat(ctx context.Context) error {
 	lastHeard, warned := time.Now(), false
 	for {
 		var orders protocol.Orders
+		// The coordinator that follows an outage must hear from the node before it gives it work.
+		lost := w.Conn.Lost()
 		switch err := w.Conn.Call(ctx, protocol.OpHeartbeat, w.heartbeat(), &orders); {
 		case ctx.Err() != nil:
 			return nil
@@ -51,6 +53,7 @@ func (w *worker) beat(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-time.After(orders.Interval):
+		case <-lost:
 		case <-w.urgent:
 		case <-w.newsy:
 			sleep(ctx, newsDelay)
