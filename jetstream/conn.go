@@ -24,10 +24,7 @@ type DialConfig struct {
 	// URL lists NATS servers, with commas. Socket is a state home's socket instead.
 	URL    string
 	Socket string
-	// Lost returns a channel that is closed when the present link to the server breaks.
-func (c *Conn) Lost() <-chan struct{} { return c.currentLink().Done() }
-
-// Node is the name that the connection speaks under; empty for a client or the coordinator.
+	// Node is the name that the connection speaks under; empty for a client or the coordinator.
 	Node string
 	// Options carry credentials and TLS settings.
 	Options []nats.Option
@@ -109,6 +106,9 @@ func (c *Conn) Close() { c.nats.Close() }
 
 // Connected reports whether a server is in reach now.
 func (c *Conn) Connected() bool { return c.nats.IsConnected() }
+
+// Lost returns a channel that is closed when the present link to the server breaks.
+func (c *Conn) Lost() <-chan struct{} { return c.currentLink().Done() }
 
 // Node is the name that the connection speaks under.
 func (c *Conn) Node() string { return c.sender }
