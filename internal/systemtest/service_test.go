@@ -71,9 +71,11 @@ func TestFleetComesBackFromABackup(t *testing.T) {
 	f := newFarm(t)
 	f.start(t)
 	f.addNodes(t, 1, true)
-	source, backup := testbed.Tree(t, map[string]string{"main.c": "int main;"}), filepath.Join(t.TempDir(), "backup")
+	// With a single source, run would unpack the outputs, which a scripted node's are not fit for.
+	run := []string{"run", testbed.Tree(t, map[string]string{"a.c": "int a;"}), testbed.Tree(t, map[string]string{"b.c": "int b;"})}
+	backup := filepath.Join(t.TempDir(), "backup")
 	var before, after runDocument
-	f.cliJSON(t, 0, &before, "run", source)
+	f.cliJSON(t, 0, &before, run...)
 	cli(t, f.env, 0, "schedule", "add", "nightly", "--cron", "0 2 29 2 *", "--list", "smoke")
 	cli(t, f.coordinator.env, 0, "backup", backup, "--no-outputs")
 	cli(t, f.coordinator.env, 2, "backup", backup)
@@ -88,7 +90,7 @@ func TestFleetComesBackFromABackup(t *testing.T) {
 	eventually(t, "the coordinator", f.healthy)
 	// The node never stopped, and its join file still works.
 	f.awaitIdleNodes(t)
-	if f.cliJSON(t, 0, &after, "run", source); !after.Results[0].Cached {
+	if f.cliJSON(t, 0, &after, run...); !after.Results[0].Cached {
 		t.Error("the recipe cache was lost")
 	}
 	if table, _ := cli(t, f.env, 0, "schedule", "list"); !strings.Contains(table, "nightly") {
