@@ -23,7 +23,19 @@ var AtesorVariables = map[string][]string{
 	"PORTYARD_TEST_TIMEOUT":    {"ATESOR_PACKAGE_TEST_TIMEOUT"},
 	"PORTYARD_OPTIMIZE_BUDGET": {"ATESOR_OPTIMIZE_BUDGET"},
 	"PORTYARD_DEADLINE":        {"ATESOR_RUN_DEADLINE"},
+
+	"PORTYARD_LLM_PROVIDER":          {"LLM_PROVIDER"},
+	"PORTYARD_LLM_TIMEOUT":           {"ATESOR_LLM_TIMEOUT"},
+	"PORTYARD_LLM_MAX_OUTPUT_TOKENS": {"ATESOR_MAX_OUTPUT_TOKENS"},
+	"PORTYARD_REMOTE_WORKDIR":        {"ATESOR_REMOTE_WORKDIR"},
+	"PORTYARD_SSH_HOST":              atesorBoard,
+	"PORTYARD_SSH_HOSTNAME":          atesorBoard,
+	"PORTYARD_SSH_PORT":              atesorBoard,
+	"PORTYARD_SSH_USER":              atesorBoard,
+	"PORTYARD_SSH_IDENTITY_FILE":     atesorBoard,
 }
+
+var atesorBoard = []string{"ATESOR_SSH_HOST", "ATESOR_SSH_HOSTNAME"}
 
 // settingLine matches the assignments that are taken from a .env file. The file in the working
 // directory may be another project's, so it cannot set PATH, LD_PRELOAD and the like.
