@@ -15,7 +15,7 @@ demo: deps build
 # The images are built first, so that no test's deadline pays for them.
 test: test-deps build
 	./portyard setup --toolchain go
-	go test -race -timeout 30m ./...
+	CGO_ENABLED=1 go test -race -timeout 30m ./...
 
 # The tests that need no container, server or browser from the system.
 test-short:
