@@ -166,7 +166,9 @@ type Measurement struct {
 	High   float64 `json:"ci_high"`
 	PValue float64 `json:"p_value"`
 	Pairs  int     `json:"pairs"`
-	// Noise is the baseline's coefficient of variation before the pairs.
+	// Clock is "wall", or "cpu" when other processes made elapsed time much the noisier of the two.
+	Clock string `json:"clock"`
+	// Noise is the baseline's coefficient of variation.
 	Noise            float64   `json:"cv"`
 	BaselineSeconds  []float64 `json:"baseline_seconds,omitempty"`
 	CandidateSeconds []float64 `json:"candidate_seconds,omitempty"`

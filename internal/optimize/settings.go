@@ -1,0 +1,56 @@
+package optimize
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// The techniques, in the order in which tunes add them.
+const (
+	techniqueCore   = "core"
+	techniqueISA    = "isa"
+	techniqueVector = "vector"
+	techniqueO3     = "o3"
+	techniqueLTO    = "lto"
+	techniqueClang  = "clang"
+	techniquePGO    = "pgo"
+)
+
+var techniques = []string{techniqueCore, techniqueISA, techniqueVector, techniqueO3, techniqueLTO, techniqueClang, techniquePGO}
+
+// settings are a node's own choices.
+type settings struct {
+	techniques []string
+	// runSeconds is what one run of a workload is sized to.
+	runSeconds float64
+}
+
+func settingsFromEnv(hardware bool) (settings, error) {
+	chosen := settings{techniques: slices.Clone(techniques), runSeconds: 2}
+	named := strings.FieldsFunc(strings.ToLower(os.Getenv("PORTYARD_OPTIMIZE_TUNES")), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	for _, name := range named {
+		if !slices.Contains(techniques, name) {
+			return chosen, fmt.Errorf("PORTYARD_OPTIMIZE_TUNES names %q: choose among %s", name, strings.Join(techniques, ", "))
+		}
+	}
+	if len(named) > 0 {
+		chosen.techniques = named
+	} else if !hardware {
+		// The layer is a large download for a tune that an emulator cannot judge.
+		chosen.techniques = slices.DeleteFunc(chosen.techniques, func(name string) bool { return name == techniqueClang })
+	}
+	if text := strings.TrimSpace(os.Getenv("PORTYARD_OPTIMIZE_RUN_SECONDS")); text != "" {
+		seconds, err := strconv.ParseFloat(text, 64)
+		if inRange := seconds >= 0.01 && seconds <= 60; err != nil || !inRange {
+			return chosen, fmt.Errorf("PORTYARD_OPTIMIZE_RUN_SECONDS is %q: give a number from 0.01 to 60", text)
+		}
+		chosen.runSeconds = seconds
+	}
+	return chosen, nil
+}
+
+func (s settings) uses(technique string) bool { return slices.Contains(s.techniques, technique) }
