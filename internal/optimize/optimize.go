@@ -67,7 +67,7 @@ type stage struct {
 	shipped *verify.Baseline
 	// live is the tree that stands where the verified build stood.
 	live, base *tree
-	baseCode map[string]verify.Code
+	baseCode   map[string]verify.Code
 	// artifacts are the paths of the verified outputs that the baseline has too.
 	artifacts []string
 	// examples are those of them that are test or example programs.

@@ -76,7 +76,7 @@ func (s *stage) bestForPGO() (best *tune) {
 func (s *stage) trainGo(ctx context.Context, foot *tree) error {
 	sample, err := s.clock(ctx, foot, "", timing.Run{Command: s.workload.profiling, CPU: timing.AnyCPU, Limit: longestRun})
 	if err == nil && sample.Status != 0 {
-		return refusal{verdict: protocol.VerdictSkipped, reason: "the profiling run " + howItEnded(sample)}
+		return refusal{verdict: protocol.VerdictBuildFailed, reason: "the profiling run " + howItEnded(sample)}
 	}
 	return err
 }

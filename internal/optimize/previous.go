@@ -33,7 +33,7 @@ func (s *stage) unpackPrevious(ctx context.Context, outputs protocol.Object) err
 	if err := s.Download(ctx, outputs, packed); err != nil {
 		return err
 	}
-	if err := archive.Unpack(ctx, packed, unpacked, archive.Options{}); err != nil {
+	if _, err := archive.Unpack(ctx, packed, unpacked, archive.Options{}); err != nil {
 		return err
 	}
 	tree := filepath.Join(unpacked, protocol.OutputsTree)

@@ -66,7 +66,7 @@ func (s *stage) measuredEnding(outOfTime error) ending {
 			accepted.Variant.ID, accepted.Variant.Title, accepted.Measurement.Reason, accepted.Measurement.Interval())}
 	}
 	timed := len(s.withVerdict(protocol.VerdictNoChange, protocol.VerdictSlower))
-	unconfirmed := s.withVerdict(protocol.VerdictNotConfirmed)
+	unconfirmed, skipped := s.withVerdict(protocol.VerdictNotConfirmed), s.withVerdict(protocol.VerdictSkipped)
 	unstable, failed := s.withVerdict(protocol.VerdictUnstable), s.withVerdict(protocol.VerdictFailed)
 	switch {
 	case len(s.withVerdict(protocol.VerdictFaster)) > 0:
@@ -75,6 +75,8 @@ func (s *stage) measuredEnding(outOfTime error) ending {
 		return ending{status: protocol.OptimizationNotConfirmed, reason: unconfirmed[0].Variant.ID + " was faster once, but " + unconfirmed[0].Reason}
 	case outOfTime != nil:
 		return ending{protocol.OptimizationNotMeasured, outOfTime.Error(), moreBudget}
+	case len(skipped) > 0:
+		return ending{protocol.OptimizationNotMeasured, "no gain was found, but " + skipped[0].Variant.ID + " was left out: " + skipped[0].Reason, moreBudget}
 	case len(unstable) > 0:
 		return ending{protocol.OptimizationNotMeasured, "the timing was unstable: " + unstable[0].Reason, "cool the board, and set its governor to performance"}
 	case len(s.tunes) == 0:

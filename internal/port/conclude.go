@@ -7,7 +7,7 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// conclude turns the last trial into the verdict, and tests and packs what was built.
+// conclude turns the last trial into the verdict, and tests, tunes and packs what was built.
 func (p *port) conclude(ctx context.Context, failure *protocol.Failure) error {
 	result := &p.outcome.Result
 	result.Status = protocol.StatusPass
@@ -49,6 +49,11 @@ func (p *port) conclude(ctx context.Context, failure *protocol.Failure) error {
 			p.fail(testFailure)
 		}
 	}
+	optimized, err := p.optimize(ctx, built)
+	if err != nil {
+		return err
+	}
+	roots = append(roots, optimized...)
 	p.journal.enter("pack")
 	p.outcome.Outputs = filepath.Join(p.session.Dir(), "outputs.tar.zst")
 	return pack(ctx, roots, p.outcome.Outputs)
