@@ -77,7 +77,7 @@ func (h *sshHost) startGuard(ctx context.Context) error {
 	if h.guard, err = session.StdinPipe(); err != nil {
 		return err
 	}
-	if err := session.Start(commandLine([]string{"sh", "-c", guardScript, "portyard-guard", h.dir, strconv.Itoa(int(patience.Seconds()))})); err != nil {
+	if err := session.Start(commandLine([]string{"sh", "-c", guardScript, "portyard-guard", h.dir, strconv.Itoa(int(h.remote.patience.Seconds()))})); err != nil {
 		return err
 	}
 	if line, _ := bufio.NewReader(output).ReadString('\n'); line != "ready\n" {
@@ -91,11 +91,11 @@ func (h *sshHost) startGuard(ctx context.Context) error {
 		pause(h.alive, time.Second)
 		h.end(errors.New("its guard ended"))
 	}()
-	go func(interval time.Duration) {
-		for pause(h.alive, interval) {
+	go func() {
+		for pause(h.alive, h.remote.patience/6) {
 			h.tellGuard("")
 		}
-	}(patience / 6)
+	}()
 	return nil
 }
 
@@ -113,7 +113,7 @@ func (h *sshHost) close() {
 	h.guardMu.Unlock()
 	select {
 	case <-h.guardDone:
-	case <-time.After(patience):
+	case <-time.After(linkPatience):
 	}
 	h.link.close()
 }

@@ -18,10 +18,15 @@ import (
 
 func hostOf(t *testing.T, server *sshd.Server) *sshHost {
 	t.Helper()
+	return hostAt(t, remoteOf(server))
+}
+
+func hostAt(t *testing.T, remote Remote) *sshHost {
+	t.Helper()
 	found := &inspection{}
-	found.logIn(t.Context(), remoteOf(server))
+	found.logIn(t.Context(), remote)
 	check(t, found.checks.Err())
-	host, err := newSSHHost(t.Context(), found.link, server.WorkDir)
+	host, err := newSSHHost(t.Context(), found.link, remote.WorkDir)
 	check(t, err)
 	t.Cleanup(func() {
 		host.close()
@@ -80,6 +85,16 @@ func TestRunCarriesStreamsAndStatus(t *testing.T) {
 	}
 }
 
+func TestLongInputOutlastsAChangeOfSessionKeys(t *testing.T) {
+	t.Parallel()
+	host, input := hostOf(t, sshd.Start(t, "RekeyLimit 4M")), strings.Repeat("an image ", 1<<20)
+	var output strings.Builder
+	_, err := host.Run(t.Context(), sandbox.Process{Args: []string{"cat"}, Stdin: strings.NewReader(input), Stdout: &output})
+	if err != nil || output.String() != input {
+		t.Errorf("%d of %d bytes came back, %v", output.Len(), len(input), err)
+	}
+}
+
 func TestBrokenInputIsNotTakenForItsEnd(t *testing.T) {
 	t.Parallel()
 	host, finished := hostOf(t, sshd.Start(t)), filepath.Join(t.TempDir(), "finished")
@@ -109,12 +124,12 @@ func TestCancelKillsTheCommand(t *testing.T) {
 	check(t, host.script(t.Context(), "true", nil))
 }
 
-// It is not parallel, as it shortens patience.
 func TestSilentLinkIsGivenUpAtBothEnds(t *testing.T) {
-	defer func(before time.Duration) { patience = before }(patience)
-	patience = 8 * time.Second
+	t.Parallel()
 	server := sshd.Start(t)
-	host := hostOf(t, server)
+	remote := remoteOf(server)
+	remote.patience = 15 * time.Second
+	host := hostAt(t, remote)
 	running, ended := startStubborn(t.Context(), t, host)
 	server.Silence()
 	if err := <-ended; protocol.CauseOf(err, "") != protocol.CauseNodeLost {

@@ -57,7 +57,7 @@ func (k *keeper) take() (*station, error) {
 
 // await is take for a job that was claimed just as the link was lost.
 func (k *keeper) await(ctx context.Context) (*station, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, linkPatience)
 	defer cancel()
 	for {
 		if s, err := k.take(); err == nil || !pause(ctx, time.Second/4) {

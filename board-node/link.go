@@ -1,6 +1,7 @@
 package boardnode
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,8 +15,8 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// patience is how long either end of a link waits for the other before giving it up. Tests shorten it.
-var patience = time.Minute
+// linkPatience is how long either end of a link waits for the other before giving it up.
+const linkPatience = time.Minute
 
 var errLinkClosed = errors.New("it was closed")
 
@@ -33,16 +34,18 @@ func openLink(ctx context.Context, remote Remote, route []hop) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
+	remote.patience = cmp.Or(remote.patience, linkPatience)
 	l := &link{remote: remote, client: client}
 	l.alive, l.end = context.WithCancelCause(context.Background())
 	context.AfterFunc(l.alive, func() { _ = client.Close() })
 	go func() { l.end(fmt.Errorf("the connection ended: %w", client.Wait())) }()
-	go l.keepAlive(patience)
+	go l.keepAlive()
 	return l, nil
 }
 
 // keepAlive finds out a link that went silent, which TCP takes many minutes to.
-func (l *link) keepAlive(patience time.Duration) {
+func (l *link) keepAlive() {
+	patience := l.remote.patience
 	for pause(l.alive, patience/6) {
 		silence := time.AfterFunc(patience*2/3, func() { l.end(errors.New("it stopped answering")) })
 		_, _, err := l.client.SendRequest("keepalive@openssh.com", true, nil)

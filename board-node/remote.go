@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 const defaultWorkDir = "~/portyard"
@@ -27,6 +28,9 @@ type Remote struct {
 	WorkDir string
 	// Confirm is asked whether to trust a host key that known_hosts lacks. Nil refuses.
 	Confirm func(host, fingerprint string) bool
+
+	// patience replaces linkPatience in tests.
+	patience time.Duration
 }
 
 // String returns the board as USER@HOST:PORT, without the parts that were not given.
