@@ -17,7 +17,7 @@ import (
 const modulePath = "github.com/portyard/portyard"
 
 // besideNames are where a riscv64 build may lie, relative to the running program's folder.
-var besideNames = []string{"portyard-linux-riscv64", "portyard-riscv64", "dist/portyard-linux-riscv64"}
+var besideNames = []string{"portyard-linux-riscv64", "../lib/portyard/portyard-linux-riscv64"}
 
 // FindBinary returns a riscv64 portyard: the named file, else the running program, else one beside
 // it, else one built from the checkout into cacheDir, as the given release.
