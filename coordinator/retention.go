@@ -79,7 +79,7 @@ func (c *Coordinator) prune(ctx context.Context, retention Retention, diskShort 
 		}
 		// Only the results of runs themselves are left, and the oldest tenth go.
 		if p.pruned.Bytes+p.spared >= p.excess || len(runs) == 0 || p.essential > retention.MaxBytes+p.ofRuns {
-			return p.pruned, nil
+			return p.pruned, p.forgetNames(ctx)
 		}
 		tenth := (len(runs) + 9) / 10
 		if err := p.deleteRuns(ctx, runs[:tenth]); err != nil {
@@ -192,28 +192,21 @@ func (p *pruner) evict(ctx context.Context) error {
 	return nil
 }
 
-// Outputs returns the names of the objects that hold only build outputs or sandbox images, which a
-// build can make again.
-func Outputs(ctx context.Context, store *jetstream.Store) (map[string]bool, error) {
-	names := map[string]bool{}
-	jobs, jobsErr := store.Bucket(ctx, "jobs")
-	named, namedErr := store.Bucket(ctx, "names")
-	if err := errors.Join(jobsErr, namedErr); err != nil {
-		return nil, err
+// forgetNames removes the old names of sources and images whose objects have gone.
+func (p *pruner) forgetNames(ctx context.Context) error {
+	objects, err := p.c.store.Objects.List(ctx)
+	if err != nil {
+		return err
 	}
-	jobsErr = jobs.Each(ctx, ">", func(stored jetstream.Record) error {
-		var record protocol.JobRecord
-		err := stored.Decode(&record)
-		for _, try := range append(record.Earlier, record.Attempt) {
-			names[try.Objects[protocol.ObjectOutputs].Name] = true
+	stored := map[string]bool{}
+	for _, object := range objects {
+		stored[object.Name] = true
+	}
+	return p.c.names.Each(ctx, ">", func(record jetstream.Record) error {
+		var named namedObject
+		if err := record.Decode(&named); err != nil || stored[named.Object.Name] || named.At.After(p.now.Add(-deleteGrace)) {
+			return err
 		}
-		return err
+		return p.c.names.Delete(ctx, record.Key)
 	})
-	namedErr = named.Each(ctx, namedImage+".*", func(stored jetstream.Record) error {
-		var image namedObject
-		err := stored.Decode(&image)
-		names[image.Object.Name] = true
-		return err
-	})
-	return names, errors.Join(jobsErr, namedErr)
 }

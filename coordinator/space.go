@@ -110,7 +110,7 @@ func (k *spaceKeeper) guard(ctx context.Context) error {
 			return err
 		}
 		if short = k.disk.Reserve + k.awaited() - free; short > 0 {
-			reason = fmt.Sprintf("the store is full: the disk of %s is down to the %s kept for job records; free some space there", k.disk.Dir, sizeInWords(k.disk.Reserve))
+			reason = fmt.Sprintf("the store is full: the disk of %s is down to the %s kept for job records; free some space there, or lower --reserve", k.disk.Dir, sizeInWords(k.disk.Reserve))
 			k.pause(reason)
 		}
 		if err := k.c.store.Staging.Refuse(ctx, free < k.disk.Reserve); err != nil {

@@ -46,6 +46,15 @@ func runDiff(cmd *cobra.Command, args []string) error {
 	}
 	defer disconnect()
 	ids := append(make([]string, 2-len(args)), args...)
+	for i, id := range ids {
+		if id == latestRun {
+			run, err := findRun(cmd, client, id)
+			if err != nil {
+				return err
+			}
+			ids[i] = run.ID
+		}
+	}
 	if schedule != "" {
 		if ids[1], err = latestRunOf(cmd, client, schedule); err != nil {
 			return err

@@ -37,6 +37,7 @@ func newRetryCommand() *cobra.Command {
 		if err = cmp.Or(err, wait.check()); err != nil {
 			return err
 		}
+		wait.zip = settings.Options.Package
 		retry := protocol.Retry{
 			Run: strings.Join(args, ""), SameRevision: *sameRevision, Options: settings.Options, Platforms: settings.Platforms, Targets: settings.Targets,
 			Deadline: settings.Deadline, BoardsAfterQEMU: settings.BoardsAfterQEMU,

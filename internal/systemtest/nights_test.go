@@ -131,6 +131,9 @@ func TestThreeNights(t *testing.T) {
 	if job := jobs[0]; builds() != before+1 || job.Source.Revision != mended || len(job.Earlier) != 1 || job.Earlier[0].Status != protocol.StatusFail {
 		t.Errorf("the retry made %d builds, and left %+v", builds()-before, job)
 	}
+	if log, _ := cli(t, f.env, 0, "history", "fragile", "--log", "2"); !strings.Contains(log, "no_such_thing") {
+		t.Errorf("the log of the try before the retry is lost:\n%s", log)
+	}
 	var comparison coordinator.Comparison
 	if f.cliJSON(t, 0, &comparison, "diff", "--schedule", "nightly"); len(comparison.NewlyFixed) != 1 || comparison.Previous != second.Run {
 		t.Errorf("after the retry: %s", comparison.Headline())

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/internal/plain"
+	"github.com/portyard/portyard/protocol"
+)
+
+func init() { register(newHistoryCommand) }
+
+// pastTry is one try at a package, numbered from the newest.
+type pastTry struct {
+	Number   int               `json:"number"`
+	Run      string            `json:"run"`
+	Platform protocol.Platform `json:"platform"`
+	protocol.Attempt
+}
+
+func newHistoryCommand() *cobra.Command {
+	var logOf int
+	cmd := &cobra.Command{
+		Use:   "history PKG",
+		Short: "List every try at a package, newest first, those before a retry too",
+		Example: `  portyard history zlib
+  portyard history zlib --log 2`,
+		Args: cobra.ExactArgs(1),
+		RunE: withClient(func(cmd *cobra.Command, client *coordinator.Client, args []string) error {
+			jobs, err := client.History(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			tries := triesOf(jobs)
+			switch {
+			case len(tries) == 0:
+				return fmt.Errorf("no stored run has tried a package named %q", args[0])
+			case !cmd.Flags().Changed("log"):
+				return printTries(cmd, tries)
+			case logOf < 1 || logOf > len(tries):
+				return usageError("--log takes a number from 1 to %d", len(tries))
+			}
+			return printLogOf(cmd, client, tries[logOf-1])
+		}),
+	}
+	cmd.Flags().IntVar(&logOf, "log", 0, "print the log of the try with this `number`")
+	commandLineOnly(cmd.Flags(), "log")
+	return cmd
+}
+
+func triesOf(jobs []protocol.JobRecord) []pastTry {
+	var tries []pastTry
+	for _, job := range jobs {
+		for _, try := range slices.Backward(append(job.Earlier, job.Attempt)) {
+			if try.Status != "" {
+				tries = append(tries, pastTry{len(tries) + 1, job.Run, job.Platform, try})
+			}
+		}
+	}
+	return tries
+}
+
+func printTries(cmd *cobra.Command, tries []pastTry) error {
+	if wantsJSON(cmd) {
+		return printJSON(cmd, map[string]any{"tries": tries})
+	}
+	var rows [][]string
+	for _, try := range tries {
+		by := try.Node
+		if try.Cached {
+			by = "cached"
+		} else if try.Carried {
+			by = "carried"
+		}
+		rows = append(rows, []string{
+			strconv.Itoa(try.Number), try.Run, string(try.Platform) + "/" + string(try.Target), shortDigest(try.Source.Revision),
+			string(try.Status), cmp.Or(string(try.Cause), "-"), by, plain.Cut(try.Message, 80),
+		})
+	}
+	return printTable(cmd, []string{"TRY", "RUN", "WHERE", "REVISION", "STATUS", "CAUSE", "BY", "ERROR"}, rows)
+}
+
+func printLogOf(cmd *cobra.Command, client *coordinator.Client, try pastTry) error {
+	object, logged := try.Objects[protocol.ObjectLog]
+	if !logged {
+		return fmt.Errorf("try %d left no log", try.Number)
+	}
+	log, err := client.Open(cmd.Context(), object)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = log.Close() }()
+	if wantsJSON(cmd) {
+		text, err := io.ReadAll(log)
+		if err != nil {
+			return err
+		}
+		return printJSON(cmd, map[string]any{"run": try.Run, "log": string(text)})
+	}
+	return withoutEscapes(cmd.OutOrStdout(), func(w io.Writer) error {
+		_, err := io.Copy(w, log)
+		return err
+	})
+}
