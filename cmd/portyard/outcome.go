@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,6 +20,8 @@ const (
 	maxDetailWidth   = 90
 	maxNamesPerCause = 8
 	maxExcerptLines  = 15
+	// maxWaitingRows is how many waiting jobs get a row each; more are grouped by reason.
+	maxWaitingRows = 20
 )
 
 func briefRows(jobs []protocol.JobRecord) []report.Row {
@@ -53,7 +56,14 @@ func tallyLine(summary report.Summary) string {
 // formatResults gives the table of jobs, the failures by cause, and the tally.
 func formatResults(cmd *cobra.Command, summary report.Summary) string {
 	var text strings.Builder
-	text.WriteString(formatJobs(usesColor(cmd.OutOrStdout()), summary.Results))
+	listed, waiting := summary.Results, ""
+	if summary.Tally.Waiting > maxWaitingRows {
+		listed, waiting = slices.DeleteFunc(slices.Clone(listed), waits), formatWaiting(listed)
+	}
+	if len(listed) > 0 {
+		text.WriteString(formatJobs(cmd.OutOrStdout(), listed))
+	}
+	text.WriteString(waiting)
 	groups := report.GroupFailures(summary.Results)
 	if len(groups) == 1 && len(groups[0].Rows) == 1 {
 		writeFailure(&text, groups[0].Rows[0])
@@ -67,13 +77,50 @@ func formatResults(cmd *cobra.Command, summary report.Summary) string {
 	}
 	fmt.Fprintf(&text, "\n%s\n", tallyLine(summary))
 	if len(groups) > 0 {
-		example := groups[0].Rows[0]
-		fmt.Fprintf(&text, "Read a log with `portyard logs %s %s`.\n", summary.Run, build.Quote(plain.Line(example.Name)))
+		fmt.Fprintf(&text, "Read a log with `portyard logs %s %s`.\n", summary.Run, jobArguments(groups[0].Rows[0], summary.Results))
 	}
 	return text.String()
 }
 
-func formatJobs(color bool, rows []report.Row) string {
+// jobArguments names one job on a command line, with no more flags than it takes.
+func jobArguments(job report.Row, all []report.Row) string {
+	arguments := build.Quote(plain.Line(job.Name))
+	differs := func(in func(report.Row) bool) bool {
+		return slices.ContainsFunc(all, func(other report.Row) bool { return other.Name == job.Name && in(other) })
+	}
+	if differs(func(other report.Row) bool { return other.Platform != job.Platform }) {
+		arguments += " --platform " + string(job.Platform)
+	}
+	if differs(func(other report.Row) bool { return other.Target != job.Target }) {
+		arguments += " --target " + string(job.Target)
+	}
+	if job.Core != "" && differs(func(other report.Row) bool { return other.Target == job.Target && other.Core != job.Core }) {
+		arguments += " --core " + build.Quote(plain.Line(job.Core))
+	}
+	return arguments
+}
+
+func waits(row report.Row) bool {
+	return row.State == protocol.JobPending || row.State == protocol.JobQueued
+}
+
+// formatWaiting gives one line to each reason for waiting.
+func formatWaiting(rows []report.Row) string {
+	names := map[string][]string{}
+	for _, row := range rows {
+		if waits(row) {
+			names[row.Waiting] = append(names[row.Waiting], row.Name)
+		}
+	}
+	var text strings.Builder
+	text.WriteString("\nWaiting:\n")
+	for _, reason := range slices.Sorted(maps.Keys(names)) {
+		fmt.Fprintf(&text, "  %s (%d)\n    %s\n", plain.Line(reason), len(names[reason]), plain.Cut(plain.Line(strings.Join(names[reason], ", ")), maxDetailWidth))
+	}
+	return text.String()
+}
+
+func formatJobs(out io.Writer, rows []report.Row) string {
 	cells := make([][]string, len(rows))
 	for index, row := range rows {
 		duration := ""
@@ -83,8 +130,10 @@ func formatJobs(color bool, rows []report.Row) string {
 		cells[index] = []string{string(row.Status), row.Name, row.Where, duration, plain.Cut(row.Detail(), maxDetailWidth)}
 	}
 	lines := strings.SplitAfter(formatTable([]string{"STATUS", "PACKAGE", "PLATFORM", "TIME", "DETAILS"}, cells), "\n")
+	color, width := usesColor(out), terminalWidth(out)
 	for index, row := range rows {
-		lines[index+1] = strings.Replace(lines[index+1], string(row.Status), paint(color, row.Status), 1)
+		line := fit(strings.TrimSuffix(lines[index+1], "\n"), width)
+		lines[index+1] = strings.Replace(line, string(row.Status), paint(color, row.Status), 1) + "\n"
 	}
 	return strings.Join(lines, "")
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"sync"
 	"time"
@@ -12,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
-	"golang.org/x/term"
 
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/report"
@@ -41,13 +39,6 @@ type progress struct {
 	since map[string]time.Time
 	tally protocol.Tally
 }
-
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
-}
-
-func usesColor(w io.Writer) bool { return isTerminal(w) && os.Getenv("NO_COLOR") == "" }
 
 func newProgress(cmd *cobra.Command, run protocol.Run) *progress {
 	p := &progress{
@@ -89,7 +80,8 @@ func jobTitle(job protocol.JobRecord) string {
 // line prints above the live lines. Any goroutine may call it.
 func (p *progress) line(text string) {
 	if p.live != nil {
-		if _, err := io.WriteString(p.live, text+"\n"); err == nil {
+		// The echo of a key, such as ^C, has moved the cursor.
+		if _, err := io.WriteString(p.live, "\r"+text+"\n"); err == nil {
 			return
 		}
 	}
@@ -125,8 +117,12 @@ func (p *progress) show(before, job protocol.JobRecord, starts bool, total int) 
 	case job.State == protocol.JobDone && !p.ended[job.ID]:
 		p.ended[job.ID] = true
 		row := report.NewRow(job, nil)
-		p.line(strings.TrimSpace(fmt.Sprintf("[%d/%d] %s %s %s  %s", len(p.ended), total, paint(p.color, row.Status), plain.Line(jobTitle(job)),
-			plain.Seconds(job.DurationSeconds), plain.Cut(plain.Line(row.Detail()), 160))))
+		line := fmt.Sprintf("[%d/%d] %s %s", len(p.ended), total, row.Status, jobTitle(job))
+		if job.DurationSeconds > 0 {
+			line += " " + plain.Seconds(job.DurationSeconds)
+		}
+		line = fit(plain.Line(line+" "+plain.Cut(row.Detail(), 160)), terminalWidth(p.out))
+		p.line(strings.Replace(line, string(row.Status), paint(p.color, row.Status), 1))
 	case job.State == protocol.JobDone:
 	case job.State == protocol.JobRunning && p.live != nil:
 		if p.bars[job.ID] == nil {
@@ -155,20 +151,4 @@ func (p *progress) close() {
 		bar.Abort(true)
 	}
 	p.live.Wait()
-}
-
-// paint colors a verdict.
-func paint(color bool, status protocol.Status) string {
-	const red, green, yellow = 31, 32, 33
-	code, word := yellow, plain.Line(string(status))
-	switch status {
-	case protocol.StatusPass:
-		code = green
-	case protocol.StatusFail, protocol.StatusTimeout:
-		code = red
-	}
-	if !color {
-		return word
-	}
-	return fmt.Sprintf("\x1b[%dm%s\x1b[0m", code, word)
 }

@@ -42,7 +42,7 @@ func setFlagsFromEnvironment(flags *pflag.FlagSet) error {
 		}
 		for _, variable := range append([]string{own}, home.AtesorVariables[own]...) {
 			value := strings.TrimSpace(os.Getenv(variable))
-			if value == "" {
+			if value == "" || (flag.Name == "platform" && value == "auto") {
 				continue
 			}
 			if flag.Value.Type() == "bool" {

@@ -1,0 +1,5 @@
+.PHONY: bench-outputs
+
+# Time the files of 700 cached jobs, and measure the memory of a large zip.
+bench-outputs:
+	go test -p 1 -run '^$$' -bench 'FilesOf700|ZipOf' -benchtime 1x ./cmd/portyard ./internal/report
