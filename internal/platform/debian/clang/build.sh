@@ -11,15 +11,11 @@ for tool in clang clang++ lld ld.lld llvm-ar llvm-nm llvm-ranlib llvm-objcopy ll
 done
 
 if [ -n "$ACCELERATE" ]; then
-  "$home/fetch-host" get "clang:$clang" "clang:lld-$release" "compiler:llvm-$release-linker-tools"
+  "$home/fetch-host" get "clang:$clang" "clang:lld-$release"
   # The host's libraries must not be links into the folder that holds their riscv64 twins.
   for library in "$trees"/lib*"$llvm"/lib/*.so.*; do
     [ -L "$library" ] || cp --remove-destination "$library" /usr/lib/x86_64-linux-gnu/
   done
-  # GNU ld loads this plugin for -flto.
-  mkdir -p "$home/stash$llvm/lib"
-  cp "$trees/llvm-$release-linker-tools$llvm/lib/LLVMgold.so" "$home/stash$llvm/lib/"
-  echo "$llvm/lib/LLVMgold.so" >>"$home/tools/llvm-$release-linker-tools"
   # Clang reads the settings named after its default target, which only the host's has.
   echo --target=riscv64-unknown-linux-gnu >"$llvm/bin/x86_64-pc-linux-gnu.cfg"
 fi
