@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"os/exec"
 	"syscall"
 	"time"
@@ -44,6 +45,8 @@ func (Local) Run(ctx context.Context, process Process) (int, error) {
 	cmd := exec.CommandContext(ctx, process.Args[0], process.Args[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = process.Stdin, process.Stdout, process.Stderr
 	cmd.WaitDelay = stopGrace
+	// Podman's monitor leaves a file named oom in its folder when a container runs out of memory.
+	cmd.Dir = os.TempDir()
 	if !process.Terminal {
 		// In a group of its own, the program misses Ctrl-C, and its owner decides how it ends.
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
