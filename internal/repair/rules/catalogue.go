@@ -71,6 +71,7 @@ var catalogue = []rule{
 	{"bash", needsBash},
 	{"optional-feature", optionalFeature},
 	{"skip-docs", skipDocs},
+	{"go-examples", goExamples},
 	{"make-target", makeTarget},
 	{"serial-make", serialMake},
 	{"old-dialect", oldDialect},

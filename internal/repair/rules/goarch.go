@@ -163,3 +163,25 @@ func goPortableTag(b *broken) []*draft {
 	d.Blind = true
 	return d.only()
 }
+
+var goSideFolder = regexp.MustCompile(`^((?:[\w.-]+/)*?(?:examples?|samples?|demos?|docs?|bench\w*|contrib|hack|scripts|misc))/`)
+
+// goExamples leaves out the examples and helper programs of a module whose own code builds.
+func goExamples(b *broken) []*draft {
+	var folders []string
+	for _, s := range b.sites(anything) {
+		folder := captures(goSideFolder, strings.TrimPrefix(s.file, b.Recipe.Dir+"/"))
+		if len(folder) == 0 {
+			return nil
+		}
+		folders = addNew(folders, folder[0])
+	}
+	if !b.uses(build.Go) || len(folders) == 0 || strings.Contains(b.Failure.Command, "grep -v") {
+		return nil
+	}
+	list := strings.Join(folders, ", ")
+	rest := "$(go list -buildvcs=false -e ./... | grep -vE " + build.Quote("/("+strings.Join(folders, "|")+")(/|$)") + ")"
+	return b.draft("Leave %s out of the build", list).concede("%s is not built", list).replaceInSteps("./...", rest).only()
+}
+
+var anything = regexp.MustCompile(``)
