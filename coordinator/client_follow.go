@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	// watchPace gathers a busy run's changes into batches.
-	watchPace = 50 * time.Millisecond
-	logPace   = 300 * time.Millisecond
+	// Each look at a run costs the coordinator a pass over its jobs, so a large run gets fewer.
+	minWatchPace    = 50 * time.Millisecond
+	watchPacePerJob = 50 * time.Microsecond
+	logPace         = 300 * time.Millisecond
 	// followPatience outlasts a coordinator's restart, since the builds do.
 	followPatience = 15 * time.Minute
 )
@@ -43,7 +44,7 @@ func (client *Client) Watch(ctx context.Context, run string, changed func(protoc
 		if last.Ended() {
 			return last, nil
 		}
-		if !sleep(ctx, watchPace) {
+		if !sleep(ctx, max(minWatchPace, time.Duration(last.Tally.Total)*watchPacePerJob)) {
 			return last, ctx.Err()
 		}
 	}

@@ -96,6 +96,8 @@ type Coordinator struct {
 	nodes     map[string]*node
 	held      map[string]map[*job]bool
 	questions map[string]*question
+	// kept are the ended runs whose jobs are in memory, oldest first.
+	kept []*run
 	// images holds the names of the objects that any node may read.
 	images map[string]bool
 	// stats holds the counters and the pause; Stats adds the rest.

@@ -57,7 +57,7 @@ func (c *Coordinator) changes(ctx context.Context, seen watchPoint) (reply runCh
 		reply.Next = watchPoint{Run: r.record.ID, Epoch: c.epoch, Clock: r.clock}
 	})
 	if !active {
-		reply.Jobs, err = c.storedRecords(ctx, runKey(reply.Run.ID)+".>")
+		reply.Jobs, err = c.jobsOf(ctx, r)
 	}
 	return reply, err
 }

@@ -33,6 +33,8 @@ type run struct {
 	// clock counts changes, and changed is closed at the next one.
 	clock   uint64
 	changed chan struct{}
+	// kept holds the jobs of an ended run, for as long as there is room.
+	kept []protocol.JobRecord
 	// ctx ends when the run does, and stops its planners.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -132,6 +134,7 @@ func (c *Coordinator) activate(r *run, manifest protocol.Manifest, stored map[in
 	defer c.mu.Unlock()
 	if c.active[r.record.ID] == nil {
 		c.runs[r.record.ID], c.active[r.record.ID] = r, r
+		r.kept = nil
 		r.ctx, r.cancel = context.WithCancel(c.ctx)
 	}
 	for index := len(r.jobs); index < len(manifest.Jobs); index++ {
@@ -221,6 +224,7 @@ func (c *Coordinator) finish(ctx context.Context, r *run) error {
 
 func (c *Coordinator) deactivate(r *run) {
 	r.cancel()
+	c.keep(r, c.jobViews(r, r.jobs, 0))
 	r.jobs, r.unsettled = nil, 0
 	delete(c.active, r.record.ID)
 	r.tick()

@@ -85,12 +85,40 @@ func (c *Coordinator) jobViews(r *run, jobs []*job, since uint64) []protocol.Job
 // jobsOf returns all of a run's jobs, in order.
 func (c *Coordinator) jobsOf(ctx context.Context, r *run) ([]protocol.JobRecord, error) {
 	var id string
+	var revision uint64
 	var records []protocol.JobRecord
-	c.locked(func() { id, records = r.record.ID, c.jobViews(r, r.jobs, 0) })
+	c.locked(func() {
+		if id, revision, records = r.record.ID, r.revision, c.jobViews(r, r.jobs, 0); records == nil {
+			records = slices.Clone(r.kept)
+		}
+	})
 	if records != nil {
 		return records, nil
 	}
-	return c.storedRecords(ctx, runKey(id)+".>")
+	records, err := c.storedRecords(ctx, runKey(id)+".>")
+	c.locked(func() {
+		if err == nil && r.revision == revision && r.record.Ended() {
+			c.keep(r, slices.Clone(records))
+		}
+	})
+	return records, err
+}
+
+// maxKeptJobs bounds the jobs of ended runs that stay in memory.
+const maxKeptJobs = 20_000
+
+// keep spares reading the jobs of the runs that last ended or were asked about. The caller holds mu.
+func (c *Coordinator) keep(r *run, records []protocol.JobRecord) {
+	c.kept = append(slices.DeleteFunc(c.kept, func(other *run) bool { return other == r }), r)
+	r.kept = records
+	total := 0
+	for _, other := range c.kept {
+		total += len(other.kept)
+	}
+	for ; total > maxKeptJobs && len(c.kept) > 1; c.kept = c.kept[1:] {
+		total -= len(c.kept[0].kept)
+		c.kept[0].kept = nil
+	}
 }
 
 func (c *Coordinator) storedRecords(ctx context.Context, pattern string) ([]protocol.JobRecord, error) {

@@ -28,10 +28,15 @@ type Record struct {
 	data     []byte
 }
 
+// currentVersion is how this release's records start, which spares parsing them twice.
+var currentVersion = fmt.Appendf(nil, `{"version":%d,`, protocol.Version)
+
 // Decode reads the record, unless a later release wrote it.
 func (r Record) Decode(value any) error {
 	var head struct{ Version int }
-	_ = json.Unmarshal(r.data, &head) // A value that is no object has no version.
+	if !bytes.HasPrefix(r.data, currentVersion) {
+		_ = json.Unmarshal(r.data, &head) // A value that is no object has no version.
+	}
 	if err := protocol.CheckVersion("record "+r.Key, head.Version); err != nil {
 		return err
 	}
