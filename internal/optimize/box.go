@@ -97,7 +97,7 @@ func (s *stage) probe(ctx context.Context) error {
 	}
 	_, err = s.must(ctx, "build the stopwatch", "mkdir -p "+scratch+"/bin\ncd "+scratch+"\n"+
 		writeFile("stopwatch.c", timing.StopwatchSource)+writeFile("input.c", inputSource)+
-		"cc -O1 -o stopwatch stopwatch.c\ncc -O2 -o input input.c\n"+s.installWrappers())
+		"cc -O1 -static -o stopwatch stopwatch.c || cc -O1 -o stopwatch stopwatch.c\ncc -O2 -o input input.c\n"+s.installWrappers())
 	return err
 }
 

@@ -13,12 +13,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/portyard/portyard/internal/llm"
+	"github.com/portyard/portyard/internal/llm/llmtest"
 	"github.com/portyard/portyard/internal/testbed"
 	"github.com/portyard/portyard/internal/testbed/sshd"
 	"github.com/portyard/portyard/protocol"
 )
 
-const realPackages = `{"packages": [
+const realPackages = `{"$schema_version": 1, "packages": [
 	{"name": "ncompress", "url": "debian:trixie/ncompress", "workload": "./compress -c <\"$INPUT\""},
 	{"name": "go-glob", "url": "debian:trixie/golang-github-ryanuber-go-glob"}
 ]}`
@@ -99,4 +101,32 @@ func readOutput(t *testing.T, home, pattern string) []byte {
 		t.Fatal(err)
 	}
 	return content
+}
+
+func TestClangTuneAndProfile(t *testing.T) {
+	record := newPort(t, "clang,pgo", hasher("")).Run().Result.Optimization
+	if len(record.Variants) != 2 || record.Variants[0].Variant.Compiler != "clang" {
+		t.Fatalf("got %+v", record)
+	}
+	for _, tune := range record.Variants {
+		if t.Log(tune.Variant); tune.Verdict != protocol.VerdictChecked {
+			t.Errorf("%s is %s: %s", tune.Variant.Label, tune.Verdict, tune.Reason)
+		}
+	}
+}
+
+func TestRustTunesWithAHarness(t *testing.T) {
+	p := newPort(t, "", map[string]string{
+		"Cargo.toml":  "[package]\nname = \"ones\"\nversion = \"0.1.0\"\nedition = \"2021\"\n",
+		"src/lib.rs":  "pub fn below(n: u64) -> u32 { (0..n).map(u64::count_ones).sum() }\n",
+		"src/main.rs": "fn main() { println!(\"{}\", ones::below(std::env::args().count() as u64)); }\n",
+	})
+	server := llmtest.New(t, llmtest.JSON(map[string]any{
+		"mode": "harness", "language": "rust",
+		"source": `fn main() { println!("PORTYARD-CHECK {}", ones::below(std::env::args().nth(1).unwrap().parse().unwrap())); }`,
+	}), llmtest.Say("The other agents have nothing to add.").Forever())
+	p.Config.LLM, p.Job.Options.EmulateCPU = llm.New(server.Config()), "rv64,zba=true,zbb=true"
+	if record := expect(t, p.Run(), protocol.OptimizationChecked, "isa checked", "lto checked"); record.Workload == nil {
+		t.Errorf("no workload: %q", record.Notes)
+	}
 }

@@ -25,15 +25,14 @@ const mixLibrary = `unsigned long mix(unsigned long hash, unsigned long value) {
 // hasher is a library, and a filter that uses it.
 func hasher(extraCode string) map[string]string {
 	return map[string]string{
-		"Makefile": "hash: main.o libmix.a\n\t$(CC) -o $@ $^\nlibmix.a: mix.o\n\t$(AR) rcs $@ $^\ncheck: hash\n\t./hash </dev/null\n",
+		"Makefile": "hash: main.o libmix.a\n\t$(CC) -static -o $@ $^\nlibmix.a: mix.o\n\t$(AR) rcs $@ $^\ncheck: hash\n\t./hash </dev/null\n",
 		"mix.c":    mixLibrary,
 		"mix.h":    "unsigned long mix(unsigned long hash, unsigned long value);\n",
 		"main.c": `#include <stdio.h>
 #include "mix.h"
 int main(void) {
 	unsigned long hash = 1;
-	int bytes = 0;
-	for (int c; (c = getchar_unlocked()) != EOF; bytes++) hash = mix(hash, c);
+	for (int c; (c = getchar_unlocked()) != EOF;) hash = mix(hash, c);
 ` + extraCode + `
 	printf("%lx\n", hash);
 }
@@ -97,16 +96,28 @@ func TestQEMUChecksCTunesAndTimesNone(t *testing.T) {
 }
 
 func TestWrongTunesAreRejected(t *testing.T) {
-	for name, test := range map[string]struct{ fault, reason string }{
-		"another output": {"hash++;", "output differs"},
-		"failing tests":  {"if (bytes == 0) return 1;", "tests exited"},
+	// The example finds its library by an absolute run path, and must load the tune's.
+	sharedLibrary := map[string]string{
+		"CMakeLists.txt": "cmake_minimum_required(VERSION 3.20)\nproject(answer C)\nadd_library(answer SHARED answer.c)\n" +
+			"add_executable(example example.c)\ntarget_link_libraries(example answer)\n",
+		"answer.c":  "int answer(void) {\n#ifdef __riscv_zba\nreturn 41;\n#endif\nreturn 42;\n}\n",
+		"example.c": "#include <stdio.h>\nint answer(void);\nint main(void) { printf(\"%d\\n\", answer()); }\n",
+	}
+	for name, test := range map[string]struct {
+		files        map[string]string
+		tested       bool
+		mode, reason string
+	}{
+		"a filter's output":   {hasher("#ifdef __riscv_zba\nhash++;\n#endif"), false, "program", "output differs"},
+		"an example's output": {sharedLibrary, false, "example", "output differs"},
+		"the tests":           {hasher("#ifdef __riscv_zba\nreturn 1;\n#endif"), true, "tests", "tests exited"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := newPort(t, "o3", hasher("#ifdef __OPTIMIZE__\n"+test.fault+"\n#endif"))
-			p.Job.Package.Workload, p.Job.Options.NoTests = `./hash <"$INPUT"`, false
-			record := expect(t, p.Run(), protocol.OptimizationChecked, "o3 rejected")
-			if reason := record.Variants[0].Reason; !strings.Contains(reason, test.reason) {
-				t.Errorf("rejected because %q, want %q", reason, test.reason)
+			p := newPort(t, "isa", test.files)
+			p.Job.Options.EmulateCPU, p.Job.Options.NoTests = "rv64,zba=true", !test.tested
+			record := expect(t, p.Run(), protocol.OptimizationChecked, "isa rejected")
+			if reason := record.Variants[0].Reason; !strings.Contains(reason, test.reason) || record.Workload.Mode != test.mode {
+				t.Errorf("rejected because %q with the workload %+v, want %q", reason, record.Workload, test.reason)
 			}
 		})
 	}
@@ -193,12 +204,14 @@ func (s withEarlierOutputs) Download(ctx context.Context, object protocol.Object
 // The earlier revision is built with -O2 and this one with -O0, a difference that no noise hides.
 func TestBoardAcceptsAGainAndShowsASlowdown(t *testing.T) {
 	files := hasher("")
+	files["data"] = strings.Repeat("0123456789", 15_000)
 	earlier := newPort(t, "o3", files)
 	earlier.Job.Options.Optimize = false
 	earlier.Job.Package.Recipe = &protocol.Recipe{Steps: []protocol.Step{{Phase: protocol.PhaseBuild, Command: "make CFLAGS=-O2"}}}
 
 	p := newPort(t, "o3", files)
 	p.Job.Target, p.Config.Target, p.Config.EmulatedBoard = protocol.TargetNative, protocol.TargetNative, true
+	p.Job.Package.Workload = "exec ./hash <data"
 	p.Job.PreviousTune = &protocol.Tune{Source: protocol.Source{Revision: "earlier"}, Outputs: &protocol.Object{Name: protocol.ObjectOutputs}}
 	var taken, released int
 	p.Config.Exclusive = func(context.Context) (func(), error) {
@@ -206,7 +219,7 @@ func TestBoardAcceptsAGainAndShowsASlowdown(t *testing.T) {
 		return func() { released++ }, nil
 	}
 	outcome := p.Porter().Port(t.Context(), p.Job, withEarlierOutputs{p, earlier.Run().Outputs})
-	t.Log(p.Text.String())
+	t.Log(&p.Text)
 
 	record := expect(t, outcome, protocol.OptimizationAccepted, "o3 accepted")
 	if tune := record.AcceptedVariant(); tune.Measurement.High >= 0.98 || tune.SecondCheck.High >= 0.98 || !record.MachineCheck.Passed {

@@ -6,7 +6,6 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -64,13 +63,13 @@ static long number_in(const char *path) {
 
 static long hottest(void) {
 	long most = 0;
-	glob_t zones;
-	if (glob("/sys/class/thermal/thermal_zone*/temp", 0, NULL, &zones) != 0) return 0;
-	for (size_t i = 0; i < zones.gl_pathc; i++) {
-		long reading = number_in(zones.gl_pathv[i]);
+	for (int zone = 0;; zone++) {
+		char path[64];
+		snprintf(path, sizeof path, "/sys/class/thermal/thermal_zone%d/temp", zone);
+		if (access(path, F_OK) != 0) return most;
+		long reading = number_in(path);
 		if (reading > most) most = reading;
 	}
-	return most;
 }
 
 static double now(void) {
