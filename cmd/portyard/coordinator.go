@@ -69,6 +69,8 @@ func newCoordinatorCommand() *cobra.Command {
 	flags.Var(&s.storeSize, "store-size", "most that logs, results and outputs may take (default: what the disk holds)")
 	flags.Var(&s.reserve, "reserve", "disk space that is kept free for job records")
 	addServiceFlags(cmd, "127.0.0.1:8420")
+	flags.Lookup("http").Usage = "loopback `address` for the dashboard, /healthz and /metrics, or off"
+	addPublicFlag(cmd)
 	commandLineOnly(flags, "init")
 	return cmd
 }
@@ -159,7 +161,11 @@ func (s *coordinatorService) serve(cmd *cobra.Command) error {
 		return err
 	}
 	defer core.Close()
-	defer serveHTTP(listener, coordinatorMux(core))()
+	dashboard, err := newDashboard(cmd, core.Client(), nil)
+	if err != nil {
+		return err
+	}
+	defer serveHTTP(listener, coordinatorMux(core, dashboard))()
 	slog.Info("coordinator ready", "release", release(), "home", s.home.Root, "servers", link.servers)
 	if link.server != nil {
 		tasks.Go(func() { watchStore(ctx, link.server, fail) })
@@ -183,8 +189,10 @@ func (s *coordinatorService) startCore(ctx context.Context, link *storeLink) (*c
 }
 
 // coordinatorMux is all that the coordinator serves over HTTP.
-func coordinatorMux(core *coordinator.Coordinator) *http.ServeMux {
-	return serviceMux(func(r *http.Request) error { return core.Trouble(r.Context()) }, core.Metrics())
+func coordinatorMux(core *coordinator.Coordinator, dashboard http.Handler) *http.ServeMux {
+	mux := serviceMux(func(r *http.Request) error { return core.Trouble(r.Context()) }, core.Metrics())
+	mux.Handle("/", dashboard)
+	return mux
 }
 
 func watchStore(ctx context.Context, server *jetstream.Server, fail func(error)) {

@@ -1,0 +1,117 @@
+package web
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/protocol"
+)
+
+// Export writes a static site into dir: the front page, and every page of the newest runs. It leaves
+// out zips and the fleet, and replaces only files of the names it writes.
+func Export(ctx context.Context, client *coordinator.Client, dir string, newest int) error {
+	runs, err := client.Runs(ctx)
+	if err != nil {
+		return err
+	}
+	runs = runs[:min(len(runs), newest)]
+	exported := map[string]bool{}
+	for _, run := range runs {
+		exported[run.ID] = true
+	}
+	e := exporter{newSite(client, exported), dir}
+	if err := e.writeAssets(); err != nil {
+		return err
+	}
+	for _, run := range runs {
+		if err := e.writeRun(ctx, run.ID); err != nil {
+			return err
+		}
+	}
+	return errors.Join(e.page("runs")(e.runsPage(ctx)), e.page("front")(e.frontPage(ctx, "")))
+}
+
+type exporter struct {
+	*site
+	dir string
+}
+
+func (e exporter) write(name string, content io.Reader) error {
+	file, err := os.Create(filepath.Join(e.dir, name))
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Close())
+}
+
+// page returns a function that writes a loaded page under the name that links give it.
+func (e exporter) page(kind string, names ...string) func(page, error) error {
+	return func(loaded page, err error) error {
+		var body bytes.Buffer
+		if loaded.Live = false; err == nil {
+			err = e.render(&body, loaded)
+		}
+		if err != nil {
+			return err
+		}
+		return e.write(e.exportedName(kind, names), &body)
+	}
+}
+
+func (e exporter) writeAssets() error {
+	names, err := fs.Glob(assets, "static/*")
+	if err := errors.Join(err, os.MkdirAll(filepath.Join(e.dir, "static"), 0o755)); err != nil {
+		return err
+	}
+	for _, name := range names {
+		content, err := assets.ReadFile(name)
+		if err := errors.Join(err, e.write(name, bytes.NewReader(content))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e exporter) writeRun(ctx context.Context, id string) error {
+	jobs, err := e.client.Jobs(ctx, id)
+	if err := errors.Join(err, e.page("run", id)(e.runPage(ctx, id, filter{}, 0)), e.page("changes", id)(e.frontPage(ctx, id))); err != nil {
+		return err
+	}
+	for _, job := range jobs {
+		if err := e.writeJob(ctx, job); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e exporter) writeJob(ctx context.Context, job protocol.JobRecord) error {
+	loaded, err := e.jobPage(ctx, job.ID)
+	if err := e.page("job", job.ID)(loaded, err); err != nil {
+		return err
+	}
+	view := loaded.View.(jobView)
+	for _, file := range view.Downloads {
+		if name := e.exportedName("file", []string{job.ID, file.Name}); name != "" {
+			if err := e.write(name, bytes.NewReader(file.content(view.Port))); err != nil {
+				return err
+			}
+		}
+	}
+	if len(view.Log.Lines) == 0 {
+		return nil
+	}
+	log, err := e.client.Open(ctx, job.Objects[protocol.ObjectLog])
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	return e.write(e.exportedName("log", []string{job.ID}), log)
+}
