@@ -56,6 +56,12 @@ func runRetry(cmd *cobra.Command, wait *waitFlags, retry protocol.Retry, flags *
 		return err
 	}
 	defer fleet.Close()
+	// Without this check, the run would be left with a job that nothing here can build.
+	if fleet.Embedded && slices.Contains(retry.Targets, protocol.TargetNative) {
+		if _, err := boardConfig(cmd, ""); err != nil {
+			return err
+		}
+	}
 	run, err := findRun(cmd, fleet.Client, retry.Run)
 	if err != nil {
 		return err

@@ -65,7 +65,7 @@ func command(t testing.TB, env []string, program string, args ...string) *exec.C
 	cmd := exec.Command(filepath.Join(binDir, program), args...)
 	cmd.Dir = binDir
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(setting string) bool {
-		return slices.ContainsFunc([]string{"PORTYARD_SERVER=", "PORTYARD_CREDENTIALS=", "PORTYARD_WEBHOOK_", "PORTYARD_NATS"},
+		return slices.ContainsFunc([]string{"PORTYARD_SERVER=", "PORTYARD_CREDENTIALS=", "PORTYARD_WEBHOOK_", "PORTYARD_NATS", "PORTYARD_SSH_", "ATESOR_"},
 			func(prefix string) bool { return strings.HasPrefix(setting, prefix) })
 	}), env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}

@@ -110,6 +110,7 @@ func TestServicesRefuseUnsafeOrMistakenSettings(t *testing.T) {
 		"needs TLS":          {"coordinator", "--init", "--nats", "nats://nats.invalid:4222"},
 		"with its unit":      {"prune", "--store-size", "500"},
 		"not a join file":    {"agent-node", "--credentials", os.DevNull},
+		"needs a board":      {"retry", "--target", "native"},
 		"not a valid name":   {"node", "add", "a.b"},
 		"never comes":        {"schedule", "add", "n", "--cron", "0 0 31 4 *", "--list", "smoke"},
 		"is not a time zone": {"schedule", "add", "n", "--cron", "@daily", "--list", "smoke", "--timezone", "Berlin"},
