@@ -72,6 +72,14 @@ func (b browser) press(selector string) {
 	b.do(chromedp.KeyEvent("\r"))
 }
 
+// search uses the shortcut. The driver types its slash even though the page has taken the key.
+func (b browser) search(text string) {
+	b.t.Helper()
+	b.do(chromedp.KeyEvent("/"))
+	b.await(`document.activeElement.id === "search" && ($("#search").value = "", true)`)
+	b.do(chromedp.KeyEvent(text))
+}
+
 func TestTheMorningAfterInABrowser(t *testing.T) {
 	b := startBrowser(t)
 	d := startDashboard(t, false)
@@ -96,7 +104,7 @@ func TestTheMorningAfterInABrowser(t *testing.T) {
 
 	b.do(chromedp.Navigate(d.URL + "/runs/" + d.Run.ID))
 	b.await(`text("#grid").includes("breaks")`)
-	b.do(chromedp.KeyEvent("/stea"))
+	b.search("stea")
 	b.await(`text("#grid").includes("steady") && !text("#grid").includes("breaks")`)
 
 	hanging := d.Submit(protocol.RunSettings{Name: "slow"}, d.Packages("hangs")...)
@@ -120,7 +128,7 @@ func TestTheMorningAfterInABrowser(t *testing.T) {
 	b.await(`document.querySelectorAll("tbody th a[href]").length === 2 && !$("form")`)
 	b.press("tbody tr:nth-child(2) th a")
 	b.await(`text("#grid").includes("mends")`)
-	b.do(chromedp.KeyEvent("/mend"))
+	b.search("mend")
 	b.press("#grid tbody tr:not([hidden]) a")
 	b.await(`text("h1") === "mends" && text("#log").includes("built mends") && getComputedStyle($("dl")).display === "grid"`)
 }
