@@ -106,7 +106,22 @@ func digestOf(versions map[string]string) string {
 // Environment implements Provider. It starts a container only for an image or a day's package list
 // that it has not seen yet.
 func (p *Pool) Environment(ctx context.Context, query protocol.EnvironmentQuery) (protocol.Environment, error) {
-	return p.environment(ctx, Spec{Platform: query.Platform, Image: query.Image, Toolchains: query.Toolchains}, query.Packages)
+	spec := Spec{Platform: query.Platform, Image: query.Image, FreshAfter: query.RefreshBefore}
+	env, err := p.environment(ctx, spec, query.Packages)
+	if err != nil {
+		return env, err
+	}
+	// A query gathers many jobs' toolchains, and the image with all of them at once may never be needed.
+	for _, toolchain := range query.Toolchains {
+		spec.Toolchains = []protocol.Toolchain{toolchain}
+		with, err := p.environment(ctx, spec, nil)
+		if err != nil {
+			return env, err
+		}
+		env.Layers[string(toolchain)] = with.Layers[string(toolchain)]
+		maps.Copy(env.Tools, with.Tools)
+	}
+	return env, nil
 }
 
 // Environment implements Box. It asks what Pool.Environment asks, so that the two agree.

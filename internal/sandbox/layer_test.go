@@ -109,6 +109,10 @@ func TestGoIsNativeAndItsLibraryIsCompiled(t *testing.T) {
 		"main.go": "package main\n\n// int answer(void) { return 42; }\nimport \"C\"\nimport \"fmt\"\n\nfunc main() { fmt.Println(C.answer()) }\n",
 	})
 	box := open(t, testbed.Sandboxes(t), sandbox.Spec{Dir: dir, Toolchains: []protocol.Toolchain{protocol.ToolchainGo}})
+	promised, err := testbed.Sandboxes(t).Environment(t.Context(), protocol.EnvironmentQuery{Toolchains: []protocol.Toolchain{protocol.ToolchainGo}})
+	if got, boxErr := box.Environment(t.Context(), nil); err != nil || boxErr != nil || len(got.Layers) != 2 || !cmp.Equal(got.Layers, promised.Layers) {
+		t.Errorf("the box has the layers %v (%v), but %v were promised (%v)", got.Layers, boxErr, promised.Layers, err)
+	}
 	// With -v, go build names every package that it compiles.
 	got := run(t, box, "go env GOHOSTARCH GOARCH CGO_ENABLED; go build -v .; ./hello; go install -v .; cmp hello ~/go/bin/hello")
 	if want := "riscv64\nriscv64\n1\nhello\n42"; got != want {

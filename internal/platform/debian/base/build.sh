@@ -17,7 +17,7 @@ if [ -n "$ACCELERATE" ]; then
       ROOT=$1 APT_CONFIG=$MMDEBSTRAP_APT_CONFIG sh "$1/usr/lib/portyard/host-base.sh" >"$1/fetching" 2>&1 </dev/null &' \
     --extract-hook='flock "$1/fetching" cat "$1/fetching" && rm "$1/fetching" "$1/usr/lib/portyard/host-base.sh" &&
       mv "$1/usr/lib/portyard/hook.cfg" "$1/etc/dpkg/dpkg.cfg.d/portyard-switch" &&
-      ln -s usr/lib64 "$1/lib64" && ROOT=$1 perl "$1/usr/lib/portyard/switch" all' \
+      ln -s usr/lib64 "$1/lib64" && perl "$1/usr/lib/portyard/switch" "$1"' \
     --customize-hook='cat "$1/usr/lib/portyard/machine.py" >>"$(echo "$1"/etc/python3.*/sitecustomize.py)"' \
     --customize-hook='cd "$1" && mkdir loader && ln -s /usr/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2 loader/ &&
       rm -r lib64 usr/lib64 && mv loader lib64'

@@ -8,4 +8,4 @@ exec rm -rf /usr/lib/portyard /usr/lib/x86_64-linux-gnu /lib64 /usr/lib/gcc-cros
   /usr/riscv64-linux-gnu /etc/dpkg/dpkg.cfg.d/portyard-switch /usr/lib/python3.*/lib-dynload/*x86_64* /usr/lib/python3.*/*x86_64* \
   /usr/lib/go-*/pkg/host /usr/lib/go-*/pkg/tool/linux_amd64 /root/.cache/go-build \
   /usr/bin/*.host /usr/include/c++/*/riscv64-linux-gnu /usr/lib/gcc/*/*/include-fixed \
-  /usr/lib/rustlib/x86_64-unknown-linux-gnu /usr/lib/llvm-*/host
+  /usr/lib/rustlib/x86_64-unknown-linux-gnu /usr/lib/llvm-*/bin/x86_64-*.cfg

@@ -1,0 +1,22 @@
+.PHONY: bench bench-first bench-nightly test-toolchains
+
+# Whole ports, three ways. Measurements are kept in .bench: remove it to start over.
+# BENCH_FLAGS='-only gron -legs first,default' takes a part.
+bench: build
+	./portyard setup --toolchain go,rust
+	go run ./bench/speed ports $(BENCH_FLAGS)
+
+# The first result on a machine without images, against a plain emulated bootstrap.
+bench-first: build
+	go run ./bench/speed first $(BENCH_FLAGS)
+
+# A night on which none of 700 packages changed: local folders, then git repositories on a throttling server.
+bench-nightly: build
+	./portyard setup
+	go run ./bench/fleet unchanged -portyard ./portyard
+	go test ./internal/source -run '^$$' -bench Resolve700ThrottledRepositories -benchtime 1x
+
+# The Rust and Clang layers, whose images take minutes to build.
+test-toolchains: build
+	./portyard setup --toolchain rust,clang
+	go test -tags toolchains -run 'Rust|Clang' ./internal/sandbox
