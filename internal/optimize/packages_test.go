@@ -104,8 +104,8 @@ func readOutput(t *testing.T, home, pattern string) []byte {
 }
 
 func TestClangTuneAndProfile(t *testing.T) {
-	record := newPort(t, "clang,pgo", hasher("")).Run().Result.Optimization
-	if len(record.Variants) != 2 || record.Variants[0].Variant.Compiler != "clang" {
+	record := newPort(t, "o3,clang,pgo", hasher("")).Run().Result.Optimization
+	if len(record.Variants) != 3 || record.Variants[2].Variant.Compiler != "clang" {
 		t.Fatalf("got %+v", record)
 	}
 	for _, tune := range record.Variants {
