@@ -71,6 +71,8 @@ func cut(line string) string {
 // message is the error's line, with the lines that finish its sentence.
 func message(lines []string, at int) string {
 	text := strings.TrimSpace(lines[at])
+	// A check that ends in an error has not ended its line.
+	text = text[max(strings.Index(text, "configure: error:"), 0):]
 	if !strings.HasSuffix(text, ":") && !strings.HasSuffix(text, " requires") {
 		return text
 	}

@@ -23,6 +23,7 @@ var logs = []struct {
 	{protocol.CauseMissingDep, "→CMake Error at FindPackageHandleStandardArgs.cmake:233 (message):\n  Could NOT find ZLIB (missing: ZLIB_LIBRARY)\n"},
 	{protocol.CauseMissingDep, "conftest.c:1:1: error: a probe\n→configure: error: required header file not found\n"},
 	{protocol.CauseMissingDep, "→meson.build:3:6: ERROR: Dependency \"glib-2.0\" not found, tried pkgconfig\n"},
+	{protocol.CauseConfigure, "→checking lex output file root... configure: error: giving up\nsee the log\n"},
 	{protocol.CauseMissingTool, "/bin/sh: 1: svn: not found\ncc -c a.c\n→/bin/sh: 1: bison: not found\nmake: *** [Makefile:2: a.c] Error 127\n"},
 	{protocol.CauseUnknownPackage, "→E: Unable to locate package libnone-dev\n"},
 	{protocol.CauseConfigGuess, "→configure: error: cannot guess build type; you must specify one\n"},

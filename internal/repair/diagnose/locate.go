@@ -10,7 +10,7 @@ func anyOf(patterns ...string) *regexp.Regexp { return regexp.MustCompile(string
 
 var (
 	// verdict is a configure tool's last word. Probes before it may print errors and do no harm.
-	verdict = anyOf(`^configure: error:`, `^CMake Error`, `meson\.build:\d+:\d+: ERROR:`)
+	verdict = anyOf(`(?:^|\.\.\. )configure: error:`, `^CMake Error`, `meson\.build:\d+:\d+: ERROR:`)
 	// stated is an error from the tool that met it.
 	stated = anyOf(
 		`^\S+: (?:fatal |internal compiler )?(?:[Ee]rror|ERROR):`, `^(?:error(?:\[E\d+\])?|ERROR|Error): `, `^\S+\.go:\d+(?::\d+)?: `,
@@ -27,7 +27,7 @@ var (
 	// gaveUp is a build driver's report that something below it failed.
 	gaveUp  = anyOf(`^\S*make(?:\[\d+\])?: \*\*\* `, `^\S+:\d+: \*\*\* `, `^ninja: (?:build stopped|error)`, `^autoreconf: .*failed`)
 	ignored = regexp.MustCompile(`Error \d+ \(ignored\)$`)
-	noise   = anyOf(`: (?:warning|note):`, `^\s*\d* +\| `, `^checking `, `^go: (?:downloading|finding|found|creating|to add|added|upgraded)`, `^Assembler messages`)
+	noise   = anyOf(`: (?:warning|note):`, `^\s*\d* +\| `, `^checking .*\.\.\. [^:]*$`, `^go: (?:downloading|finding|found|creating|to add|added|upgraded)`, `^Assembler messages`)
 	// clue spares most lines of a long log the patterns above.
 	clues = []string{"rror", "RROR", "go:", "ld", "***", "undefined", "multiple", "relocation", "imports ", "package ", "E: ", "Can't", "Exception", "panic", "ninja:", "failed"}
 )

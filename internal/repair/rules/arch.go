@@ -39,6 +39,12 @@ func archGuard(b *broken) []*draft {
 func addToChain(source *cSource, chain []branch, failed int) bool {
 	if condition := chain[failed].condition; strings.Contains(condition, "!") && anyArch.MatchString(condition) &&
 		(otherArch.MatchString(condition) || strings.Contains(source.body(chain[failed]), "#error")) {
+		for _, later := range chain[failed+1:] {
+			reached := later.keyword == "else" || strings.HasPrefix(later.condition, "!")
+			if body := source.body(later); reached && (ownCode.MatchString(body) || archInBody.MatchString(body)) {
+				return false
+			}
+		}
 		if strings.Contains(condition, "||") && !strings.HasPrefix(condition, "!") {
 			condition = "(" + condition + ")"
 		}

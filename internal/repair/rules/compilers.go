@@ -34,7 +34,7 @@ func permissiveC(b *broken) []*draft {
 	// A configure probe that the compiler refuses gives a wrong answer, and the error comes later.
 	probes := b.Failure.Phase == protocol.PhaseConfigure && strictC.MatchString(b.Log[max(strings.LastIndex(b.Log, ": checking "), 0):]+b.Output)
 	probes = probes || strings.Contains(b.errors, "in ISO C90") && strictC.MatchString(b.Log)
-	if !b.says(strictC) && !probes {
+	if !b.says(strictC) && !probes || b.Failure.Cause == protocol.CauseIntrinsics {
 		return nil
 	}
 	var drafts []*draft

@@ -35,7 +35,7 @@ func configureChecks(b *broken) []*draft {
 		if failed++; failed > patience || i < len(checks)-reach {
 			break
 		}
-		for _, p := range first(b.checkProviders(check[1]), 1) {
+		for _, p := range slices.DeleteFunc(first(b.checkProviders(check[1]), 1), b.installed) {
 			stem := strings.TrimPrefix(strings.TrimSuffix(path.Base(p.Path), path.Ext(p.Path)), "lib")
 			if strings.Contains(strings.ToLower(b.Failure.Message), strings.ToLower(stem)) {
 				named = append(named, p)

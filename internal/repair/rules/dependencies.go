@@ -76,7 +76,7 @@ func missingDependency(b *broken) []*draft {
 		if lead == nil || n.kind == scout.Header && leadNeed.kind != scout.Header {
 			lead, leadNeed = found, n
 		}
-		if !slices.ContainsFunc(found, func(p provider) bool { return slices.Contains(b.Recipe.Packages, p.Package) }) {
+		if !slices.ContainsFunc(found, b.installed) {
 			packages, names = addNew(packages, found[0].Package), addNew(names, n.name)
 		}
 	}
@@ -90,6 +90,9 @@ func missingDependency(b *broken) []*draft {
 		folder := strings.TrimSuffix(lead[0].Path, "/"+leadNeed.name)
 		drafts = append(drafts, b.draft("Install %s and look for %s in %s", lead[0].Package, leadNeed.name, folder).
 			install(packages...).install(lead[0].Package).flags("-idirafter"+folder).guess())
+	}
+	if !strings.Contains(b.Failure.Message, leadNeed.name) {
+		return drafts
 	}
 	return append(drafts, b.installEach(lead[1:], leadNeed.name, 2)...)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/scout"
 )
@@ -174,12 +175,20 @@ func (b *broken) providersByName(name string) []provider {
 	return found
 }
 
+// inEveryImage are the packages that a C compiler and a shell bring with them.
+var inEveryImage = regexp.MustCompile(`^(?:libc6-dev|libc-dev-bin|libc-bin|libcrypt-dev|linux-libc-dev|musl-dev|coreutils|binutils|gcc|g\+\+|cpp|make|m4|perl|perl-base|bash|dash|sed|grep|tar|gzip|findutils|diffutils|util-linux|debianutils|mawk)$`)
+
+func (b *broken) installed(p provider) bool {
+	profile, err := platform.Lookup(string(b.Platform))
+	return slices.Contains(b.Recipe.Packages, p.Package) || inEveryImage.MatchString(p.Package) || err == nil && slices.Contains(profile.BasePackages(), p.Package)
+}
+
 // installEach guesses at each provider in turn that the recipe lacks.
 func (b *broken) installEach(providers []provider, what string, most int) []*draft {
 	var drafts []*draft
 	var seen []string
 	for _, p := range providers {
-		if !slices.Contains(b.Recipe.Packages, p.Package) && !slices.Contains(seen, p.Package) && len(drafts) < most {
+		if !b.installed(p) && !slices.Contains(seen, p.Package) && len(drafts) < most {
 			seen = append(seen, p.Package)
 			drafts = append(drafts, b.draft("Install %s for %s", p.Package, what).install(p.Package).guess())
 		}

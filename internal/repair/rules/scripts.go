@@ -118,7 +118,10 @@ func compilerName(b *broken) []*draft {
 	return []*draft{d, clang}
 }
 
-var asksForTarget = regexp.MustCompile(`(?i)please|choose|specify|usage|one of|no targets\.`)
+var (
+	asksForTarget = regexp.MustCompile(`(?i)please|choose|specify|usage|one of|no targets\.`)
+	makeRule      = regexp.MustCompile(`(?m)^(\w[\w.-]*) *:(?:[^=]|$)`)
+)
 
 // makeTarget is for a Makefile whose first target only says which others there are.
 func makeTarget(b *broken) []*draft {
@@ -131,8 +134,8 @@ func makeTarget(b *broken) []*draft {
 	}
 	makefile := b.tree.Read(b.inDir("GNUmakefile")) + b.tree.Read(b.inDir("makefile")) + b.tree.Read(b.inDir("Makefile"))
 	var drafts []*draft
-	for _, target := range []string{"linux", "Linux", "posix", "generic", "unix", "all", "build", "release", "gcc", b.Name, "lib", "shared"} {
-		if regexp.MustCompile(`(?m)^(?:[\w.-]+ +)*` + regexp.QuoteMeta(target) + `(?: +[\w.-]+)* *:(?:[^=]|$)`).MatchString(makefile) {
+	for _, target := range []string{"linux", "Linux", "posix", "generic", "unix", "all", "build", "gcc", b.Name, "lib", "shared"} {
+		if !slices.Contains(first(captures(makeRule, makefile), 1), target) && regexp.MustCompile(`(?m)^(?:[\w.-]+ +)*`+regexp.QuoteMeta(target)+`(?: +[\w.-]+)* *:(?:[^=]|$)`).MatchString(makefile) {
 			d := b.draft("Build the target %s", target).guess()
 			d.Recipe.Steps[at].Command += " " + build.Quote(target)
 			d.Retarget = true
