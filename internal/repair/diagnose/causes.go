@@ -57,7 +57,7 @@ var symptoms = []symptom{
 		`^\./configure: .*[Ss]yntax error`, `\./configure: (?:not found|No such file)`, `libtool: Version mismatch`, `^(?:configure\.(?:ac|in)|\S*Makefile\.am):\d+: `, `^(?:autoreconf|aclocal|automake|autoconf|autopoint)\b`)},
 	{protocol.CauseGoModule, anyOf(`missing go\.sum entry`, `no required module provides`, `inconsistent vendoring`, `updates to go\.mod needed`, `cannot find (?:main module|module|package)`, `^go: `, `replacement directory`)},
 	{protocol.CauseCrate, anyOf("could not compile `", `failed to (?:select a version|run custom build|parse manifest|get .* as a dependency)`, `no matching package`, `lock file .* needs to be updated`)},
-	{protocol.CauseMissingTool, anyOf(`: (?:command )?not found$`, `^g?make(?:\[\d+\])?: [^\s*]+: No such file`, `^Can't (?:exec|locate) `, `No module named`, `Program '.*' not found`, `env: .*No such file`, `bad interpreter`, `No CMAKE_\w+_COMPILER could be found`)},
+	{protocol.CauseMissingTool, anyOf(`: (?:command )?not found$`, `^g?make(?:\[\d+\])?: [^\s*]+: No such file`, `^Can't (?:exec|locate) `, `No module named`, `awk: .*never defined`, `Program '.*' not found`, `env: .*No such file`, `bad interpreter`, `No CMAKE_\w+_COMPILER could be found`)},
 	{protocol.CauseMissingDep, anyOf(`fatal error: \S+: No such file`, `' file not found`, `cannot find -l`, `Could NOT find`, `Could not find a package configuration`, `By not providing "Find`,
 		`[Pp]ackage '?\S+'?,? .*not found`, `No package '`, `required packages? (?:was|were) not found`, `Package requirements`, `(?:[Dd]ependency|library|header) .*not found`,
 		`(?i)^(?:configure: error|CMake Error).*(?:not found|missing|(?:not|n't|unable to) (?:find|locate)|required|requires|need|install)`)},

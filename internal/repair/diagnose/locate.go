@@ -22,7 +22,7 @@ var (
 	// hinted explains a failure if nothing is stated. Builds also print these and go on.
 	hinted = anyOf(
 		`: (?:command )?not found$`, `: No such file or directory$`, `: Permission denied$`, `is missing on your system`, `[Ee]xec format error`,
-		`bad interpreter`, `Segmentation fault|Illegal instruction|Killed`, `(?i)^\W*(?:fatal|error)\b`, `(?i)\b(?:you must have|please install|is required|unsupported|cannot find|could not find)\b`,
+		`bad interpreter`, `^[mg]?awk: `, `Segmentation fault|Illegal instruction|Killed`, `(?i)^\W*(?:fatal|error)\b`, `(?i)\b(?:you must have|please install|is required|unsupported|cannot find|could not find)\b`,
 	)
 	// gaveUp is a build driver's report that something below it failed.
 	gaveUp  = anyOf(`^\S*make(?:\[\d+\])?: \*\*\* `, `^\S+:\d+: \*\*\* `, `^ninja: (?:build stopped|error)`, `^autoreconf: .*failed`)

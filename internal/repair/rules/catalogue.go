@@ -67,6 +67,7 @@ var catalogue = []rule{
 	{"link-libraries", linkLibraries},
 
 	{"named-dependency", namedDependency},
+	{"skipped-programs", skippedPrograms},
 	{"autoreconf", autoreconf},
 	{"bash", needsBash},
 	{"optional-feature", optionalFeature},

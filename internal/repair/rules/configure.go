@@ -75,81 +75,29 @@ func (b *broken) lastProbeProviders() []provider {
 }
 
 var (
-	cmakeMissing = anyOf(`Could NOT find ([\w+-]+)`, `provided by "([\w+-]+)"`, `"Find([\w+-]+)\.cmake"`, `Find([\w+-]+)\.cmake:\d+`, `\b([A-Za-z0-9]+)\w*-NOTFOUND`,
-		`(?m)^\s*([A-Za-z0-9]+)_(?:\w+_)?(?:LIBRARY|LIBRARIES|INCLUDE_DIRS?|INCLUDE_PATH)(?: \(ADVANCED\))?$`, `links to:?\s+(?:target\s+)?"?(\w+)::`)
-	cmakeNames     = regexp.MustCompile(`Could not find \w+ using the following (?:names|files):\s+([\w./+-]+)`)
-	cmakeHelpers   = regexp.MustCompile(`^(?:PackageHandleStandardArgs|PkgConfig|Threads|Package)$`)
-	cmakeSearch    = regexp.MustCompile(`(?is)\b(find_path|find_library|find_program|pkg_check_modules)\s*\(\s*\S+\s+(?:(?:NAMES?|QUIET|REQUIRED)\s+)*"?([\w./+-]+)`)
-	cmakeComponent = regexp.MustCompile(`(?s)Could NOT find Boost \(missing:([^)]*)\)`)
-	searchKinds    = map[string]string{"find_path": scout.Header, "find_library": scout.Library, "find_program": scout.Program, "pkg_check_modules": scout.PkgConfig}
+	programCheck = regexp.MustCompile(`checking for ([a-z][\w.+-]+)\nconfigure:\d+: result: (?:no|false|:|none)\n`)
+	// routineCheck is a program that libtool or autoconf asks after on any system, and does without.
+	routineCheck = regexp.MustCompile(`^(?:mt|dlltool|dsymutil|nmedit|lipo|otool\d*|dumpbin|link|cl|ccache|clang.*|valgrind|lcov|g?indent|g?tar|g?make|g?sed|rpm\w*|f\d\d|g\d\d|.*fortran|byacc)$`)
+	ranNothing   = anyOf(`\] Error 127`, `\b(?:no|none|false): (?:command )?not found`, `^(?:false|:|no|true) `)
 )
 
-// cmakePackage finds a package by its configuration file, by its name, or by what its Find module seeks.
-func cmakePackage(b *broken) []*draft {
-	at := strings.Index(b.Output, "CMake Error")
-	if at < 0 {
+// skippedPrograms is for a configure that goes on without a program, which the build then needs.
+func skippedPrograms(b *broken) []*draft {
+	if b.Failure.Phase != protocol.PhaseBuild || b.Failure.Cause == protocol.CauseCompile || b.Failure.Cause == protocol.CauseLink {
 		return nil
 	}
-	report := b.Output[at:]
-	names := captures(cmakeMissing, report)
-	// A project may test an optional search's result itself, and word its own error.
-	for _, name := range slices.Backward(captures(cmakeMissing, b.Output[:at])) {
-		if len(names) == 0 || strings.Contains(strings.ToLower(b.Failure.Message), strings.ToLower(name)) {
-			names = addNew(names, name)
+	var named, others []provider
+	for _, name := range captures(programCheck, b.Log) {
+		if routineCheck.MatchString(name) || neverInstalled.MatchString(name) {
+			continue
+		}
+		if found := first(b.providers(need{scout.Program, name}), 1); strings.Contains(b.Failure.Excerpt, name) {
+			named = append(named, found...)
+		} else if ranNothing.MatchString(b.Failure.Excerpt) {
+			others = append(others, found...)
 		}
 	}
-	var drafts []*draft
-	if components := b.boostComponents(report); len(components) > 0 {
-		drafts = b.draft("Install %s for Boost", strings.Join(components, ", ")).install(components...).only()
-	}
-	for _, name := range captures(cmakeNames, report) {
-		drafts = append(drafts, b.installEach(slices.Concat(b.providers(need{scout.Header, name}), b.providersByName(name)), name, 2)...)
-	}
-	for _, name := range first(slices.DeleteFunc(names, cmakeHelpers.MatchString), 3) {
-		config, sought := first(b.providers(need{scout.CMake, name}), 1), b.soughtByModule(name)
-		if len(sought) > 0 && !strings.Contains(report, "package configuration file") {
-			config, sought = sought[:1], append(config, sought[1:]...)
-		}
-		drafts = append(drafts, b.installEach(slices.Concat(config, b.providersByName(name), sought), name, 3)...)
-	}
-	return drafts
-}
-
-func (b *broken) boostComponents(report string) []string {
-	var packages []string
-	for _, list := range captures(cmakeComponent, report) {
-		for name := range strings.FieldsSeq(list) {
-			n := need{scout.Library, "boost_" + name}
-			if strings.HasPrefix(name, "Boost_") {
-				n = need{scout.Header, "boost/version.hpp"}
-			}
-			for _, p := range first(b.providers(n), 1) {
-				packages = addNew(packages, p.Package)
-			}
-		}
-	}
-	return packages
-}
-
-// soughtByModule reads the project's Find module, or else CMake's own.
-func (b *broken) soughtByModule(name string) []provider {
-	module := ""
-	for _, file := range b.tree.Named("Find*.cmake") {
-		if strings.EqualFold(path.Base(file), "Find"+name+".cmake") {
-			module = b.tree.Read(file)
-		}
-	}
-	if module == "" {
-		scratch, _ := b.try(b.Recipe, "find /usr/share/cmake* -iname "+build.Quote("Find"+name+".cmake")+" -exec cat {} +")
-		module = scratch.Output
-	}
-	var found []provider
-	for _, call := range first(cmakeSearch.FindAllStringSubmatch(module, -1), 6) {
-		if p := b.providers(need{searchKinds[strings.ToLower(call[1])], call[2]}); len(p) > 0 && (!p[0].offPath || len(p) == 1) {
-			found = append(found, p[0])
-		}
-	}
-	return found
+	return b.installEach(append(named, others...), "a program that configure did not find", 4)
 }
 
 var (
@@ -182,28 +130,3 @@ func namedDependency(b *broken) []*draft {
 	}
 	return b.installEach(found, "what the error names", 3)
 }
-
-var (
-	cmakeTooOld  = anyOf(`Compatibility with CMake < [\d.]+ (?:has been removed|is not supported)`, `No cmake_minimum_required command`)
-	cmakeTooNew  = regexp.MustCompile(`or higher is required\.\s+You are running version (\d+\.\d+)`)
-	cmakeMinimum = regexp.MustCompile(`(?i)(cmake_(?:minimum_required|policy)\s*\(\s*VERSION\s+)[\d.]*\d`)
-	oldPolicy    = regexp.MustCompile(`(?im)^[ \t]*cmake_policy\s*\(\s*SET\s+CMP\d+\s+OLD\s*\).*\n`)
-)
-
-func cmakeVersion(b *broken) []*draft {
-	version := "3.5"
-	if running := captures(cmakeTooNew, b.Output); len(running) > 0 {
-		version = running[0]
-	} else if !b.uses(build.CMake) || !b.says(cmakeTooOld) && !strings.Contains(b.Failure.Message, "may not be set to OLD") {
-		return nil
-	}
-	d := b.draft("Ask for CMake %s", version).because("The installed CMake refuses the version or the policies that the project names.").guess()
-	for _, cited := range captures(cmakeErrorFile, b.Output) {
-		d.edit(b.locate(cited), func(text string) string {
-			return oldPolicy.ReplaceAllString(cmakeMinimum.ReplaceAllString(text, "${1}"+version), "")
-		})
-	}
-	return d.only()
-}
-
-var cmakeErrorFile = regexp.MustCompile(`CMake Error at (\S+):\d+`)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/internal/scout"
+	"github.com/portyard/portyard/internal/tree"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -39,7 +40,7 @@ func (b *broken) needsIn(text string) []need {
 		for _, name := range captures(p.pattern, text) {
 			own := p.kind == scout.Program && strings.Contains(name, "/") && !path.IsAbs(name)
 			if p.kind == scout.Header {
-				own = intrinsicHeader.MatchString(name) || b.ships(name) || name == "config.h"
+				own = intrinsicHeader.MatchString(name) || b.ships(name) || b.generates(name)
 			}
 			if !own && !neverInstalled.MatchString(path.Base(name)) {
 				needs = addNew(needs, need{p.kind, name})
@@ -54,6 +55,12 @@ func (b *broken) ships(header string) bool {
 	return slices.ContainsFunc(b.tree.Files(), func(name string) bool {
 		return strings.HasSuffix("/"+strings.TrimSuffix(name, ".in"), "/"+header) && !bundledCopy.MatchString(name)
 	})
+}
+
+// generates reports whether the build makes the header itself.
+func (b *broken) generates(header string) bool {
+	base := path.Base(header)
+	return header == "config.h" || base == header && len(b.grep(tree.IsMakefile, "\n"+base+":")) > 0
 }
 
 var bundledCopy = regexp.MustCompile(`(?i)win|msvc|mac|android|contrib|third|3rd|extern|deps|compat|vendor|zlib`)
@@ -101,6 +108,7 @@ var (
 	pkgConfigComplaint = anyOf(`^.*(?:No package '|Package '?\S+ (?:required by \S+ )?(?:was )?not found).*$`, `^\./configure: line \d+: .*$`, `macro '\w+' not found in library`)
 	requiredModules    = regexp.MustCompile(`required packages were not found:\s+((?:- \S+\s+)+)`)
 	docbookFetch       = anyOf(`(?:load|parse) (?:external|network) (?:entity|resource).*(?:docbook|oasis-open)`, `cannot parse .*docbook`, `failed to load ".*docbook`)
+	awkError           = regexp.MustCompile(`(?m)^m?awk: .*(?:never defined|syntax error|not an option|regular expression|illegal reference)`)
 	missingCompiler    = regexp.MustCompile(`No CMAKE_Fortran_COMPILER|(?i:fortran.* compiler)`)
 )
 
@@ -115,6 +123,9 @@ func (b *broken) impliedNeeds() []need {
 	if docbookFetch.MatchString(b.Output) {
 		needs = append(needs, need{systemFile, "/usr/share/xml/docbook/stylesheet/docbook-xsl/manpages/docbook.xsl"},
 			need{systemFile, "/usr/share/xml/docbook/schema/dtd/4.5/docbookx.dtd"})
+	}
+	if awkError.MatchString(b.Output) {
+		needs = append(needs, need{scout.Program, "gawk"})
 	}
 	if missingCompiler.MatchString(b.Failure.Message) {
 		needs = append(needs, need{scout.Program, "gfortran"})

@@ -181,7 +181,9 @@ func goExamples(b *broken) []*draft {
 	}
 	list := strings.Join(folders, ", ")
 	rest := "$(go list -buildvcs=false -e ./... | grep -vE " + build.Quote("/("+strings.Join(folders, "|")+")(/|$)") + ")"
-	return b.draft("Leave %s out of the build", list).concede("%s is not built", list).replaceInSteps("./...", rest).only()
+	d := b.draft("Leave %s out of the build", list).concede("%s is not built", list).replaceInSteps("./...", rest)
+	d.Retarget = true
+	return d.only()
 }
 
 var anything = regexp.MustCompile(``)

@@ -129,7 +129,13 @@ func (b *broken) ranked(n need, usual, possible string, patterns ...string) []pr
 	slices.SortStableFunc(found, func(x, y provider) int {
 		return cmp.Or(cmp.Compare(distance(x), distance(y)), cmp.Compare(y.Package, x.Package))
 	})
-	return slices.CompactFunc(found, func(x, y provider) bool { return x.Package == y.Package })
+	found = slices.CompactFunc(found, func(x, y provider) bool { return x.Package == y.Package })
+	// A name as common as version.h says nothing of which package is meant.
+	const common = 5
+	if len(found) > common && found[0].offPath && !strings.Contains(strings.ToLower(found[0].Package+path.Dir(found[0].Path)), stem) {
+		return nil
+	}
+	return found
 }
 
 var nonWord = regexp.MustCompile(`[^a-z0-9]+`)

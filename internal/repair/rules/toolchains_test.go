@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/portyard/portyard/internal/repair/diagnose"
+	"github.com/portyard/portyard/internal/repair/guard"
 	"github.com/portyard/portyard/internal/repair/rules"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/testbed"
@@ -78,6 +79,10 @@ func TestNewerToolchainIsFetchedByItsChecksum(t *testing.T) {
 			}
 			if path := proposal.Recipe.Env["PATH"]; !strings.Contains(path, filepath.Dir(test.program)+":") {
 				t.Errorf("PATH is %s", path)
+			}
+			proposal.Recipe.Steps = append(proposal.Recipe.Steps, protocol.Step{Phase: protocol.PhaseBuild, Command: "make"})
+			if err := guard.Check(protocol.Recipe{}, proposal.Recipe); err != nil {
+				t.Error(err)
 			}
 			root := t.TempDir()
 			step := strings.ReplaceAll(proposal.Recipe.Steps[0].Command, "/tmp/portyard-toolchains", root)
