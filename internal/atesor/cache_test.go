@@ -168,7 +168,7 @@ func TestOwnRecipesSurviveAnExport(t *testing.T) {
 func TestOnlyHardwareTunesAreExported(t *testing.T) {
 	record := protocol.Optimization{
 		Kind: protocol.TargetNative, Core: "sifive-u74", Status: protocol.OptimizationAccepted, Workload: &protocol.Workload{}, Accepted: new("tune1"),
-		Variants: []protocol.VariantResult{{Variant: protocol.Variant{ID: "tune1", Flags: []string{"-O3", "-fprofile-use=x"}, PGO: true}}},
+		Variants: []protocol.VariantResult{{Variant: protocol.Variant{ID: "tune1", Flags: []string{"-O3", "-fprofile-use=x", "-pgo=x"}, PGO: true}}},
 	}
 	emulated := record
 	emulated.Core, emulated.EmulatedBoard = "rv64gc", true

@@ -106,7 +106,9 @@ func optimizations(exported Exported) object {
 			maps.Copy(env, variant.Env)
 			delete(env, "GOFLAGS")
 			delete(env, "CCACHE_DISABLE")
-			flags := slices.DeleteFunc(append([]string{}, variant.Flags...), func(flag string) bool { return strings.HasPrefix(flag, "-fprofile") })
+			flags := slices.DeleteFunc(append([]string{}, variant.Flags...), func(flag string) bool {
+				return strings.HasPrefix(flag, "-fprofile") || strings.HasPrefix(flag, "-pgo=")
+			})
 			result["accepted"], result["ratio"] = variant.ID, record.AcceptedRatio
 			result["variant"] = object{
 				"label": variant.Label, "technique": variant.Technique, "title": variant.Title, "compiler": variant.Compiler,
