@@ -1,5 +1,7 @@
 VERSION ?= $(shell git describe --tags --match 'v*' 2>/dev/null | sed 's/^v//' | grep . || echo 0.1.0)
 LDFLAGS := -s -w -X main.version=$(VERSION)
+# Checking with the release build's settings lets both share compiled packages.
+AS_BUILT = CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath"
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 
@@ -23,8 +25,8 @@ test-short:
 
 lint: $(LINT)
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
-	go vet ./...
-	$(LINT) run --build-tags '$(BUILD_TAGS)' ./...
+	$(AS_BUILT) go vet ./...
+	$(AS_BUILT) $(LINT) run --build-tags '$(BUILD_TAGS)' ./...
 
 # Long runs hide behind build tags, and are linted all the same.
 BUILD_TAGS = $(shell grep -rhE '^//go:build [a-z]+$$' --include='*.go' . | cut -d' ' -f2 | grep -vxE 'linux|unix|ignore|race' | sort -u | paste -sd, -)
