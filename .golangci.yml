@@ -13,7 +13,7 @@ linters:
           deny:
             - {pkg: github.com/portyard/portyard, desc: protocol is plain data}
         nats:
-          files: ["!**/jetstream/**", "!**/bench/**", "!$test"]
+          files: ["!**/jetstream/**", "!**/bench/**", "!**/systemtest/**", "!$test"]
           deny:
             - {pkg: github.com/nats-io, desc: all NATS use belongs in jetstream}
         coordinator:

@@ -142,7 +142,7 @@ func awaitStop(stop func(), ended <-chan error) {
 	for tries := 0; stop != nil && tries < 10; tries++ {
 		stop()
 		select {
-		case <-ended:
+		case <-ended: //nolint:errcheck // a program that was stopped ends with an error
 			return
 		case <-time.After(time.Second):
 		}

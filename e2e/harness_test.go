@@ -33,7 +33,9 @@ func TestMain(m *testing.M) {
 	}
 	binary = filepath.Join(dir, "portyard")
 	code := 1
-	if output, err := exec.Command("go", "build", "-ldflags", "-s -w -X main.version=1.2.3", "-o", binary, "../cmd/portyard").CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-trimpath", "-ldflags", "-s -w -X main.version=1.2.3", "-o", binary, "../cmd/portyard")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
 		fmt.Printf("%v\n%s", err, output)
 	} else {
 		code = m.Run()

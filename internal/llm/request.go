@@ -89,6 +89,8 @@ func (c *Client) send(ctx context.Context, m model, request openai.ChatCompletio
 }
 
 // newRequest sets no temperature, which reasoning models refuse.
+//
+//nolint:staticcheck // local servers know only the older name of the token limit
 func newRequest(m model, d dialect, messages []openai.ChatCompletionMessage, maxTokens int) openai.ChatCompletionRequest {
 	request := openai.ChatCompletionRequest{Model: m.name, Messages: messages, MaxTokens: maxTokens}
 	if d.completionTokens || openai.NewReasoningValidator().Validate(request) != nil {

@@ -89,7 +89,7 @@ func (s *stage) probe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	profile.EmulatedBoard = profile.EmulatedBoard || s.Config.EmulatedBoard
+	profile.EmulatedBoard = profile.EmulatedBoard || s.EmulatedBoard
 	s.Machine, s.Record.EmulatedBoard = &profile, profile.EmulatedBoard
 	s.Record.MachineLabel, s.Record.Core = profile.Label, cmp.Or(profile.CoreName, profile.Label)
 	if profile.EmulatedBoard {

@@ -111,7 +111,7 @@ func Run(ctx context.Context, cfg Config) Outcome {
 }
 
 func (s *stage) run(ctx context.Context) (err error) {
-	if s.settings, err = settingsFromEnv(s.onBoard() && !s.Config.EmulatedBoard); err != nil {
+	if s.settings, err = settingsFromEnv(s.onBoard() && !s.EmulatedBoard); err != nil {
 		return err
 	}
 	if len(s.Verified) == 0 {

@@ -26,7 +26,7 @@ func makefile(commands ...string) string {
 func crossBuild(t *testing.T, arch string) string {
 	t.Helper()
 	dir := testbed.Tree(t, files{"go.mod": "module shipped\n", "main.go": "package main\n\nfunc main() {}\n"})
-	cmd := exec.Command("go", "build", "-ldflags=-s", "-o", "shipped", ".")
+	cmd := exec.Command("go", "build", "-trimpath", "-ldflags=-s", "-o", "shipped", ".")
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOARCH="+arch, "CGO_ENABLED=0")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)

@@ -49,12 +49,12 @@ func (r *Resolver) resolve(ctx context.Context, pkg protocol.Package) (Resolved,
 		}
 	}
 	src := protocol.Source{Kind: kind, URL: l.raw, Project: l.project(kind, pkg.Name)}
-	switch {
-	case kind == protocol.SourceGit:
+	switch kind {
+	case protocol.SourceGit:
 		src.Revision, src.Ref, err = r.c.resolveRef(ctx, l, pkg.Ref)
-	case kind == protocol.SourceFolder:
+	case protocol.SourceFolder:
 		src.Revision, err = hashFolder(ctx, r.c.cfg.folderRoot(localPath), r.c.cfg.MaxBytes)
-	case kind == protocol.SourceDebian:
+	case protocol.SourceDebian:
 		var tarball debianFile
 		tarball, err = r.c.debianTarball(ctx, l.host, l.path)
 		src.Revision, src.Filename = tarball.SHA256, tarball.Name

@@ -34,7 +34,8 @@ var buildPrograms = sync.OnceValue(func() (err error) {
 	if binDir, err = os.MkdirTemp("", "portyard-system-"); err != nil {
 		return err
 	}
-	build := exec.Command("go", "build", "-tags", "faults", "-ldflags", "-s -w", "-o", binDir, "../../cmd/portyard", "./peer")
+	build := exec.Command("go", "build", "-trimpath", "-tags", "faults", "-ldflags", "-s -w", "-o", binDir, "../../cmd/portyard", "./peer")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, output)
 	}
