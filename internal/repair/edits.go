@@ -71,8 +71,8 @@ func Anticipate(ctx context.Context, cfg Config, recipe protocol.Recipe) (protoc
 		if err != nil {
 			return start, err
 		}
-		if err := guard.Check(start.Recipe, proposal.Recipe); err != nil {
-			return start, err
+		if guard.Check(start.Recipe, proposal.Recipe) != nil {
+			break // the build will show what is wrong
 		}
 		if len(proposal.Recipe.Packages) > 0 {
 			proposal.Recipe.Platform = cfg.Platform

@@ -27,8 +27,10 @@ type loop struct {
 	// best is the furthest state, and latest the one whose tree the Workbench holds.
 	best, latest *state
 	// repairs holds every edit tried. The first inherited of them were judged before this search.
-	repairs    []protocol.Repair
-	inherited  int
+	repairs   []protocol.Repair
+	inherited int
+	// opened indexes the repairs that the search went on from.
+	opened     []int
 	built      map[string]bool
 	ruleBuilds int
 	attempts   int
@@ -88,7 +90,7 @@ func (l *loop) explore(ctx context.Context, from *state) error {
 		if err != nil || l.over() {
 			return err
 		}
-		if next == nil || !next.advanced() && (!next.isNew() || next.detour > maxDetour) {
+		if next == nil || !next.promising() {
 			continue
 		}
 		if err := l.explore(ctx, next); err != nil || l.over() || next.advanced() && !edit.Guess {
@@ -185,6 +187,9 @@ func (l *loop) try(ctx context.Context, from *state, e edit) (*state, error) {
 	l.built[id], next.repair, next.learn = true, len(l.repairs), e.byFixer
 	repair := protocol.Repair{Origin: e.origin, Name: e.Rule, Summary: e.Summary, Failure: *from.trial.Failure, Digest: id, Kept: next.advanced()}
 	l.repairs = append(l.repairs, repair)
+	if next.promising() && !e.byFixer {
+		l.opened = append(l.opened, next.repair)
+	}
 	if next.advanced() && (next.anchoredAt(l.best) || next.beyond(l.best)) {
 		l.best = next
 	}
@@ -228,6 +233,13 @@ func (l *loop) history() []protocol.Repair {
 	}
 	for s := l.best; s.parent != nil; s = s.parent {
 		repairs[s.repair].Kept = true
+	}
+	// A rule's edit that opened a path has not failed, though the path is unfinished or led nowhere.
+	// Without its digest, a resumed or later job may take it again.
+	for _, i := range l.opened {
+		if !repairs[i].Kept {
+			repairs[i].Digest = ""
+		}
 	}
 	return repairs
 }

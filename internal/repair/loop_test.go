@@ -165,6 +165,27 @@ func TestCheckpointResumesWithItsRecipeAndAttempts(t *testing.T) {
 	}
 }
 
+func TestJobResumedInADetourTakesItAgain(t *testing.T) {
+	// The first edit trades the error for another of the same parallel build, and only both help.
+	log := func(recipe protocol.Recipe) string {
+		switch {
+		case !slices.Contains(recipe.Compiler.C, "-fcommon"):
+			return needsCommon
+		case len(recipe.Compiler.Link) == 0:
+			return needsAtomic + "\n" + needsCommon
+		}
+		return ""
+	}
+	var checkpoints []protocol.Checkpoint
+	cfg := Config{Checkpoint: func(c protocol.Checkpoint) { checkpoints = append(checkpoints, c) }}
+	if _, _, err := mend(t, cfg, protocol.Checkpoint{}, log); err != nil || checkpoints[0].Repairs[0].Kept {
+		t.Fatalf("got %+v, %v", checkpoints, err)
+	}
+	if outcome, _, err := mend(t, Config{}, checkpoints[0], log); err != nil || outcome.Trial.Failure != nil {
+		t.Errorf("got %+v, %v", outcome, err)
+	}
+}
+
 func TestFaultThatIsNotThePackagesSpendsNothing(t *testing.T) {
 	pauses := networkPauses
 	networkPauses = []time.Duration{0, 0}

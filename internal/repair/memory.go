@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/internal/repair/rules"
 	"github.com/portyard/portyard/protocol"
 )
@@ -30,6 +31,9 @@ func (l *loop) storedFixes(ctx context.Context, s *state) []edit {
 		otherCommands := len(fix.Edit.Steps) > 0 && fix.BuildSystem != s.recipe.BuildSystem
 		if fix.Signature != signature || otherCommands || len(edits) == maxStoredFixes {
 			continue
+		}
+		if profile, err := platform.Lookup(string(l.cfg.Platform)); err == nil && fix.Platform != l.cfg.Platform {
+			fix.Edit.Packages = profile.TranslateAll(fix.Edit.Packages)
 		}
 		edits = append(edits, edit{origin: fix.Origin, Proposal: rules.Proposal{
 			Rule: "stored-fix", Summary: fix.Summary, Recipe: applyEdit(s.recipe, fix.Edit), Guess: true, Retarget: builtTheWrongThing(s),

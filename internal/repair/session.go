@@ -32,7 +32,7 @@ func (s session) Propose(ctx context.Context, proposal Proposal) (Verdict, error
 	if err != nil {
 		return Verdict{}, err
 	}
-	if !s.over() && (next.advanced() || next.isNew()) {
+	if !s.over() && next.promising() {
 		err = s.explore(ctx, next)
 	}
 	if err == nil {

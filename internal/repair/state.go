@@ -48,6 +48,9 @@ func (s *state) passed() bool { return s.trial.Failure == nil }
 
 func (s *state) advanced() bool { return s.anchor == s }
 
+// promising reports whether the search should go on from s.
+func (s *state) promising() bool { return s.advanced() || s.detour <= maxDetour && s.isNew() }
+
 // anchoredAt reports whether s follows from other by progress within one plan.
 func (s *state) anchoredAt(other *state) bool { return !s.fresh && s.parent.anchor == other }
 
