@@ -114,6 +114,11 @@ func (cache *recipeCache) storable(ctx context.Context, recipe protocol.Recipe) 
 	return protocol.Recipe{}, &object, err
 }
 
+// unsettled are the statuses of performance mode that more time, or a cooler board, could change.
+var unsettled = []string{
+	protocol.OptimizationNotConfirmed, protocol.OptimizationNotMeasured, protocol.OptimizationSkipped, protocol.OptimizationError,
+}
+
 // candidates returns the proofs that would stand in for a job if the environment were unchanged.
 func (cache *recipeCache) candidates(run protocol.Run, spec protocol.JobSpec, record protocol.JobRecord) []protocol.Proof {
 	if spec.Options.Force || run.Health {
@@ -128,7 +133,7 @@ func (cache *recipeCache) candidates(run protocol.Run, spec protocol.JobSpec, re
 	var proofs []protocol.Proof
 	inputs := inputsOf(spec)
 	for _, proof := range cache.entry(key).Proofs {
-		if answers(proof, inputs) && (proof.Tested || options.NoTests) {
+		if answers(proof, inputs) && (proof.Tested || options.NoTests) && !slices.Contains(unsettled, proof.Attempt.Optimization) {
 			proofs = append(proofs, proof)
 		}
 	}
