@@ -51,6 +51,7 @@ var catalogue = []rule{
 	{"musl-lfs64", muslLFS64},
 	{"gnulib", oldGnulib},
 	{"glibc-removals", glibcRemovals},
+	{"pre-standard-headers", preStandardHeaders},
 
 	{"missing-dependency", missingDependency},
 	{"configure-checks", configureChecks},

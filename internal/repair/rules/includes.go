@@ -5,6 +5,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/portyard/portyard/internal/tree"
+	"github.com/portyard/portyard/protocol"
 )
 
 // headerOf names the header of what the compiler has no hint for.
@@ -121,4 +124,27 @@ func (d *draft) include(file, header string, line int) {
 	if len(source.lines) > 1 && source.lines[0] != directive {
 		d.write(file, strings.Join(slices.Insert(source.lines, at, directive), ""))
 	}
+}
+
+var preStandard = strings.Fields("iostream iomanip fstream istream ostream strstream streambuf vector list map set deque new")
+
+// preStandardHeaders supplies the headers of C++ before its standard, such as iostream.h.
+func preStandardHeaders(b *broken) []*draft {
+	evidence := b.errors
+	if b.Failure.Phase == protocol.PhaseConfigure {
+		evidence = b.Log[max(len(b.Log)-20_000, 0):]
+	}
+	isOld := func(header string) bool {
+		return slices.Contains(preStandard, strings.TrimSuffix(header, ".h")) && !b.ships(header)
+	}
+	if !slices.ContainsFunc(captures(missingHeader, evidence), isOld) {
+		return nil
+	}
+	d := b.draft("Supply the headers of pre-standard C++").because("Compilers have dropped iostream.h and its kin.").cxxFlags("-idirafter$SRC/" + shimFolder).guess()
+	for _, name := range preStandard {
+		if header := name + ".h"; isOld(header) && (strings.Contains(evidence, " "+header) || len(b.grep(tree.IsC, "<"+header+">")) > 0) {
+			d.write(path.Join(shimFolder, header), "#include <"+name+">\nusing namespace std;\n")
+		}
+	}
+	return d.only()
 }

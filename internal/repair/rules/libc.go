@@ -1,16 +1,12 @@
 package rules
 
 import (
-	"embed"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/portyard/portyard/internal/tree"
 )
-
-//go:embed shims
-var shims embed.FS
 
 // muslHeaders stands in for the headers that only glibc has.
 func muslHeaders(b *broken) []*draft {

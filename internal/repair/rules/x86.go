@@ -2,7 +2,6 @@ package rules
 
 import (
 	"maps"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -128,12 +127,4 @@ func signedChar(b *broken) []*draft {
 		return nil
 	}
 	return b.draft("Make char signed, as on x86").flags("-fsigned-char").guess().only()
-}
-
-// shim adds one of our stand-in headers to the source, to be found after the system's own.
-func (d *draft) shim(header string) *draft {
-	const folder = "portability"
-	text, _ := shims.ReadFile("shims/" + path.Base(header)) // embedded
-	return d.write(path.Join(folder, header), string(text)).flags("-idirafter$SRC/" + folder).
-		because("This system has no " + header + ". The stand-in is used only where the real one is absent.")
 }
