@@ -165,6 +165,11 @@ func (tr *trial) holdNode(point string) (*node, protocol.JobRecord) {
 	var held protocol.JobRecord
 	tr.await("the coordinator to know of the "+point, func() bool {
 		jobs, _ := tr.client.Jobs(tr.Context(), tr.run)
+		jobs = slices.DeleteFunc(jobs, func(job protocol.JobRecord) bool { return job.State == protocol.JobDone })
+		// A node goes on to other jobs while one uploads, and only their end shows which is stuck.
+		if point == "upload" && len(jobs) > 1 {
+			return false
+		}
 		for _, job := range jobs {
 			if job.State == protocol.JobRunning && job.Node == victim.name && (point != "upload" || job.Phase == point) {
 				held = job
