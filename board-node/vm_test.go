@@ -32,7 +32,7 @@ func TestVirtualBoard(t *testing.T) {
 	t.Setenv("PORTYARD_HOME", filepath.Join(dir, "home"))
 	t.Setenv("PORTYARD_SSH_CONFIG", filepath.Join(dir, "ssh_config"))
 	background(t, "../scripts/virtual-board/boot", os.Getenv("VIRTUAL_BOARD"), freePort(t), dir)
-	background(t, os.Getenv("PORTYARD"), "coordinator", "--listen", "127.0.0.1:"+fleetPort, "--advertise", hostFromGuest+":"+fleetPort, "--http", "off")
+	background(t, os.Getenv("PORTYARD"), "coordinator", "--listen", "127.0.0.1:"+fleetPort, "--advertise", hostFromGuest+":"+fleetPort, "--http", "off", "--lease", "5m")
 	onBoard := func(script string) (string, error) {
 		output, err := exec.Command("ssh", "-F", os.Getenv("PORTYARD_SSH_CONFIG"), "-oBatchMode=yes", "-oConnectTimeout=30", "virtual-board", script).CombinedOutput()
 		return strings.TrimSpace(string(output)), err

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	nodePatience   = 3 * time.Minute
+	nodePatience   = 5 * time.Minute
 	healthPatience = 30 * time.Minute
 )
 
