@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -60,7 +61,7 @@ func listNodes(cmd *cobra.Command, client *coordinator.Client) error {
 	for _, node := range nodes {
 		rows = append(rows, nodeRow(node))
 	}
-	return printTable(cmd, []string{"NAME", "STATE", "TARGET", "PLATFORMS", "CORE", "JOBS", "LOAD", "SEEN", "NOTE"}, rows)
+	return printTable(cmd, []string{"NAME", "STATE", "TARGET", "PLATFORMS", "CORE", "ISA", "JOBS", "LOAD", "SEEN", "NOTE"}, rows)
 }
 
 func nodeRow(node protocol.Node) []string {
@@ -79,7 +80,7 @@ func nodeRow(node protocol.Node) []string {
 		seen = humanize.Time(node.LastContact)
 	}
 	return []string{
-		node.Name, string(node.State), string(node.Target), strings.Join(platforms, ","), core,
+		node.Name, string(node.State), string(node.Target), strings.Join(platforms, ","), core, plain.Cut(cmp.Or(node.ISA, "-"), 40),
 		fmt.Sprintf("%d/%d", len(node.Jobs), node.Slots), load, seen, node.Reason,
 	}
 }
