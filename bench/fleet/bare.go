@@ -3,10 +3,14 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 	"strconv"
 	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	natsjs "github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
@@ -16,24 +20,21 @@ import (
 
 const bareName = "bare"
 
-// timeBare times the least that a fenced queue can do on the same server: pull a message, create a
+// timeBare times the least that a fenced queue can do with synced writes: pull a message, create a
 // key, update it by compare-and-swap, and acknowledge. Filling the queue is not timed.
 func timeBare(ctx context.Context, dir string, jobs int) (time.Duration, error) {
-	if err := issue(dir, jetstream.RoleCoordinator, bareName); err != nil {
-		return 0, err
-	}
-	server, err := startChild("child-server", dir)
+	child, err := startChild("child-server", dir)
 	if err != nil {
 		return 0, err
 	}
-	defer server.stop()
-	config, err := dialConfig(dir, bareName)
+	defer child.stop()
+	url, err := os.ReadFile(filepath.Join(dir, "url"))
 	if err != nil {
 		return 0, err
 	}
 	var workers []bareWorker
 	for i := range *nodeCount {
-		conn, err := nats.Connect(config.URL, append(config.Options, nats.Timeout(time.Minute))...)
+		conn, err := nats.Connect(string(url), nats.Timeout(time.Minute))
 		if err != nil {
 			return 0, err
 		}
@@ -100,4 +101,22 @@ func (w bareWorker) cycle(ctx context.Context) error {
 		return err
 	}
 	return message.DoubleAck(ctx)
+}
+
+// serveBare listens on loopback without TLS or keys, which favours the baseline.
+func serveBare(ctx context.Context, dir string) error {
+	bare, err := jetstream.StartServer(ctx, jetstream.ServerConfig{
+		Dir:       filepath.Join(dir, "store"),
+		Configure: func(options *server.Options) { options.DontListen, options.Port = false, server.RANDOM_PORT },
+	})
+	if err != nil {
+		return err
+	}
+	defer bare.Close()
+	if err := os.WriteFile(filepath.Join(dir, "url"), []byte(bare.URL()), 0o600); err != nil {
+		return err
+	}
+	fmt.Println("ready")
+	<-ctx.Done()
+	return nil
 }

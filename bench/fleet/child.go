@@ -108,17 +108,6 @@ func startServer(ctx context.Context, dir string) (*jetstream.Server, error) {
 	return server, nil
 }
 
-func serveBare(ctx context.Context, dir string) error {
-	server, err := startServer(ctx, dir)
-	if err != nil {
-		return err
-	}
-	defer server.Close()
-	fmt.Println("ready")
-	<-ctx.Done()
-	return nil
-}
-
 func serveCoordinator(ctx context.Context, dir string) error {
 	server, err := startServer(ctx, dir)
 	if err != nil {
