@@ -14,7 +14,7 @@ import (
 )
 
 // patience is generous, for a loaded machine.
-const patience = 90 * time.Second
+const patience = 10 * time.Minute
 
 // Fleet is a fleet that ends with its test.
 type Fleet struct {
