@@ -98,8 +98,11 @@ func (g *gate) Check(client server.ClientAuthentication) bool {
 	defer g.mu.Unlock()
 	members := g.authority.Members()
 	at := slices.IndexFunc(members, func(m Member) bool { return m.Key == client.GetOpts().Nkey })
-	if at < 0 || members[at].Role == RoleCoordinator {
+	if at < 0 {
 		return false
+	}
+	if members[at].Role == RoleCoordinator {
+		return true
 	}
 	rights := members[at].rights()
 	user := &server.User{Permissions: &server.Permissions{

@@ -63,6 +63,10 @@ func (s *coordinatorService) embed(ctx context.Context, link *storeLink) (err er
 	if err != nil {
 		return usageError("--listen %q is not an address: write it as 0.0.0.0:%s", s.listen, jetstream.DefaultPort)
 	}
+	// A fleet that was restored from an external server still lists the key that had every right there.
+	if _, err := link.authority.Revoke(string(jetstream.RoleCoordinator)); err != nil {
+		return err
+	}
 	if !s.onlyInit {
 		if link.server, err = s.startServer(ctx, link.authority); err != nil {
 			return err
