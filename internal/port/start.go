@@ -45,9 +45,11 @@ func (p *port) adopt(ctx context.Context, recipe protocol.Recipe) (protocol.Reci
 		}
 		return provided
 	})
-	if plan, err := build.Plan(p.bench.pristine, p.job.Package.Name); err == nil && recipe.BuildSystem == "" {
-		// A recipe written by hand may give its steps alone.
-		recipe.BuildSystem, recipe.Toolchains = plan.BuildSystem, append(recipe.Toolchains, plan.Toolchains...)
+	// A recipe written by hand may give its steps alone.
+	if recipe.BuildSystem == "" && len(recipe.Steps) > 0 {
+		if plan, err := build.Plan(p.bench.pristine, p.job.Package.Name); err == nil {
+			recipe.BuildSystem, recipe.Toolchains = plan.BuildSystem, append(recipe.Toolchains, plan.Toolchains...)
+		}
 	}
 	recipe.Toolchains = slices.Compact(slices.Sorted(slices.Values(recipe.Toolchains)))
 
