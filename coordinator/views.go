@@ -55,6 +55,9 @@ func addToTally(tally *protocol.Tally, record *protocol.JobRecord) {
 // jobViews returns the jobs that changed after a time of the run's clock. The caller holds mu.
 func (c *Coordinator) jobViews(r *run, jobs []*job, since uint64) []protocol.JobRecord {
 	var views []protocol.JobRecord
+	if since == 0 {
+		views = slices.Grow(views, len(jobs))
+	}
 	now, fleet, interrupted := time.Now(), c.survey(), c.interrupted(r)
 	for _, j := range jobs {
 		waiting := ""

@@ -23,7 +23,7 @@ func startChild(role, dir string, arguments ...string) (*child, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &child{cmd: exec.Command(self, append([]string{role, "-dir", dir}, arguments...)...)}
+	c := &child{cmd: exec.Command(self, append([]string{role, "-dir", dir, "-profile", *profileDir}, arguments...)...)}
 	c.cmd.Stderr = os.Stderr
 	output, err := c.cmd.StdoutPipe()
 	if err != nil {

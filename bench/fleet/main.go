@@ -13,6 +13,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"runtime/pprof"
 	"syscall"
 )
 
@@ -31,7 +33,8 @@ var (
 	nodeCount    = flag.Int("nodes", 200, "node connections")
 	resultBytes  = flag.Int64("bytes", 2<<30, "the size of the large result")
 	packageCount = flag.Int("packages", 700, "unchanged packages")
-	portyardPath = flag.String("portyard", "./portyard", "the binary that runs the unchanged packages")
+	portyardPath = flag.String("portyard", "./portyard", "the binary that answers status and runs the unchanged packages")
+	profileDir   = flag.String("profile", "", "a folder for a CPU and a heap profile of each process")
 	sharedDir    = flag.String("dir", "", "a parent's folder, for its children")
 )
 
@@ -58,5 +61,22 @@ func run() (err error) {
 		}
 		defer os.RemoveAll(dir)
 	}
+	if *profileDir != "" {
+		return profiled(filepath.Join(*profileDir, os.Args[1]), func() error { return measures[os.Args[1]](ctx, dir) })
+	}
 	return measures[os.Args[1]](ctx, dir)
+}
+
+func profiled(stem string, measure func() error) error {
+	cpu, cpuErr := os.Create(stem + ".cpu")
+	heap, heapErr := os.Create(stem + ".heap")
+	if err := errors.Join(cpuErr, heapErr); err != nil {
+		return err
+	}
+	if err := pprof.StartCPUProfile(cpu); err != nil {
+		return err
+	}
+	err := measure()
+	pprof.StopCPUProfile()
+	return errors.Join(err, pprof.WriteHeapProfile(heap), cpu.Close(), heap.Close())
 }

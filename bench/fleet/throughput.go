@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -16,7 +18,7 @@ import (
 	"github.com/portyard/portyard/jetstream"
 )
 
-const statusInterval = 2 * time.Second
+const statusInterval = 5 * time.Second
 
 func measureThroughput(ctx context.Context, dir string) error {
 	fmt.Printf("%d node connections\n", *nodeCount)
@@ -78,6 +80,12 @@ func timeFleet(ctx context.Context, dir string, jobs int) (figures fleetFigures,
 	defer conn.Close()
 	client := coordinator.NewClient(conn, source.Config{})
 
+	// Real nodes have disks of their own, so their scratch folders stay off the coordinator's.
+	scratch, err := os.MkdirTemp("/dev/shm", "portyard-bench-")
+	if err != nil {
+		return figures, err
+	}
+	defer os.RemoveAll(scratch)
 	ctx, stop := context.WithCancel(ctx)
 	background, ctx := errgroup.WithContext(ctx)
 	defer func() {
@@ -91,7 +99,7 @@ func timeFleet(ctx context.Context, dir string, jobs int) (figures fleetFigures,
 		}
 		background.Go(func() error {
 			defer conn.Close()
-			return noop{}.work(ctx, conn, dir)
+			return noop{}.work(ctx, conn, scratch)
 		})
 	}
 	ended := make(chan error, 1)
@@ -101,7 +109,7 @@ func timeFleet(ctx context.Context, dir string, jobs int) (figures fleetFigures,
 		figures.elapsed = time.Since(began)
 		ended <- err
 	}()
-	// Status lists every job: during the run, and once after it.
+	// Status is timed during the run, and once after it.
 	for running := true; running && err == nil; {
 		select {
 		case err = <-ended:
@@ -109,11 +117,23 @@ func timeFleet(ctx context.Context, dir string, jobs int) (figures fleetFigures,
 		case <-time.After(statusInterval):
 		}
 		asked := time.Now()
-		if _, statusErr := client.Jobs(ctx, ""); !errors.Is(statusErr, coordinator.ErrNotFound) {
-			err = errors.Join(err, statusErr)
-		}
+		err = errors.Join(err, runStatus(ctx, dir))
 		figures.slowestStatus = max(figures.slowestStatus, time.Since(asked))
 	}
 	_, figures.peakMB = memory(service.cmd.Process.Pid)
 	return figures, err
+}
+
+// runStatus runs the real command, which lists every job.
+func runStatus(ctx context.Context, dir string) error {
+	url, err := os.ReadFile(filepath.Join(dir, "url"))
+	if err != nil {
+		return err
+	}
+	cmd := exec.CommandContext(ctx, *portyardPath, "status", "--server", string(url),
+		"--credentials", filepath.Join(dir, "person.json"), "--home", filepath.Join(dir, "home"))
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("portyard status: %w\n%.1000s", err, output)
+	}
+	return nil
 }

@@ -15,8 +15,14 @@ import (
 
 func init() { register(newStatusCommand) }
 
+const (
+	// Each job's details cost a request, so a larger run than this shows only some.
+	maxDetailedJobs     = 1000
+	maxDetailedFailures = 50
+)
+
 func newStatusCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "status [RUN]",
 		Short: "Show a run's jobs, why they wait, and its failures by cause",
 		Long: "Show a run's jobs, why they wait, and its failures by cause. RUN is an id, a unique start or end of\n" +
@@ -25,6 +31,8 @@ func newStatusCommand() *cobra.Command {
 		Args:    cobra.MaximumNArgs(1),
 		RunE:    showStatus,
 	}
+	cmd.Flags().Bool("details", false, fmt.Sprintf("read every job's repairs, phases and log excerpt, even in a run of over %d jobs", maxDetailedJobs))
+	return cmd
 }
 
 func showStatus(cmd *cobra.Command, args []string) error {
@@ -67,11 +75,15 @@ func describeJobs(cmd *cobra.Command, writer *report.Writer, jobs []protocol.Job
 	rows := briefRows(jobs)
 	var group errgroup.Group
 	group.SetLimit(8)
+	all, _ := cmd.Flags().GetBool("details")
+	wanted := detailedRows(rows, all)
 	for index, job := range jobs {
 		if job.State == protocol.JobRunning && !job.StartedAt.IsZero() {
 			rows[index].DurationSeconds = max(0, time.Since(job.StartedAt).Seconds())
 		}
-		if job.State == protocol.JobDone && (wantsJSON(cmd) || !job.Cached) {
+		wanted[index] = wanted[index] || wantsJSON(cmd) && writer.HasZip(job)
+		rows[index].Brief = job.Result != nil && job.State == protocol.JobDone && !wanted[index]
+		if wanted[index] && job.State == protocol.JobDone && (wantsJSON(cmd) || !job.Cached) {
 			group.Go(func() (err error) {
 				rows[index], err = writer.Describe(cmd.Context(), job)
 				return err
@@ -82,4 +94,16 @@ func describeJobs(cmd *cobra.Command, writer *report.Writer, jobs []protocol.Job
 		slog.Warn("some details are missing", "error", err)
 	}
 	return rows
+}
+
+// detailedRows chooses the jobs whose results are worth reading.
+func detailedRows(rows []report.Row, all bool) []bool {
+	wanted, failures := make([]bool, len(rows)), 0
+	for index, row := range rows {
+		if row.Failed() {
+			failures++
+		}
+		wanted[index] = all || len(rows) <= maxDetailedJobs || row.Failed() && failures <= maxDetailedFailures
+	}
+	return wanted
 }

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
 
 // recommendations are the next steps for the port's verdict, as Markdown.
 func recommendations(port Port) []string {
-	run, name := port.Job.Run, build.Quote(port.Job.Name)
+	run, name := port.Job.Run, shellword.Quote(port.Job.Name)
 	command := func(format string, args ...any) string { return code("portyard " + fmt.Sprintf(format, args...)) }
 	var steps []string
 	switch {

@@ -12,6 +12,7 @@ import (
 	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -54,7 +55,7 @@ func writeProseGuide(guide *page, port Port) {
 	if len(verification.RISCV64) > 0 {
 		guide.para("From the source root, each of these must name RISC-V as its machine:")
 		guide.block("bash", strings.Join(each(first(verification.RISCV64, 5), func(artifact protocol.Artifact) string {
-			return "readelf -h " + build.Quote(pathFromSource(artifact.Path)) + " | grep Machine"
+			return "readelf -h " + shellword.Quote(pathFromSource(artifact.Path)) + " | grep Machine"
 		}), "\n"))
 	}
 	guide.para("%s", testsLine(port))

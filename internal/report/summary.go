@@ -49,6 +49,8 @@ type Row struct {
 	Optimized     string               `json:"optimized,omitempty"`
 	EarlierTries  int                  `json:"earlier_tries,omitempty"`
 	Files         Files                `json:"files,omitzero"`
+	// Brief is set when the job's stored result was left unread, so what NewRow takes from that is missing.
+	Brief bool `json:"brief,omitempty"`
 
 	// Where is the platform, with the target and core unless they are the usual ones.
 	Where string `json:"-"`

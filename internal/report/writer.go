@@ -105,6 +105,12 @@ func (w *Writer) Describe(ctx context.Context, job protocol.JobRecord) (Row, err
 	return row, nil
 }
 
+// HasZip reports whether this home holds a zip of the job.
+func (w *Writer) HasZip(job protocol.JobRecord) bool {
+	entries, _ := os.ReadDir(w.folder(job)) // absent until the job's files are written
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return filepath.Ext(entry.Name()) == ".zip" })
+}
+
 func (w *Writer) spec(job protocol.JobRecord) protocol.JobSpec {
 	if job.Index < 0 || job.Index >= len(w.Specs) {
 		return protocol.JobSpec{}
