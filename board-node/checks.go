@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/machine"
+	"github.com/portyard/portyard/internal/shellword"
 )
 
 const (
@@ -70,7 +70,7 @@ func gatherFacts(ctx context.Context, shell machine.Shell, workDir string) (fact
 		work = f.workDir()
 	}
 	before := time.Now()
-	err = f.learn(ctx, shell, fmt.Sprintf("work=%s storage=%s\n%s", build.Quote(work), build.Quote(f.values["storage"]), spaceScript))
+	err = f.learn(ctx, shell, fmt.Sprintf("work=%s storage=%s\n%s", shellword.Quote(work), shellword.Quote(f.values["storage"]), spaceScript))
 	if boardTime := time.Unix(f.number("time"), 0); boardTime.Before(before) {
 		f.skew = boardTime.Sub(before)
 	} else {

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/portyard/portyard/internal/wait"
 )
 
 const (
@@ -32,7 +34,7 @@ func dial(ctx context.Context, route []hop, confirm func(host, fingerprint strin
 	if _, refused := errors.AsType[*refusal](err); err == nil || refused {
 		return client, err
 	}
-	if !pause(ctx, time.Second) {
+	if !wait.For(ctx, time.Second) {
 		return nil, err
 	}
 	return dialOnce(ctx, route, confirm)
@@ -157,14 +159,4 @@ func login(ctx context.Context, conn net.Conn, to hop, confirm func(host, finger
 		return nil, fmt.Errorf("no answer within %s", loginTimeout)
 	}
 	return nil, err
-}
-
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
-	}
 }

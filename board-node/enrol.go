@@ -12,8 +12,8 @@ import (
 	"path"
 	"strings"
 
-	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
@@ -70,7 +70,7 @@ func (i *Installer) SendBinary(ctx context.Context, file string) (release string
 	}
 	check := func(remote string) (string, error) {
 		output, err := i.board.shell(ctx, fmt.Sprintf(`sum=$(sha256sum <%[1]s) && [ "${sum%%%% *}" = %[2]x ] || { echo "it arrived damaged" >&2; exit 1; }; %[1]s version --json`,
-			build.Quote(remote), sha256.Sum256(content)))
+			shellword.Quote(remote), sha256.Sum256(content)))
 		var built struct {
 			Version  string `json:"version"`
 			Protocol int    `json:"protocol"`

@@ -20,6 +20,7 @@ import (
 	"github.com/pkg/sftp"
 
 	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/wait"
 )
 
 //go:embed guard.sh
@@ -88,11 +89,11 @@ func (h *sshHost) startGuard(ctx context.Context) error {
 		_ = session.Wait()
 		close(h.guardDone)
 		// If the connection is what ended, that is the better reason.
-		pause(h.alive, time.Second)
+		wait.For(h.alive, time.Second)
 		h.end(errors.New("its guard ended"))
 	}()
 	go func() {
-		for pause(h.alive, h.remote.patience/6) {
+		for wait.For(h.alive, h.remote.patience/6) {
 			h.tellGuard("")
 		}
 	}()

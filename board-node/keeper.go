@@ -9,6 +9,7 @@ import (
 
 	"github.com/portyard/portyard/internal/machine"
 	"github.com/portyard/portyard/internal/port"
+	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -60,7 +61,7 @@ func (k *keeper) await(ctx context.Context) (*station, error) {
 	ctx, cancel := context.WithTimeout(ctx, linkPatience)
 	defer cancel()
 	for {
-		if s, err := k.take(); err == nil || !pause(ctx, time.Second/4) {
+		if s, err := k.take(); err == nil || !wait.For(ctx, time.Second/4) {
 			return s, err
 		}
 	}
@@ -88,12 +89,12 @@ func (k *keeper) keep(ctx context.Context, s *station, limit time.Duration) erro
 		}
 		err, since := s.lost(), time.Now()
 		slog.Warn("the board is out of reach", "error", err)
-		for wait := time.Second; err != nil; wait = min(2*wait, maxReconnectPause) {
+		for pause := time.Second; err != nil; pause = min(2*pause, maxReconnectPause) {
 			k.set(nil, err)
 			if limit > 0 && time.Since(since) > limit {
 				return fmt.Errorf("the board has been out of reach for %s: %w", limit, err)
 			}
-			if !pause(ctx, wait) {
+			if !wait.For(ctx, pause) {
 				return nil
 			}
 			last := err

@@ -10,8 +10,9 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/shellword"
+	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -46,7 +47,7 @@ func openLink(ctx context.Context, remote Remote, route []hop) (*link, error) {
 // keepAlive finds out a link that went silent, which TCP takes many minutes to.
 func (l *link) keepAlive() {
 	patience := l.remote.patience
-	for pause(l.alive, patience/6) {
+	for wait.For(l.alive, patience/6) {
 		silence := time.AfterFunc(patience*2/3, func() { l.end(errors.New("it stopped answering")) })
 		_, _, err := l.client.SendRequest("keepalive@openssh.com", true, nil)
 		silence.Stop()
@@ -73,7 +74,7 @@ func (l *link) explain(ctx context.Context, err error) error {
 	}
 	// A stream can fail a moment before the connection is known to have.
 	if ctx.Err() == nil {
-		pause(l.alive, 200*time.Millisecond)
+		wait.For(l.alive, 200*time.Millisecond)
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -91,7 +92,7 @@ func (l *link) session(ctx context.Context) (*ssh.Session, error) {
 		if _, full := errors.AsType[*ssh.OpenChannelError](err); !full {
 			return session, err
 		}
-		pause(ctx, 200*time.Millisecond)
+		wait.For(ctx, 200*time.Millisecond)
 	}
 	return nil, ctx.Err()
 }
@@ -173,10 +174,10 @@ func (l *link) shell(ctx context.Context, script string) (string, error) {
 // shellPath quotes a path on the board, where ~ and relative paths start at the account's home.
 func shellPath(dir string) string {
 	if strings.HasPrefix(dir, "/") {
-		return build.Quote(dir)
+		return shellword.Quote(dir)
 	}
 	if dir == "~" {
 		return `"$HOME"`
 	}
-	return `"$HOME"/` + build.Quote(strings.TrimPrefix(dir, "~/"))
+	return `"$HOME"/` + shellword.Quote(strings.TrimPrefix(dir, "~/"))
 }

@@ -5,7 +5,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/shellword"
 )
 
 const serviceName = "portyard-board"
@@ -22,7 +22,7 @@ func (i installation) home() string     { return path.Join(i.dir, "node") }
 func (i installation) launcherScript(command []string) string {
 	words := []string{"exec"}
 	for _, word := range command {
-		words = append(words, build.Quote(word))
+		words = append(words, shellword.Quote(word))
 	}
 	return fmt.Sprintf("#!/bin/sh\n# Written by `portyard board add`. Settings go in node/.env, beside this file.\n%s\n", strings.Join(words, " "))
 }
@@ -55,7 +55,7 @@ mkdir -p "$units"
 printf %%s %[1]s >"$units/%[2]s.service"
 systemctl --user daemon-reload
 systemctl --user --quiet enable %[2]s
-systemctl --user restart %[2]s`, build.Quote(unit), serviceName)
+systemctl --user restart %[2]s`, shellword.Quote(unit), serviceName)
 }
 
 // supervisor stands in for systemd. The lock keeps a second one from starting, and vouches for the pid.
@@ -82,17 +82,17 @@ func (i installation) stopSupervisorScript() string {
 if [ -f supervisor.lock ] && ! flock -n supervisor.lock true; then
 	kill "$(cat supervisor.pid)" && flock supervisor.lock true || exit
 fi
-`, build.Quote(i.dir))
+`, shellword.Quote(i.dir))
 }
 
 func (i installation) supervisorScript(withCron bool) string {
 	script := i.stopSupervisorScript() + fmt.Sprintf(`printf %%s %s >supervise || exit
 setsid sh "$PWD/supervise" </dev/null >/dev/null 2>&1 &
-`, build.Quote(supervisor))
+`, shellword.Quote(supervisor))
 	if withCron {
-		line := "@reboot sh " + strings.ReplaceAll(build.Quote(path.Join(i.dir, "supervise")), "%", `\%`) + " # " + serviceName
+		line := "@reboot sh " + strings.ReplaceAll(shellword.Quote(path.Join(i.dir, "supervise")), "%", `\%`) + " # " + serviceName
 		script += fmt.Sprintf(`others=$(crontab -l 2>/dev/null | grep -v '# %s$')
-printf '%%s\n' ${others:+"$others"} %s | crontab -`, serviceName, build.Quote(line))
+printf '%%s\n' ${others:+"$others"} %s | crontab -`, serviceName, shellword.Quote(line))
 	}
 	return script
 }
@@ -101,7 +101,7 @@ func (i installation) logScript(systemd bool) string {
 	if systemd {
 		return "systemctl --user status --no-pager --full --lines 15 " + serviceName + "; exit 0"
 	}
-	return "tail -n 15 " + build.Quote(path.Join(i.dir, "node.log"))
+	return "tail -n 15 " + shellword.Quote(path.Join(i.dir, "node.log"))
 }
 
 // lingerScript keeps the account's services running when nobody is logged in.

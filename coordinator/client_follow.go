@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -44,7 +45,7 @@ func (client *Client) Watch(ctx context.Context, run string, changed func(protoc
 		if last.Ended() {
 			return last, nil
 		}
-		if !sleep(ctx, max(minWatchPace, time.Duration(last.Tally.Total)*watchPacePerJob)) {
+		if !wait.For(ctx, max(minWatchPace, time.Duration(last.Tally.Total)*watchPacePerJob)) {
 			return last, ctx.Err()
 		}
 	}
@@ -69,7 +70,7 @@ func (client *Client) FollowLog(ctx context.Context, job string, output io.Write
 		if news.Job.State == protocol.JobDone {
 			return client.copyLog(ctx, news.Job, seen.Offset, output)
 		}
-		if len(news.Text) == 0 && !sleep(ctx, logPace) {
+		if len(news.Text) == 0 && !wait.For(ctx, logPace) {
 			return ctx.Err()
 		}
 	}

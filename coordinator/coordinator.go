@@ -219,13 +219,3 @@ func (c *Coordinator) warn(err error, message string, attributes ...any) {
 		c.log.Warn(message, append(attributes, "error", err)...)
 	}
 }
-
-// sleep waits, and reports whether ctx outlived the wait.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
-	}
-}

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/jetstream"
 )
 
@@ -62,7 +63,7 @@ func (c *Coordinator) Attend(ctx context.Context, duties Duties) {
 					last = err.Error()
 					c.warn(err, failure)
 				}
-				if !sleep(ctx, interval) {
+				if !wait.For(ctx, interval) {
 					return
 				}
 			}

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -113,7 +114,7 @@ func (c *Coordinator) feedLanes() {
 		}
 		if err := group.Wait(); err != nil {
 			c.warn(err, "cannot offer jobs")
-			sleep(c.ctx, time.Second)
+			wait.For(c.ctx, time.Second)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
@@ -74,7 +75,7 @@ func (n *notifier) postFinishedRuns(ctx context.Context) error {
 		if err := n.postRun(ctx, id, runs[id]); errors.Is(err, errRejected) || errors.Is(err, jetstream.ErrDamaged) {
 			n.c.warn(err, "a run's summary was not posted", "run", runs[id].ID)
 		} else if err != nil {
-			sleep(ctx, 30*n.firstWait)
+			wait.For(ctx, 30*n.firstWait)
 			return err
 		}
 		n.posted.IDs[id] = true

@@ -11,6 +11,7 @@ import (
 
 	"github.com/portyard/portyard/internal/faultpoint"
 	"github.com/portyard/portyard/internal/source"
+	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -151,7 +152,7 @@ func (c *Coordinator) resolve(ctx context.Context, pkg protocol.Package, attache
 		}
 		pin := failedPin(err)
 		if pin.Failure.Cause.Blame() != protocol.BlameInfrastructure || try == resolveTries || attached ||
-			!sleep(ctx, c.config.backoff(try, false)) {
+			!wait.For(ctx, c.config.backoff(try, false)) {
 			return pin
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
@@ -33,7 +34,7 @@ func (c *Coordinator) tendRuns() {
 		}
 		c.askToFeed()
 		rested := time.Now()
-		if !sleep(c.ctx, interval) {
+		if !wait.For(c.ctx, interval) {
 			return
 		}
 		// Nodes are not to blame for a silence in which the coordinator could not listen.

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/portyard/portyard/internal/wait"
 )
 
 // ErrRefused means that the fleet and a join file do not accept each other, which waiting cannot mend.
@@ -30,7 +32,7 @@ func Await(ctx context.Context, config DialConfig, lost func(error)) (*Conn, err
 		if tries%120 == 0 && config.Logger != nil && ctx.Err() == nil {
 			config.Logger.Warn("waiting for the fleet's server", "error", err)
 		}
-		if !pause(ctx, 500*time.Millisecond) {
+		if !wait.For(ctx, 500*time.Millisecond) {
 			return nil, ctx.Err()
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -112,7 +113,7 @@ func (c *Conn) receiveReply(part *nats.Msg) {
 // Without a patience, it goes on until ctx ends, and also gives a full store time to make room.
 func Persist(ctx context.Context, patience time.Duration, try func() error) error {
 	var firstFailure time.Time
-	for wait := 20 * time.Millisecond; ; wait = min(2*wait, 2*time.Second) {
+	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
 		err := try()
 		limit := patience
 		if errors.Is(err, ErrFull) && patience == 0 {
@@ -126,7 +127,7 @@ func Persist(ctx context.Context, patience time.Duration, try func() error) erro
 		if limit > 0 && time.Since(firstFailure) > limit {
 			return err
 		}
-		if !pause(ctx, wait) {
+		if !wait.For(ctx, pause) {
 			return errors.Join(ctx.Err(), err)
 		}
 	}

@@ -139,13 +139,3 @@ func (c *Conn) linkBroke() {
 }
 
 func inbox(sender string) string { return protocol.SubjectInbox + "." + sender }
-
-// pause waits, and reports whether ctx outlived the wait.
-func pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
-	}
-}

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -18,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
+	"github.com/portyard/portyard/internal/loopback"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -143,15 +143,12 @@ func CheckLoopback(servers string) error {
 		if err != nil {
 			return errors.New("a server's address is malformed: write it as tls://HOST:PORT")
 		}
-		if !IsLoopback(parsed.Hostname()) {
+		if !loopback.Is(parsed.Hostname()) {
 			return fmt.Errorf("%s is not on loopback, so it needs TLS and a key", parsed.Host)
 		}
 	}
 	return nil
 }
-
-// IsLoopback reports whether a host name or address is this machine's alone.
-func IsLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
 func writePrivateJSON(path string, value any) error {
 	text, err := json.MarshalIndent(value, "", "  ")

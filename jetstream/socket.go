@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/portyard/portyard/internal/wait"
 )
 
 // socket relays a private Unix socket to in-process connections of the server.
@@ -48,7 +50,7 @@ func serveSocket(path string, connect func() (net.Conn, error)) (*socket, error)
 		for ctx.Err() == nil {
 			peer, err := listener.AcceptUnix()
 			if err != nil {
-				pause(ctx, 50*time.Millisecond)
+				wait.For(ctx, 50*time.Millisecond)
 				continue
 			}
 			s.relays.Go(func() { relay(ctx, peer, connect) })

@@ -9,6 +9,7 @@ import (
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
+	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -157,9 +158,9 @@ func nextMessage(ctx context.Context, stream natsjs.Stream, subject string, curs
 // expectedMessage is nextMessage for a message that was acknowledged, which a replica may still lack.
 func expectedMessage(ctx context.Context, stream natsjs.Stream, subject string, cursor uint64) (*natsjs.RawStreamMsg, error) {
 	replicated := stream.CachedInfo().Config.Replicas > 1
-	for wait := 5 * time.Millisecond; ; wait *= 2 {
+	for pause := 5 * time.Millisecond; ; pause *= 2 {
 		m, err := nextMessage(ctx, stream, subject, cursor)
-		if !errors.Is(err, ErrNotFound) || !replicated || wait > 2*time.Second || !pause(ctx, wait) {
+		if !errors.Is(err, ErrNotFound) || !replicated || pause > 2*time.Second || !wait.For(ctx, pause) {
 			return m, err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -34,7 +35,7 @@ func awaitNode(ctx context.Context, client *coordinator.Client, name string) err
 				return nil
 			}
 		}
-		if !pause(ctx, time.Second/2) {
+		if !wait.For(ctx, time.Second/2) {
 			return ctx.Err()
 		}
 	}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/plain"
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/protocol"
 )
@@ -186,7 +186,7 @@ func describeCacheRow(row cacheRow) string {
 	line("packages", strings.Join(recipe.Packages, " "))
 	line("folder", recipe.Dir)
 	for _, name := range slices.Sorted(maps.Keys(recipe.Env)) {
-		line("env", name+"="+build.Quote(recipe.Env[name]))
+		line("env", name+"="+shellword.Quote(recipe.Env[name]))
 	}
 	line("drop flags", strings.Join(recipe.Compiler.Drop, " "))
 	line("C flags", strings.Join(recipe.Compiler.C, " "))

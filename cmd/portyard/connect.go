@@ -13,6 +13,7 @@ import (
 	"github.com/portyard/portyard/coordinator"
 	"github.com/portyard/portyard/internal/home"
 	"github.com/portyard/portyard/internal/source"
+	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/jetstream"
 )
 
@@ -102,7 +103,7 @@ func (f *fleet) enterHome(cmd *cobra.Command) (*jetstream.Conn, error) {
 			told = true
 			say(cmd, "Waiting for the portyard process that has %s open.", f.home.Root)
 		}
-		if !pause(ctx, homePollInterval) {
+		if !wait.For(ctx, homePollInterval) {
 			return nil, ctx.Err()
 		}
 	}
@@ -118,14 +119,14 @@ func (f *fleet) standBy(ctx context.Context) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var standing sync.WaitGroup
 	standing.Go(func() {
-		for pause(ctx, homePollInterval) {
+		for wait.For(ctx, homePollInterval) {
 			closeStore, err := openStore(ctx, f.home)
 			if err == nil {
 				<-ctx.Done()
 				closeStore()
 			} else if !errors.Is(err, jetstream.ErrBusy) && ctx.Err() == nil {
 				slog.Warn("cannot take over the state home", "error", err)
-				pause(ctx, 5*time.Second)
+				wait.For(ctx, 5*time.Second)
 			}
 		}
 	})
@@ -176,14 +177,4 @@ func (f *fleet) Close() {
 		f.closers[i]()
 	}
 	f.closers = nil
-}
-
-// pause waits, and reports whether ctx outlived the wait.
-func pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
-	}
 }

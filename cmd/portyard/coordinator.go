@@ -13,6 +13,7 @@ import (
 
 	"github.com/portyard/portyard/coordinator"
 	"github.com/portyard/portyard/internal/home"
+	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/jetstream"
 )
 
@@ -123,7 +124,7 @@ func (s *coordinatorService) disk() *coordinator.Disk {
 
 func (s *coordinatorService) awaitRoom(ctx context.Context) {
 	for warned := false; ; warned = true {
-		if !pause(ctx, time.Second) {
+		if !wait.For(ctx, time.Second) {
 			return
 		}
 		if free, err := s.disk().Balance(); err != nil || free >= reopenRoom {
@@ -197,7 +198,7 @@ func coordinatorMux(core *coordinator.Coordinator, dashboard http.Handler) *http
 
 func watchStore(ctx context.Context, server *jetstream.Server, fail func(error)) {
 	// A stream that is being created looks unsound for a moment.
-	for strikes := 0; pause(ctx, time.Second); {
+	for strikes := 0; wait.For(ctx, time.Second); {
 		if err := server.Broken(); err == nil {
 			strikes = 0
 		} else if strikes++; strikes == 2 {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
@@ -147,7 +148,7 @@ func drainNode(cmd *cobra.Command, client *coordinator.Client, args []string) er
 		if !slices.ContainsFunc(nodes, func(node protocol.Node) bool { return node.Name == name && len(node.Jobs) > 0 }) {
 			break
 		}
-		if !pause(ctx, time.Second) {
+		if !wait.For(ctx, time.Second) {
 			return ctx.Err()
 		}
 	}

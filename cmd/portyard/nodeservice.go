@@ -19,6 +19,7 @@ import (
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/internal/trim"
+	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
@@ -75,7 +76,7 @@ func runNodeService(cmd *cobra.Command, work func(ctx context.Context, conn *jet
 
 func trimCaches(ctx context.Context, limit int64) {
 	sandboxes, _ := sandbox.ConfigFromEnv() // The node itself reports a bad setting.
-	for limit > 0 && pause(ctx, trimInterval) {
+	for limit > 0 && wait.For(ctx, trimInterval) {
 		freed, err := trim.Folders(append(sandboxes.TrimmableFolders(), source.ConfigFromEnv().TrimmableFolders()...), limit)
 		if err != nil {
 			slog.Warn("cannot trim the download caches", "error", err)

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/report"
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -84,7 +84,7 @@ func formatResults(cmd *cobra.Command, summary report.Summary) string {
 
 // jobArguments names one job on a command line, with no more flags than it takes.
 func jobArguments(job report.Row, all []report.Row) string {
-	arguments := build.Quote(plain.Line(job.Name))
+	arguments := shellword.Quote(plain.Line(job.Name))
 	differs := func(in func(report.Row) bool) bool {
 		return slices.ContainsFunc(all, func(other report.Row) bool { return other.Name == job.Name && in(other) })
 	}
@@ -95,7 +95,7 @@ func jobArguments(job report.Row, all []report.Row) string {
 		arguments += " --target " + string(job.Target)
 	}
 	if job.Core != "" && differs(func(other report.Row) bool { return other.Target == job.Target && other.Core != job.Core }) {
-		arguments += " --core " + build.Quote(plain.Line(job.Core))
+		arguments += " --core " + shellword.Quote(plain.Line(job.Core))
 	}
 	return arguments
 }

@@ -15,6 +15,7 @@ import (
 	agentnode "github.com/portyard/portyard/agent-node"
 	boardnode "github.com/portyard/portyard/board-node"
 	"github.com/portyard/portyard/internal/home"
+	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
@@ -88,7 +89,7 @@ func (f *fleet) runNode(ctx context.Context, name string, node ownNode) error {
 			defer conn.Close()
 			return node.run(ctx, conn)
 		}
-		if !pause(ctx, homePollInterval) {
+		if !wait.For(ctx, homePollInterval) {
 			return nil
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/cobra"
 
-	"github.com/portyard/portyard/jetstream"
+	"github.com/portyard/portyard/internal/loopback"
 )
 
 // addServiceFlags adds the flags of a command that keeps running.
@@ -43,7 +43,7 @@ func listenHTTP(cmd *cobra.Command) (net.Listener, error) {
 	if address == "" || address == "off" {
 		return nil, nil
 	}
-	if host, _, err := net.SplitHostPort(address); err != nil || !jetstream.IsLoopback(host) {
+	if host, _, err := net.SplitHostPort(address); err != nil || !loopback.Is(host) {
 		return nil, usageError("--http %q must be a loopback address such as 127.0.0.1:8420, since it has no TLS or authentication: put a proxy in front to share it", address)
 	}
 	listener, err := net.Listen("tcp", address)

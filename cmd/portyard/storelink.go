@@ -14,6 +14,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/jetstream"
 )
 
@@ -93,7 +94,7 @@ func (s *coordinatorService) startServer(ctx context.Context, authority *jetstre
 	config := jetstream.ServerConfig{Dir: s.home.Store(), Socket: s.home.Socket(), Logger: slog.Default()}
 	for told := false; ; told = true {
 		server, err := jetstream.StartSecureServer(ctx, config, authority, s.listen)
-		if !errors.Is(err, jetstream.ErrBusy) || !pause(ctx, homePollInterval) {
+		if !errors.Is(err, jetstream.ErrBusy) || !wait.For(ctx, homePollInterval) {
 			return server, err
 		}
 		if !told {

@@ -16,7 +16,7 @@ import (
 
 	"github.com/portyard/portyard/coordinator"
 	"github.com/portyard/portyard/coordinator/web"
-	"github.com/portyard/portyard/jetstream"
+	"github.com/portyard/portyard/internal/loopback"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -98,7 +98,7 @@ func listenForDashboard(cmd *cobra.Command) (listener net.Listener, scheme strin
 		return nil, "", usageError("--address %q is not HOST:PORT", address)
 	}
 	if certFile == "" && keyFile == "" {
-		if !jetstream.IsLoopback(host) {
+		if !loopback.Is(host) {
 			return nil, "", usageError("--address %s is beyond loopback, where the token must not travel in the clear: add --tls-cert and --tls-key", address)
 		}
 		listener, err = net.Listen("tcp", address)

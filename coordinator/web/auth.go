@@ -5,11 +5,11 @@ import (
 	"crypto/subtle"
 	"encoding/hex"
 	"errors"
-	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
+
+	"github.com/portyard/portyard/internal/loopback"
 )
 
 const (
@@ -42,16 +42,7 @@ func (s *server) mayRead(r *http.Request) bool { return s.Public || isLocal(r) |
 // that has pointed its own name at loopback.
 func isLocal(r *http.Request) bool {
 	proxied := r.Header.Get("Forwarded") != "" || r.Header.Get("X-Forwarded-For") != "" || r.Header.Get("X-Real-Ip") != ""
-	return !proxied && isLoopback(r.RemoteAddr) && isLoopback(r.Host)
-}
-
-func isLoopback(address string) bool {
-	host, _, err := net.SplitHostPort(address)
-	if err != nil {
-		host = strings.Trim(address, "[]")
-	}
-	ip, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && ip.IsLoopback()
+	return !proxied && loopback.Is(r.RemoteAddr) && loopback.Is(r.Host)
 }
 
 type loginView struct {

@@ -8,8 +8,8 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -101,7 +101,7 @@ var toolchainOf = map[string]protocol.Toolchain{
 func (n *needs) convert(command string) string {
 	script, err := syntax.NewParser().Parse(strings.NewReader(command), "")
 	if err != nil {
-		return "bash -c " + build.Quote(command) // It fails as it did there, and the default plan takes over.
+		return "bash -c " + shellword.Quote(command) // It fails as it did there, and the default plan takes over.
 	}
 	if script.Stmts = n.withoutInstalls(script.Stmts); len(script.Stmts) == 0 {
 		return ""
@@ -128,11 +128,11 @@ func (n *needs) convert(command string) string {
 	useSourceVariable(script)
 	var printed strings.Builder
 	if err := syntax.NewPrinter().Print(&printed, script); err != nil {
-		return "bash -c " + build.Quote(command)
+		return "bash -c " + shellword.Quote(command)
 	}
 	step := strings.TrimSpace(printed.String())
 	if _, err := syntax.NewParser(syntax.Variant(syntax.LangPOSIX)).Parse(strings.NewReader(step), ""); err != nil || needsBash {
-		return "bash -c " + build.Quote(step)
+		return "bash -c " + shellword.Quote(step)
 	}
 	return step
 }

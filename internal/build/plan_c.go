@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -91,7 +92,7 @@ var installTarget = regexp.MustCompile(`(?m)^(?:[\w.-]+[ \t]+)*install(?:[ \t]+[
 func makePlan(tree fs.FS, sub, makefile string) protocol.Recipe {
 	command, candidates := "make", []string{"GNUmakefile", "makefile", "Makefile"}
 	if makefile != "" {
-		command, candidates = "make -f "+Quote(makefile), []string{makefile}
+		command, candidates = "make -f "+shellword.Quote(makefile), []string{makefile}
 	}
 	plan := protocol.Recipe{BuildSystem: Make, Steps: []protocol.Step{step(protocol.PhaseBuild, command+` -j "$JOBS"`)}}
 	if slices.ContainsFunc(candidates, func(name string) bool {

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/mod/module"
 
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -41,7 +42,7 @@ func goPlans(tree fs.FS, sub, name string) []protocol.Recipe {
 
 	importPath := packages.importPath(name)
 	asModule := plan.Clone()
-	asModule.Steps = slices.Insert(asModule.Steps, 0, step(protocol.PhasePrepare, "go mod init "+Quote(importPath)+" && go mod tidy"))
+	asModule.Steps = slices.Insert(asModule.Steps, 0, step(protocol.PhasePrepare, "go mod init "+shellword.Quote(importPath)+" && go mod tidy"))
 	if vendored, _ := fs.ReadDir(tree, path.Join(sub, "vendor")); len(vendored) == 0 {
 		return []protocol.Recipe{asModule}
 	}
@@ -50,9 +51,9 @@ func goPlans(tree fs.FS, sub, name string) []protocol.Recipe {
 	inGopath := plan.Clone()
 	link := "/tmp/gopath/src/" + importPath
 	inGopath.Env = map[string]string{"GO111MODULE": "off", "GOPATH": "/tmp/gopath"}
-	inGopath.Steps[0].Command = "cd " + Quote(link) + " && " + inGopath.Steps[0].Command
+	inGopath.Steps[0].Command = "cd " + shellword.Quote(link) + " && " + inGopath.Steps[0].Command
 	inGopath.Steps = slices.Insert(inGopath.Steps, 0,
-		step(protocol.PhasePrepare, "mkdir -p "+Quote(path.Dir(link))+` && ln -sfn "$PWD" `+Quote(link)))
+		step(protocol.PhasePrepare, "mkdir -p "+shellword.Quote(path.Dir(link))+` && ln -sfn "$PWD" `+shellword.Quote(link)))
 	return []protocol.Recipe{inGopath, asModule}
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -39,7 +40,7 @@ func (r Runner) Command(script string, output io.Writer) sandbox.Command {
 	// A folder for each source keeps the wrappers of two copies apart.
 	wrappers := path.Join("/tmp/portyard-wrappers", strings.ReplaceAll(r.Source, "/", "-"))
 	prelude := fmt.Sprintf("set -e\nWRAPPERS=%s\n%s%scd %s\n",
-		Quote(wrappers), installWrappers(r.Recipe.Compiler), exports(r.Recipe), Quote(path.Join(source, r.Recipe.Dir)))
+		shellword.Quote(wrappers), installWrappers(r.Recipe.Compiler), exports(r.Recipe), shellword.Quote(path.Join(source, r.Recipe.Dir)))
 	return sandbox.Command{
 		Script: prelude + script,
 		Output: output,

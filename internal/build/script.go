@@ -3,32 +3,22 @@ package build
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
-
-var plainWord = regexp.MustCompile(`^[\w@%+:,./-][\w@%+=:,./-]*$`)
-
-// Quote returns text as one shell word.
-func Quote(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}
 
 // quoteValue quotes a recipe's environment value or flag, in which only $SRC is a variable.
 func quoteValue(text string) string {
 	parts := strings.Split(text, "$SRC")
 	if len(parts) == 1 {
-		return Quote(text)
+		return shellword.Quote(text)
 	}
 	for i, part := range parts {
 		if part != "" {
-			parts[i] = Quote(part)
+			parts[i] = shellword.Quote(part)
 		}
 	}
 	return strings.Join(parts, `"$SRC"`)
@@ -109,7 +99,7 @@ func Commands(recipe protocol.Recipe) []Block {
 	}
 	setup += exports(recipe)
 	if recipe.Dir != "" {
-		setup += "cd " + Quote("./"+recipe.Dir) + "\n"
+		setup += "cd " + shellword.Quote("./"+recipe.Dir) + "\n"
 	}
 	blocks := []Block{{Title: "setup", Script: strings.TrimSpace(setup)}}
 	for _, step := range recipe.Steps {

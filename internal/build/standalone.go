@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -51,16 +52,16 @@ func Standalone(result protocol.Result) string {
 # WORK names the folder to build in, and SKIP_PACKAGES=1 leaves the system's packages alone.
 set -e
 name=%s
-`, oneLine(result.Name), oneLine(string(result.Platform)), Quote(result.Name))
+`, oneLine(result.Name), oneLine(string(result.Platform)), shellword.Quote(result.Name))
 	checksum := ""
 	if source.Kind == protocol.SourceArchive || source.Kind == protocol.SourceDebian {
 		checksum = strings.TrimPrefix(source.Revision, "sha256:")
 	}
-	fmt.Fprintf(&script, "sha256=%s\n%s\nfetch() {\n%s}\n", Quote(checksum), standaloneHead, fetchCommands(source))
+	fmt.Fprintf(&script, "sha256=%s\n%s\nfetch() {\n%s}\n", shellword.Quote(checksum), standaloneHead, fetchCommands(source))
 
 	if profile, err := platform.Lookup(string(result.Platform)); err == nil {
 		packages := append(append(profile.BasePackages(), profile.ToolchainPackages(recipe.Toolchains)...), recipe.Packages...)
-		fmt.Fprintf(&script, "\n[ -n \"${SKIP_PACKAGES:-}\" ] || as_root %s\n", Quote(profile.InstallCommand(packages)))
+		fmt.Fprintf(&script, "\n[ -n \"${SKIP_PACKAGES:-}\" ] || as_root %s\n", shellword.Quote(profile.InstallCommand(packages)))
 	}
 	script.WriteString(standaloneSource)
 	for _, patch := range recipe.Patches {
@@ -68,9 +69,9 @@ name=%s
 	}
 
 	fmt.Fprintf(&script, "\nexport SOURCE_DATE_EPOCH=%d JOBS=%s\n%s%s", result.SourceEpoch, jobsExpression(recipe), installWrappers(recipe.Compiler), exports(recipe))
-	fmt.Fprintf(&script, "cd %s\n", Quote("./"+recipe.Dir))
+	fmt.Fprintf(&script, "cd %s\n", shellword.Quote("./"+recipe.Dir))
 	for _, step := range recipe.Steps {
-		fmt.Fprintf(&script, "\necho '==> '%s\nsh -ec %s", Quote(string(step.Phase)), Quote(step.Command))
+		fmt.Fprintf(&script, "\necho '==> '%s\nsh -ec %s", shellword.Quote(string(step.Phase)), shellword.Quote(step.Command))
 		if step.Phase == protocol.PhaseInstall {
 			script.WriteString(` || echo "warning: the install step failed" >&2`)
 		}
@@ -81,16 +82,16 @@ name=%s
 }
 
 func fetchCommands(source protocol.Source) string {
-	url := Quote(source.URL)
+	url := shellword.Quote(source.URL)
 	switch {
 	case source.Kind == protocol.SourceGit:
 		return fmt.Sprintf("  git clone -q -- %s \"$SRC\"\n  git -C \"$SRC\" checkout -q --detach %s\n  git -C \"$SRC\" submodule update -q --init --recursive\n",
-			url, Quote(source.Revision))
+			url, shellword.Quote(source.Revision))
 	case source.Kind == protocol.SourceFolder:
 		return fmt.Sprintf("  cp -pRP -- %s/. \"$SRC\"\n", url)
 	case source.Kind == protocol.SourceDebian:
 		suite, name, _ := strings.Cut(strings.TrimPrefix(source.URL, "debian:"), "/")
-		return fmt.Sprintf(fetchFromDebian, Quote(suite), Quote(name), Quote(cmp.Or(source.Filename, "missing")))
+		return fmt.Sprintf(fetchFromDebian, shellword.Quote(suite), shellword.Quote(name), shellword.Quote(cmp.Or(source.Filename, "missing")))
 	case strings.Contains(source.URL, "://"):
 		return fmt.Sprintf("  curl -fL -o \"$WORK/archive\" --url %s\n  unpack \"$WORK/archive\"\n", url)
 	default:

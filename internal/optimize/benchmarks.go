@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -87,7 +88,7 @@ func (s *stage) goBenchmarks(ctx context.Context) (w *workload, err error) {
 }
 
 func (s *stage) benchmarksOf(ctx context.Context, folder string, names []string) (*workload, error) {
-	enter := `cd "$SRC"/` + build.Quote(folder) + "\n"
+	enter := `cd "$SRC"/` + shellword.Quote(folder) + "\n"
 	w := &workload{
 		Workload:    protocol.Workload{Mode: modeBenchmarks, Origin: originPackage},
 		preparation: enter + "go test -c -buildvcs=false -vet=off -o " + benchmarkProgram,

@@ -19,6 +19,7 @@ import (
 	"github.com/portyard/portyard/internal/optimize/timing"
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/internal/verify"
 	"github.com/portyard/portyard/protocol"
 )
@@ -102,7 +103,7 @@ func (s *stage) probe(ctx context.Context) error {
 }
 
 func writeFile(name, text string) string {
-	return fmt.Sprintf("printf %%s %s >%s\n", build.Quote(text), build.Quote(name))
+	return fmt.Sprintf("printf %%s %s >%s\n", shellword.Quote(text), shellword.Quote(name))
 }
 
 // reply is the end of a script's output, and its exit status.
@@ -167,7 +168,7 @@ func (s *stage) must(ctx context.Context, purpose, script string) (string, error
 func stopwatch(run timing.Run) string {
 	line := scratch + "/stopwatch"
 	for _, argument := range run.Arguments() {
-		line += " " + build.Quote(argument)
+		line += " " + shellword.Quote(argument)
 	}
 	return line
 }

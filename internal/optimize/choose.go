@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -77,7 +77,7 @@ func runnable(program string) string {
 	if folder, name := path.Split(program); path.Base(folder) == ".libs" {
 		program = path.Join(folder, "..", strings.TrimPrefix(name, "lt-"))
 	}
-	return `"$SRC"/` + build.Quote(program)
+	return `"$SRC"/` + shellword.Quote(program)
 }
 
 // exampleWorkload repeats the test or example program that runs longest.

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/plain"
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -101,7 +101,7 @@ func (p proposal) harness(language string, libraries []string) (name, script str
 	case strings.TrimSuffix(p.Language, "++") != language:
 		return "", "", fmt.Errorf("the package's language is %s", language)
 	}
-	write := func(to string) string { return fmt.Sprintf("printf %%s %s >%s\n", build.Quote(p.Source), to) }
+	write := func(to string) string { return fmt.Sprintf("printf %%s %s >%s\n", shellword.Quote(p.Source), to) }
 	switch p.Language {
 	case "go":
 		return "harness.go", write(harnessProgram+".go") + "go build -buildvcs=false -o " + harnessProgram + " " + harnessProgram + ".go", nil
@@ -123,14 +123,14 @@ func (p proposal) compilerArguments(libraries []string) (string, error) {
 		if !filepath.IsLocal(folder) {
 			return "", fmt.Errorf("%q is not a folder in the tree", folder)
 		}
-		arguments = append(arguments, `-I"$SRC"/`+build.Quote(folder))
+		arguments = append(arguments, `-I"$SRC"/`+shellword.Quote(folder))
 	}
 	for _, library := range p.Libraries {
 		if !slices.Contains(libraries, library) {
 			return "", fmt.Errorf("libraries must be among: %s", strings.Join(libraries, " "))
 		}
-		folder := `"$SRC"/` + build.Quote(path.Dir(library))
-		arguments = append(arguments, `"$SRC"/`+build.Quote(library), "-I"+folder, "-Wl,-rpath,"+folder)
+		folder := `"$SRC"/` + shellword.Quote(path.Dir(library))
+		arguments = append(arguments, `"$SRC"/`+shellword.Quote(library), "-I"+folder, "-Wl,-rpath,"+folder)
 	}
 	for _, library := range p.Link {
 		if !systemLibrary.MatchString(library) {

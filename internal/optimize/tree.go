@@ -12,6 +12,7 @@ import (
 
 	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/machine"
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/internal/verify"
 	"github.com/portyard/portyard/protocol"
 )
@@ -38,15 +39,15 @@ func rejected(format string, args ...any) refusal {
 
 // makeLive returns the script that moves t into place, or only the live tree aside if t is nil.
 func (s *stage) makeLive(t *tree) string {
-	script, live := "set -e\n", build.Quote(s.livePath())
+	script, live := "set -e\n", shellword.Quote(s.livePath())
 	if s.live == t {
 		return script
 	}
 	if s.live != nil {
-		script += fmt.Sprintf("mv %s %s\n", live, build.Quote(s.parked(s.live.name).InBox))
+		script += fmt.Sprintf("mv %s %s\n", live, shellword.Quote(s.parked(s.live.name).InBox))
 	}
 	if s.live = t; t != nil {
-		script += fmt.Sprintf("mv %s %s\n", build.Quote(s.parked(t.name).InBox), live)
+		script += fmt.Sprintf("mv %s %s\n", shellword.Quote(s.parked(t.name).InBox), live)
 	}
 	return script
 }
@@ -80,7 +81,7 @@ func (s *stage) build(ctx context.Context, t *tree) error {
 		return errBudget
 	}
 	s.logf("%s: building %s", t.name, describe(t.variant))
-	script := fmt.Sprintf("cp -a %s %s\n", build.Quote(s.parked("source").InBox), build.Quote(s.parked(t.name).InBox))
+	script := fmt.Sprintf("cp -a %s %s\n", shellword.Quote(s.parked("source").InBox), shellword.Quote(s.parked(t.name).InBox))
 	if _, err := s.must(ctx, "copy the source", script+s.writeSettings(t)); err != nil {
 		return err
 	}
@@ -110,7 +111,7 @@ func describe(variant protocol.Variant) string {
 
 // remove frees a tree's disk space.
 func (s *stage) remove(ctx context.Context, t *tree) error {
-	folder := build.Quote(s.parked(t.name).InBox)
+	folder := shellword.Quote(s.parked(t.name).InBox)
 	_, err := s.must(ctx, "remove a build", s.makeLive(nil)+"rm -rf "+folder+" || true")
 	return err
 }

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -39,7 +39,7 @@ func (s *stage) installWrappers() string {
 	if s.Record.Language != languageC {
 		return ""
 	}
-	return writeFile("wrapper", "own="+build.Quote(s.livePath()+"/"+ownFolder)+"\n"+wrapperScript) +
+	return writeFile("wrapper", "own="+shellword.Quote(s.livePath()+"/"+ownFolder)+"\n"+wrapperScript) +
 		`for real in /usr/bin/cc /usr/bin/c++ /usr/bin/c99 /usr/bin/gcc /usr/bin/g++ /usr/bin/gcc-[0-9]* /usr/bin/g++-[0-9]* \
     /usr/bin/riscv64-*-gcc /usr/bin/riscv64-*-g++ /usr/bin/clang /usr/bin/clang++; do
   [ -x "$real" ] || continue
@@ -55,8 +55,8 @@ func (s *stage) writeSettings(t *tree) string {
 	if t.variant.Compiler == "clang" {
 		clang = "/usr/bin/" + s.Machine.Toolchains["clang"].Command
 	}
-	return fmt.Sprintf("mkdir -p %s\n", build.Quote(own)) +
-		writeFile(own+"/settings", fmt.Sprintf("clang=%s flags=%s\n", build.Quote(clang), build.Quote(strings.Join(t.variant.Flags, " "))))
+	return fmt.Sprintf("mkdir -p %s\n", shellword.Quote(own)) +
+		writeFile(own+"/settings", fmt.Sprintf("clang=%s flags=%s\n", shellword.Quote(clang), shellword.Quote(strings.Join(t.variant.Flags, " "))))
 }
 
 // compilerCalls sums up the compiles of a tree's build steps.

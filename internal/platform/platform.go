@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -118,7 +119,7 @@ func (p *Profile) InstallCommand(packages []string) string {
 	command := p.install
 	for _, name := range packages {
 		if CheckPackageName(name) != nil {
-			name = "'" + strings.ReplaceAll(strings.TrimLeft(name, "-"), "'", `'\''`) + "'"
+			name = shellword.Join(strings.TrimLeft(name, "-"))
 		}
 		command += " " + name
 	}

@@ -9,8 +9,8 @@ import (
 	"io/fs"
 	"path/filepath"
 
-	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/internal/verify"
 	"github.com/portyard/portyard/protocol"
 )
@@ -31,7 +31,7 @@ func (a *attempt) folders() []verify.Folder { return []verify.Folder{a.tree(), a
 func (a *attempt) verify(ctx context.Context) (err error) {
 	w := a.bench
 	w.journal.enter("verify")
-	script := fmt.Sprintf(gatherScript, buildMark, a.system().InBox, sandbox.Workspace, build.Quote(a.tree().InBox), a.stage().InBox)
+	script := fmt.Sprintf(gatherScript, buildMark, a.system().InBox, sandbox.Workspace, shellword.Quote(a.tree().InBox), a.stage().InBox)
 	if _, err := a.box.Exec(ctx, sandbox.Command{Script: script, Output: io.Discard}); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -72,7 +73,7 @@ func (c *container) exec(ctx context.Context, cmd Command) (Exit, error) {
 // compose returns the line of shell that runs cmd.
 func (c *container) compose(cmd Command) (string, error) {
 	var line strings.Builder
-	fmt.Fprintf(&line, "cd %s || exit 126; ", quote(cmp.Or(cmd.Dir, Workspace)))
+	fmt.Fprintf(&line, "cd %s || exit 126; ", shellword.Join(cmp.Or(cmd.Dir, Workspace)))
 	env := map[string]string{}
 	if c.cpu != "" {
 		env["QEMU_CPU"] = c.cpu
@@ -82,13 +83,13 @@ func (c *container) compose(cmd Command) (string, error) {
 		if !variableName.MatchString(name) {
 			return "", fmt.Errorf("%q is not the name of a variable", name)
 		}
-		fmt.Fprintf(&line, "export %s=%s; ", name, quote(env[name]))
+		fmt.Fprintf(&line, "export %s=%s; ", name, shellword.Join(env[name]))
 	}
 	// In a session of its own, a script's `kill 0` reaches only itself.
 	if len(cmd.Script) < longestArgument {
-		fmt.Fprintf(&line, "exec ${session:-} /bin/sh -c %s", quote(cmd.Script))
+		fmt.Fprintf(&line, "exec ${session:-} /bin/sh -c %s", shellword.Join(cmd.Script))
 	} else {
-		fmt.Fprintf(&line, `script=$(mktemp) && printf %%s %s >"$script" && exec ${session:-} /bin/sh "$script"`, quote(cmd.Script))
+		fmt.Fprintf(&line, `script=$(mktemp) && printf %%s %s >"$script" && exec ${session:-} /bin/sh "$script"`, shellword.Join(cmd.Script))
 	}
 	if strings.ContainsRune(line.String(), 0) {
 		return "", errors.New("the command holds a NUL byte")
@@ -103,7 +104,7 @@ func (c *container) dispatch(ctx context.Context, line string, cmd Command) (rep
 	if inline && !cmd.Terminal && c.busy.TryLock() {
 		defer c.busy.Unlock()
 		if cmd.Stdin != nil {
-			line = fmt.Sprintf("printf %%s %s | { %s; }", quote(input), line)
+			line = fmt.Sprintf("printf %%s %s | { %s; }", shellword.Join(input), line)
 		}
 		return c.shell.run(ctx, line, cmd.Output)
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -153,12 +154,12 @@ func (p *Pool) buildLayer(ctx context.Context, e *engine, parent image, layer pl
 	if layer.Optional {
 		script += fmt.Sprintf("[ -e %s ] || { %s; } >%[1]s\n", baseRecord, parent.profile.Scripts.Installed)
 	}
-	script += "env " + quote(layer.Env...) + " sh " + platform.BuildScript + " </dev/null; cd /; rm -rf /tmp/layer"
+	script += "env " + shellword.Join(layer.Env...) + " sh " + platform.BuildScript + " </dev/null; cd /; rm -rf /tmp/layer"
 	container := containerName()
 	defer func() { _ = e.removeContainers(context.WithoutCancel(ctx), container) }() // a sweep finds what is left
 	// The settings go in by script, as the engine would write those of the container into the image.
 	args, env := p.runArgs(e, container, "image", parent)
-	args = slices.Concat(args, p.networkArgs(), []string{parent.name, "-c", "export " + quote(env...) + "\n" + script})
+	args = slices.Concat(args, p.networkArgs(), []string{parent.name, "-c", "export " + shellword.Join(env...) + "\n" + script})
 	if err := stream(ctx, e.host, Process{Args: e.command(args...), Stdin: packFiles(layer.Files), Stderr: log}); err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/shellword"
 )
 
 // Install implements Box.
@@ -31,7 +32,7 @@ func (c *container) Install(ctx context.Context, packages []string, output io.Wr
 	if err != nil || len(missing) == 0 {
 		return Exit{}, err
 	}
-	cmd := Command{Script: "set -- " + quote(missing...) + "\n" + c.image.profile.Scripts.Install, Dir: "/", Output: output, Env: map[string]string{"LC_ALL": "C"}}
+	cmd := Command{Script: "set -- " + shellword.Join(missing...) + "\n" + c.image.profile.Scripts.Install, Dir: "/", Output: output, Env: map[string]string{"LC_ALL": "C"}}
 	if !c.pool.local() || c.parent != nil || c.cold() {
 		return c.exec(ctx, cmd)
 	}

@@ -67,12 +67,3 @@ func orDiscard(w io.Writer) io.Writer {
 	}
 	return w
 }
-
-// quote returns words as a shell reads them back.
-func quote(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	return strings.Join(quoted, " ")
-}

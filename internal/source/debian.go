@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/portyard/portyard/internal/loopback"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -63,7 +64,7 @@ func (c *client) mirrorURL(path ...string) (string, error) {
 			return
 		}
 		mirror := &debianMirror{url: u}
-		if !isLoopback(u.Host) {
+		if !loopback.Is(u.Host) {
 			settings, _ := exec.Command("apt-config", "dump").Output()
 			for _, m := range aptProxySetting.FindAllStringSubmatch(string(settings), -1) {
 				if strings.EqualFold(m[1], u.Scheme) {

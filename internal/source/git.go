@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"regexp"
@@ -15,6 +14,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/portyard/portyard/internal/loopback"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -133,7 +133,7 @@ func (c Config) gitAccess(l location) (gitCall, error) {
 	}
 	call := gitCall{env: []string{"GIT_ALLOW_PROTOCOL=https:" + l.scheme}}
 	token := c.Tokens[l.host]
-	if token == "" || l.scheme != "https" && !isLoopback(l.host) {
+	if token == "" || l.scheme != "https" && !loopback.Is(l.host) {
 		return call, nil
 	}
 	user, secret, hasUser := strings.Cut(token, ":")
@@ -176,11 +176,4 @@ func inherit(names ...string) []string {
 		}
 	}
 	return env
-}
-
-func isLoopback(host string) bool {
-	if name, _, err := net.SplitHostPort(host); err == nil {
-		host = name
-	}
-	return host == "localhost" || net.ParseIP(host).IsLoopback()
 }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -84,8 +85,8 @@ func (h *hostLimits) do(ctx context.Context, host string, request func() error) 
 			if faults++; faults == maxFaults {
 				return err
 			}
-			if err := sleep(ctx, time.Duration(faults)*firstPause); err != nil {
-				return err
+			if !wait.For(ctx, time.Duration(faults)*firstPause) {
+				return ctx.Err()
 			}
 		}
 	}
@@ -93,8 +94,8 @@ func (h *hostLimits) do(ctx context.Context, host string, request func() error) 
 
 func (l *hostLimit) wait(ctx context.Context) error {
 	for {
-		if err := sleep(ctx, l.limiter.Reserve().Delay()); err != nil {
-			return err
+		if !wait.For(ctx, l.limiter.Reserve().Delay()) {
+			return ctx.Err()
 		}
 		l.mu.Lock()
 		left := time.Until(l.pausedUntil)
@@ -102,8 +103,8 @@ func (l *hostLimit) wait(ctx context.Context) error {
 		if left <= 0 {
 			return nil
 		}
-		if err := sleep(ctx, left); err != nil {
-			return err
+		if !wait.For(ctx, left) {
+			return ctx.Err()
 		}
 	}
 }
@@ -137,13 +138,4 @@ func (l *hostLimit) refused(retryAfter, patience time.Duration) bool {
 		l.pausedUntil = asked
 	}
 	return true
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -11,8 +11,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -120,13 +120,13 @@ func (o *Outputs) script(files []file) string {
 		}
 	}
 	var script strings.Builder
-	script.WriteString(loadScript + "libraries=" + build.Quote(strings.Join(libraries, ":")) + "\n")
+	script.WriteString(loadScript + "libraries=" + shellword.Quote(strings.Join(libraries, ":")) + "\n")
 	for i, f := range files {
 		check := "resolve"
 		if f.kind == typeProgram {
 			check = "start"
 		}
-		fmt.Fprintf(&script, "%s %d %s %s 2>/dev/null &\n", check, i, build.Quote(path.Join(f.folder.InBox, f.name)), build.Quote(f.interpreter))
+		fmt.Fprintf(&script, "%s %d %s %s 2>/dev/null &\n", check, i, shellword.Quote(path.Join(f.folder.InBox, f.name)), shellword.Quote(f.interpreter))
 		if (i+1)%startsAtOnce == 0 {
 			script.WriteString("wait\n")
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
@@ -56,7 +57,7 @@ func (w *worker) beat(ctx context.Context) error {
 		case <-lost:
 		case <-w.urgent:
 		case <-w.newsy:
-			sleep(ctx, newsDelay)
+			wait.For(ctx, newsDelay)
 		}
 	}
 }
@@ -132,7 +133,7 @@ func (w *worker) watchVitals(ctx context.Context) {
 		if news {
 			signal(w.urgent)
 		}
-		if !sleep(ctx, vitalsInterval) {
+		if !wait.For(ctx, vitalsInterval) {
 			return
 		}
 	}

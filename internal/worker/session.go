@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/internal/port"
+	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
@@ -80,7 +81,7 @@ func (s *session) close() map[string]string {
 // streamLog stages the log as it grows, for followers and in case the node dies.
 func (s *session) streamLog(ctx context.Context) {
 	upload := jetstream.Upload(s.held.id, protocol.LiveLog)
-	for sent := int64(0); sent < protocol.MaxLiveLogBytes && sleep(ctx, liveLogInterval); {
+	for sent := int64(0); sent < protocol.MaxLiveLogBytes && wait.For(ctx, liveLogInterval); {
 		info, err := s.log.Stat()
 		for err == nil && sent < min(info.Size(), protocol.MaxLiveLogBytes) {
 			text := make([]byte, min(info.Size()-sent, jetstream.ChunkBytes))

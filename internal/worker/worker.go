@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/internal/port"
+	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
@@ -144,7 +145,7 @@ func (w *worker) pull(taking, building, alive context.Context, lane protocol.Lan
 		delivery, err := puller.Next(taking)
 		if err != nil {
 			if !errors.Is(err, jetstream.ErrNotFound) || !w.Conn.Connected() {
-				sleep(taking, errorRest)
+				wait.For(taking, errorRest)
 			}
 			continue
 		}
@@ -162,13 +163,13 @@ func (w *worker) pull(taking, building, alive context.Context, lane protocol.Lan
 			if taking.Err() == nil {
 				w.log().Warn("a claim was refused", "error", err)
 			}
-			sleep(taking, 4*errorRest)
+			wait.For(taking, 4*errorRest)
 			continue
 		}
 		delivery.Done()
 		if grant.Job == nil {
 			w.Slots.giveBack()
-			sleep(taking, grant.Rest)
+			wait.For(taking, grant.Rest)
 			continue
 		}
 		held := w.hold(building, alive, request.ID, grant)
@@ -193,15 +194,5 @@ func signal(channel chan struct{}) {
 	select {
 	case channel <- struct{}{}:
 	default:
-	}
-}
-
-// sleep waits, and reports whether ctx outlived the wait.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
 	}
 }

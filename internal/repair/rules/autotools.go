@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -83,13 +84,13 @@ func automakeFiles(b *broken) []*draft {
 		case gnuText.MatchString(name):
 			d.prepareFirst("touch " + name)
 		case path.Base(name) == "config.rpath":
-			d.prepareFirst("install -D /usr/share/gettext/config.rpath " + build.Quote(name))
+			d.prepareFirst("install -D /usr/share/gettext/config.rpath " + shellword.Quote(name))
 		case path.Base(name) == "ltmain.sh":
 			d.prepareFirst("libtoolize --copy --force")
 		}
 	}
 	for _, folder := range captures(macroFolder, b.errors) {
-		d.prepareFirst("mkdir -p " + build.Quote("./"+folder))
+		d.prepareFirst("mkdir -p " + shellword.Quote("./"+folder))
 	}
 	for file, command := range helperTools {
 		if strings.Contains(b.Failure.Message, file) && b.Failure.Phase != protocol.PhaseBuild {

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/shellword"
 )
 
 var staleLock = regexp.MustCompile(`lock file .* (?:needs to be updated|because --locked)`)
@@ -25,7 +25,7 @@ func crateUpgrade(b *broken) []*draft {
 	for _, name := range captures(failedCrate, b.Output) {
 		// Only a crate with a source is a dependency.
 		for _, version := range captures(regexp.MustCompile(`name = "`+name+`"\nversion = "([^"]+)"\nsource = `), lock) {
-			names, specs = addNew(names, name), append(specs, "-p "+build.Quote(name+"@"+version))
+			names, specs = addNew(names, name), append(specs, "-p "+shellword.Quote(name+"@"+version))
 		}
 	}
 	if len(specs) == 0 {

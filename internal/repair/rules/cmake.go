@@ -8,6 +8,7 @@ import (
 
 	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/scout"
+	"github.com/portyard/portyard/internal/shellword"
 )
 
 var (
@@ -76,7 +77,7 @@ func (b *broken) soughtByModule(name string) []provider {
 		}
 	}
 	if module == "" {
-		scratch, _ := b.try(b.Recipe, "find /usr/share/cmake* -iname "+build.Quote("Find"+name+".cmake")+" -exec cat {} +")
+		scratch, _ := b.try(b.Recipe, "find /usr/share/cmake* -iname "+shellword.Quote("Find"+name+".cmake")+" -exec cat {} +")
 		module = scratch.Output
 	}
 	var found []provider

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -136,9 +137,9 @@ func (d *draft) addArguments(call *regexp.Regexp, args []string) *draft {
 
 func quoteArgument(arg string) string {
 	if name, value, ok := strings.Cut(arg, "="); ok && value == "" {
-		return build.Quote(name) + "="
+		return shellword.Quote(name) + "="
 	}
-	return build.Quote(arg)
+	return shellword.Quote(arg)
 }
 
 func (d *draft) replaceInSteps(old, with string) *draft {

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/shellword"
 )
 
 var (
@@ -180,7 +181,7 @@ func goExamples(b *broken) []*draft {
 		return nil
 	}
 	list := strings.Join(folders, ", ")
-	rest := "$(go list -buildvcs=false -e ./... | grep -vE " + build.Quote("/("+strings.Join(folders, "|")+")(/|$)") + ")"
+	rest := "$(go list -buildvcs=false -e ./... | grep -vE " + shellword.Quote("/("+strings.Join(folders, "|")+")(/|$)") + ")"
 	d := b.draft("Leave %s out of the build", list).concede("%s is not built", list).replaceInSteps("./...", rest)
 	d.Retarget = true
 	return d.only()

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/mod/module"
 
 	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/internal/tree"
 	"github.com/portyard/portyard/protocol"
 )
@@ -122,7 +123,7 @@ func goSums(b *broken) []*draft {
 	d := b.draft("Record the modules that the code imports").because("go.mod and go.sum lack modules that the build needs.")
 	script := ""
 	for _, lost := range captures(lostReplacement, b.errors) {
-		script += "go mod edit -dropreplace " + build.Quote(lost) + "\n"
+		script += "go mod edit -dropreplace " + shellword.Quote(lost) + "\n"
 	}
 	if _, ok := d.pinModules(script + "resolve"); !ok {
 		d.pinModules(script + "go mod tidy -e")
@@ -202,7 +203,7 @@ func goUpgrade(b *broken) []*draft {
 		if b.says(linkerError) {
 			links = `go build -o "$log.bin/" ./... >"$log" 2>&1`
 		}
-		if scratch, ok := d.pinModules(fmt.Sprintf(smallestUpgrade, build.Quote(failed.module), build.Quote(failed.pkg), links)); ok {
+		if scratch, ok := d.pinModules(fmt.Sprintf(smallestUpgrade, shellword.Quote(failed.module), shellword.Quote(failed.pkg), links)); ok {
 			d.Summary = "Upgrade " + failed.module + " to " + strings.Join(captures(upgradedTo, scratch.Output), "")
 			return d.only()
 		}

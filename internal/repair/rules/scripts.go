@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/internal/tree"
 	"github.com/portyard/portyard/protocol"
 )
@@ -24,7 +25,7 @@ func shippedBinaries(b *broken) []*draft {
 		magic, _ := b.tree.Head(name, 7)
 		compiled := strings.HasPrefix(magic, "\x7fELF") || strings.HasPrefix(magic, "\xcf\xfa\xed\xfe") || magic == "!<arch>"
 		if compiled && !strings.Contains(strings.ToLower(path.Dir(name)), "test") {
-			words = append(words, build.Quote("./"+name))
+			words = append(words, shellword.Quote("./"+name))
 		}
 	}
 	if len(words) == 0 {
@@ -45,7 +46,7 @@ func scriptMode(b *broken) []*draft {
 		start, _ := b.tree.Head(name, 2)
 		isCited := slices.ContainsFunc(cited, func(script string) bool { return path.Base(script) == path.Base(name) })
 		if info := b.tree.Stat(name); info != nil && info.Mode()&0o100 == 0 && (start == "#!" || isCited && start != "\x7fE") {
-			words = append(words, build.Quote("./"+name))
+			words = append(words, shellword.Quote("./"+name))
 		}
 	}
 	if len(words) == 0 {
@@ -67,7 +68,7 @@ func lineEndings(b *broken) []*draft {
 		}
 		start, _ := b.tree.Head(name, 200)
 		if line, _, _ := strings.Cut(start, "\n"); strings.HasPrefix(line, "#!") && strings.HasSuffix(line, "\r") {
-			words = append(words, build.Quote("./"+name))
+			words = append(words, shellword.Quote("./"+name))
 		}
 	}
 	if len(words) == 0 {
@@ -137,7 +138,7 @@ func makeTarget(b *broken) []*draft {
 	for _, target := range []string{"linux", "Linux", "posix", "generic", "unix", "all", "build", "gcc", b.Name, "lib", "shared"} {
 		if !slices.Contains(first(captures(makeRule, makefile), 1), target) && regexp.MustCompile(`(?m)^(?:[\w.-]+ +)*`+regexp.QuoteMeta(target)+`(?: +[\w.-]+)* *:(?:[^=]|$)`).MatchString(makefile) {
 			d := b.draft("Build the target %s", target).guess()
-			d.Recipe.Steps[at].Command += " " + build.Quote(target)
+			d.Recipe.Steps[at].Command += " " + shellword.Quote(target)
 			d.Retarget = true
 			drafts = append(drafts, d)
 		}

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/mod/semver"
 
-	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -85,14 +85,14 @@ fi`
 // fetchToolchain pins a release by its published checksum. A site that cannot be reached leaves
 // the failure to other rules.
 func (b *broken) fetchToolchain(name, url, install string) []*draft {
-	scratch, err := b.Try(b.ctx, b.Recipe, "curl -fsSL --max-time 30 "+build.Quote(url+".sha256"))
+	scratch, err := b.Try(b.ctx, b.Recipe, "curl -fsSL --max-time 30 "+shellword.Quote(url+".sha256"))
 	sum := sha256Sum.FindString(scratch.Output)
 	if b.err = err; scratch.Code != 0 || sum == "" {
 		return nil
 	}
 	prefix := path.Join(toolchainRoot, name)
 	return b.draft("Fetch %s", name).setEnv("PATH", prefix+"/bin:"+cmp.Or(b.Recipe.Env["PATH"], systemPath)).
-		prepareFirst(fmt.Sprintf(fetchRelease, prefix, build.Quote(url), sum, install)).only()
+		prepareFirst(fmt.Sprintf(fetchRelease, prefix, shellword.Quote(url), sum, install)).only()
 }
 
 // toolchainSteps are the recipe's fetches, which a script of our own needs too.
