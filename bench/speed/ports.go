@@ -25,7 +25,7 @@ var subjects = []subject{
 	{"seqtk", "debian:trixie/seqtk", "C, make"},
 	{"ncdu", "debian:trixie/ncdu", "C, autotools"},
 	{"libyaml", "debian:trixie/libyaml", "C, autotools"},
-	{"xml-rs", "debian:trixie/rust-xml-rs", "Rust"},
+	{"strsim", "debian:trixie/rust-strsim", "Rust"},
 	{"hjson-go", "debian:trixie/hjson-go", "Go"},
 	{"gron", "debian:bookworm/gron", "Go"},
 }

@@ -1,7 +1,6 @@
 package port
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,7 +46,7 @@ func (a *attempt) verify(ctx context.Context) (err error) {
 		return err
 	}
 	if a.outputs.Cause == "" {
-		isa := cmp.Or(w.job.Options.ISA, verify.DefaultISA)
+		isa := w.isa()
 		if err := a.outputs.Load(ctx, func() (sandbox.Box, error) { return a.box.Bare(ctx, isa) }, isa, w.journal); err != nil {
 			return err
 		}

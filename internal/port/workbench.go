@@ -1,6 +1,7 @@
 package port
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/repair"
 	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/verify"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -30,6 +32,8 @@ type workbench struct {
 
 	// emulate is set once the host-speed layer is ruled out for this source.
 	emulate bool
+	// opened is set once a container has been asked for.
+	opened bool
 	// layerCleared holds the signatures of failures that happen under emulation too.
 	layerCleared []string
 	// refusals holds what verification found, by the signature of each failure that it reported.
@@ -125,10 +129,15 @@ func (w *workbench) open(ctx context.Context, recipe protocol.Recipe) error {
 	if w.job.Options.RefreshImage {
 		freshAfter = w.job.CreatedAt
 	}
+	// Most first builds pass, and most later ones are trials that may not.
+	var bareISA string
+	if !w.opened {
+		w.opened, bareISA = true, w.isa()
+	}
 	resume := w.clock.pause()
 	next.box, err = w.sandboxes.Open(ctx, sandbox.Spec{
 		Job: w.job.ID, Platform: w.job.Platform, Image: w.job.Options.Image, Toolchains: recipe.Toolchains, Dir: workspace,
-		NoAccel: w.emulate, CPU: w.job.Options.EmulateCPU, FreshAfter: freshAfter, Progress: w.journal,
+		NoAccel: w.emulate, CPU: w.job.Options.EmulateCPU, BareISA: bareISA, FreshAfter: freshAfter, Progress: w.journal,
 	})
 	resume()
 	if err != nil {
@@ -137,6 +146,9 @@ func (w *workbench) open(ctx context.Context, recipe protocol.Recipe) error {
 	w.current = next
 	return nil
 }
+
+// isa is the oldest CPU that the outputs must load on.
+func (w *workbench) isa() string { return cmp.Or(w.job.Options.ISA, verify.DefaultISA) }
 
 // discard removes the current attempt while the port goes on.
 func (w *workbench) discard() {

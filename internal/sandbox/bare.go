@@ -26,6 +26,32 @@ grep -vxFf "$ARCHIVE.replaced" "$ARCHIVE.all" | tar -cf "$ARCHIVE" --hard-derefe
 // Bare implements Box. The second container starts from the image without the layer, while the first
 // packs what it has gained.
 func (c *container) Bare(ctx context.Context, isa string) (Box, error) {
+	archive := "changes-" + rand.Text()
+	env := map[string]string{"ARCHIVE": scratchMount + "/" + archive, "DATABASE": c.image.profile.Scripts.Database}
+	defer os.Remove(filepath.Join(c.scratch, archive))
+	var packed string
+	var packErr error
+	var packing sync.WaitGroup
+	packing.Go(func() { packed, packErr = c.script(ctx, packChanges, env) })
+	bare, err := c.takeSpare(ctx, isa)
+	if bare == nil && err == nil {
+		bare, err = c.startBare(ctx, isa)
+	}
+	packing.Wait()
+	if err != nil {
+		return nil, err
+	}
+	if err = packErr; err == nil && strings.HasSuffix(packed, "packed\n") {
+		_, err = bare.script(ctx, `exec tar -xf "$ARCHIVE" -C /`, env)
+	}
+	if err != nil {
+		return nil, errors.Join(err, bare.Close())
+	}
+	return bare, nil
+}
+
+// startBare starts a container that has none of c's changes yet.
+func (c *container) startBare(ctx context.Context, isa string) (*container, error) {
 	spec := c.spec
 	spec.NoAccel = true
 	img, err := c.pool.image(ctx, spec)
@@ -45,34 +71,58 @@ func (c *container) Bare(ctx context.Context, isa string) (Box, error) {
 		}()
 		return nil
 	})
-	if err := bare.inherit(ctx, isa); err != nil {
+	if err = bare.start(ctx, []string{"--network=none"}); err == nil && c.pool.emulated() {
+		err = bare.useISA(ctx, isa)
+	}
+	if err != nil {
 		return nil, errors.Join(err, bare.Close())
 	}
 	return bare, nil
 }
 
-func (c *container) inherit(ctx context.Context, isa string) error {
-	archive := "changes-" + rand.Text()
-	env := map[string]string{"ARCHIVE": scratchMount + "/" + archive, "DATABASE": c.image.profile.Scripts.Database}
-	defer os.Remove(filepath.Join(c.scratch, archive))
-	var packed string
-	var packErr error
-	var packing sync.WaitGroup
-	packing.Go(func() { packed, packErr = c.parent.script(ctx, packChanges, env) })
-	err := c.start(ctx, []string{"--network=none"})
-	packing.Wait()
-	if err = errors.Join(err, packErr); err != nil {
-		return err
-	}
-	if strings.HasSuffix(packed, "packed\n") {
-		if _, err := c.script(ctx, `exec tar -xf "$ARCHIVE" -C /`, env); err != nil {
-			return err
+// startSpare starts the bare box of Spec.BareISA while the build leaves a core idle.
+func (c *container) startSpare() {
+	ctx, cancel := context.WithCancel(c.pool.lifetime)
+	spare := make(chan *container, 1)
+	c.spare, c.dropSpare = spare, cancel
+	go func() {
+		var bare *container
+		// Waiting for the image is nothing to tell the job of. Bare tries again, and reports.
+		if _, err := c.pool.image(ctx, c.plainSpec()); err == nil {
+			bare, _ = c.startBare(ctx, c.spec.BareISA)
 		}
+		spare <- bare
+	}()
+}
+
+// plainSpec asks quietly for the image of c's bare boxes.
+func (c *container) plainSpec() Spec {
+	return Spec{Platform: c.spec.Platform, Image: c.spec.Image, Toolchains: c.spec.Toolchains, NoAccel: true, Progress: quiet}
+}
+
+// takeSpare returns the bare box that was started ahead for isa, or nil.
+func (c *container) takeSpare(ctx context.Context, isa string) (*container, error) {
+	if c.spare == nil || isa != c.spec.BareISA {
+		return nil, nil
 	}
-	if !c.pool.emulated() {
-		return nil
+	select {
+	case bare := <-c.spare:
+		c.spare = nil
+		c.dropSpare()
+		return bare, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
-	return c.useISA(ctx, isa)
+}
+
+func (c *container) closeSpare() {
+	if c.spare == nil {
+		return
+	}
+	c.dropSpare()
+	if bare := <-c.spare; bare != nil {
+		_ = bare.Close() // it never fails
+	}
 }
 
 // script runs one of the sandbox's own scripts, which must succeed, and returns its output.

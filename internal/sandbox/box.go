@@ -50,6 +50,8 @@ type Spec struct {
 	NoAccel bool
 	// CPU is the emulator's CPU model; empty is its default. Boards ignore it.
 	CPU string
+	// BareISA names the ISA of a likely call of Bare, whose container then starts during the build.
+	BareISA string
 	// FreshAfter has the platform's images built anew if they are older than it.
 	FreshAfter time.Time
 	// Progress is told of slow preparations, such as an image build.

@@ -42,6 +42,9 @@ type container struct {
 	// children counts bare boxes that are still being removed.
 	children sync.WaitGroup
 	close    func() error
+	// spare delivers the bare box that was started ahead, or nil if it failed to start.
+	spare     chan *container
+	dropSpare context.CancelFunc
 
 	mu   sync.Mutex
 	last report
@@ -75,11 +78,13 @@ func (p *Pool) Open(ctx context.Context, spec Spec) (Box, error) {
 	}
 	if img.accelerated {
 		// The load check's image gets ready during the build; Bare reports any failure.
-		plain := Spec{Platform: spec.Platform, Toolchains: spec.Toolchains, NoAccel: true, Progress: quiet}
-		p.background.Go(func() { _, _ = p.image(p.lifetime, plain) })
+		p.background.Go(func() { _, _ = p.image(p.lifetime, c.plainSpec()) })
 	}
 	if err := c.prepare(ctx); err != nil {
 		return nil, errors.Join(err, c.Close())
+	}
+	if spec.BareISA != "" && p.local() {
+		c.startSpare()
 	}
 	return c, nil
 }
@@ -203,6 +208,7 @@ func (c *container) shutDown() error {
 	defer c.pool.open.Add(-1)
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	defer cancel()
+	c.closeSpare()
 	if c.shell != nil {
 		c.killAll()
 		c.handBack(ctx)

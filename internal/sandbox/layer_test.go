@@ -92,13 +92,26 @@ func TestToolsRunAtHostSpeed(t *testing.T) {
 
 func TestBareRefusesInstructionsBeyondTheISA(t *testing.T) {
 	needLayer(t)
-	box := open(t, testbed.Sandboxes(t), sandbox.Spec{})
+	// One of the three bare boxes starts before the programs are built.
+	box := open(t, testbed.Sandboxes(t), sandbox.Spec{BareISA: "rv64gc_zbb"})
 	run(t, box, `build() { echo "int main() { asm volatile(\"$2\" ::: \"t0\"); }" | cc -march=rv64gcv_zba_zbb -xc - -o $1; }
 		build zba 'sh1add t0, t0, t0'; build zbb 'cpop t0, t0'; build v 'vsetvli t0, zero, e8, m1, ta, ma'`)
 	for isa, want := range map[string]string{"rv64gc": "132 132 132", "rv64gc_zbb": "132 0 132", "rva23u64": "0 0 0"} {
 		if got := run(t, bare(t, box, isa), `echo $(for p in zba zbb v; do (./$p && echo 0 || echo $?) 2>/dev/null; done)`); got != want {
 			t.Errorf("on %s, programs with zba, zbb and v exit with %s; want %s", isa, got, want)
 		}
+	}
+}
+
+func TestAnUnusedBareBoxGoesWithItsParent(t *testing.T) {
+	home := t.TempDir()
+	box := open(t, homePool(t, home, "node"), sandbox.Spec{BareISA: "rv64gc"})
+	run(t, box, "echo 'int main(void) { return 0; }' | cc -xc -")
+	if err := box.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if left := containersOf(t, home); left != "" {
+		t.Errorf("containers are left: %s", left)
 	}
 }
 
