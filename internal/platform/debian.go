@@ -35,6 +35,8 @@ var debian = &Profile{
 	},
 	ReadPackages: readDebianPackages,
 	ReadFiles:    readDebianContents,
+	IsList:       regexp.MustCompile(`_(Packages|InRelease|Release|Release\.gpg)$`),
+	NarrowLists:  narrowDebianLists,
 	Newer:        newerDebianVersion,
 
 	install: "apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends",

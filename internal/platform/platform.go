@@ -37,6 +37,9 @@ type Profile struct {
 	// Both ignore files that are not theirs.
 	ReadPackages func(name string, content io.Reader, found func(Package)) error
 	ReadFiles    func(name string, content io.Reader, found func(path, pkg []byte)) error
+	// NarrowLists, if set, cuts the catalog's files that IsList matches down to what installing wanted can need.
+	NarrowLists func(lists map[string][]byte, wanted []string, installed map[string]string) map[string][]byte
+	IsList      *regexp.Regexp
 	// Newer reports whether version a supersedes b.
 	Newer func(a, b string) bool
 	// BorrowsFiles names a platform whose file index fills the gaps in this one's.

@@ -28,9 +28,13 @@ func (c *container) Install(ctx context.Context, packages []string, output io.Wr
 	if len(packages) == 0 {
 		return Exit{}, nil
 	}
-	missing, err := c.missing(ctx, packages)
-	if err != nil || len(missing) == 0 {
+	found, err := c.pool.describe(ctx, c.image)
+	if err != nil {
 		return Exit{}, err
+	}
+	missing := slices.DeleteFunc(slices.Clone(packages), func(name string) bool { return found.Installed[name] != "" })
+	if len(missing) == 0 {
+		return Exit{}, nil
 	}
 	cmd := Command{Script: "set -- " + shellword.Join(missing...) + "\n" + c.image.profile.Scripts.Install, Dir: "/", Output: output, Env: map[string]string{"LC_ALL": "C"}}
 	if !c.pool.local() || c.parent != nil || c.cold() {
@@ -43,21 +47,15 @@ func (c *container) Install(ctx context.Context, packages []string, output io.Wr
 	cmd.Env["CATALOG"] = path.Join(catalogMount, filepath.Base(list.dir))
 	cmd.Env["CACHED"] = path.Join(catalogMount, downloadsFolder)
 	cmd.Env["DOWNLOADS"] = path.Join(scratchMount, downloadsFolder)
+	if c.image.profile.NarrowLists != nil {
+		cmd.Env["NARROW"], _ = c.narrowLists(list, missing, found.Installed) // the whole lists do as well
+	}
 	defer c.keepDownloads(list)
 	return c.exec(ctx, cmd)
 }
 
 // cold reports whether the box does without the node's caches, as full emulation does.
 func (c *container) cold() bool { return c.spec.NoAccel && c.pool.emulated() }
-
-// missing returns the packages that the image lacks.
-func (c *container) missing(ctx context.Context, packages []string) ([]string, error) {
-	found, err := c.pool.describe(ctx, c.image)
-	if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(slices.Clone(packages), func(name string) bool { return found.Installed[name] != "" }), nil
-}
 
 // keepDownloads shares the packages that the box fetched. A build can write anything to its own
 // folder, so only copies that match the signed lists' digests are kept. The cache is best effort.

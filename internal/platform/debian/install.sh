@@ -7,8 +7,13 @@ apt_install() {
 if [ -n "${CATALOG:-}" ]; then
   mkdir -p "$DOWNLOADS/partial"
   ln -sf "$CACHED"/*.deb "$DOWNLOADS/"
-  set -- -o Dir::State::Lists="$CATALOG" -o Dir::Cache::srcpkgcache="$CATALOG/srcpkgcache.bin" -o Dir::Cache::pkgcache= \
-    -o Dir::Cache::Archives="$DOWNLOADS" -o APT::Sandbox::User=root -o APT::Architectures=riscv64
+  set -- -o Dir::Cache::pkgcache= -o Dir::Cache::Archives="$DOWNLOADS" -o APT::Sandbox::User=root -o APT::Architectures=riscv64
+  # Narrowed lists serve unless a conflict or an error needs the whole picture.
+  if [ -n "${NARROW:-}" ] && apt_install "$@" -o Dir::State::Lists="$NARROW" -o Dir::Cache::srcpkgcache= --no-remove --simulate >/dev/null 2>&1; then
+    set -- "$@" -o Dir::State::Lists="$NARROW" -o Dir::Cache::srcpkgcache=
+  else
+    set -- "$@" -o Dir::State::Lists="$CATALOG" -o Dir::Cache::srcpkgcache="$CATALOG/srcpkgcache.bin"
+  fi
   apt_install "$@" && exit
   status=$?
   # Fresh lists cure only a failed download: the archive may have moved on since the shared ones were made.

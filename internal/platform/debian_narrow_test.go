@@ -1,0 +1,78 @@
+package platform
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const wideList = `Package: wanted
+Version: 1
+Pre-Depends: early
+Depends: first (>= 1) | second:any, virtual, current, outdated
+Recommends: unrelated
+
+Package: early
+Version: 1
+Depends: wanted
+
+Version: 1
+Package: first
+
+Package: second
+Version: 1
+
+Package: provider
+Version: 1
+Provides: other, virtual (= 1)
+
+Package: current
+Version: 1
+Depends: behind-current
+
+Package: behind-current
+Version: 1
+
+Package: outdated
+Version: 2
+Depends: behind-outdated
+
+Package: behind-outdated
+Version: 1
+
+Package: unrelated
+Version: 1
+`
+
+func TestNarrowListsHoldAllThatAnInstallCanDrawIn(t *testing.T) {
+	narrow := narrowDebianLists(map[string][]byte{
+		"main_Packages": []byte(wideList), "security_Packages": []byte("Package: second\nVersion: 2\n"), "updates_Packages": nil, "main_InRelease": []byte("signed"),
+	}, []string{"wanted", "unknown"}, map[string]string{"current": "1", "outdated": "1"})
+
+	var names []string
+	for line := range strings.Lines(string(narrow["main_Packages"])) {
+		if name, found := strings.CutPrefix(line, "Package: "); found {
+			names = append(names, strings.TrimSpace(name))
+		}
+	}
+	slices.Sort(names)
+	if want := strings.Fields("behind-outdated current early first outdated provider second wanted"); !slices.Equal(names, want) {
+		t.Errorf("kept %v, want %v", names, want)
+	}
+	if len(narrow) != 4 || string(narrow["security_Packages"]) != "Package: second\nVersion: 2\n\n" || string(narrow["main_InRelease"]) != "signed" {
+		t.Errorf("the other lists: %q", narrow)
+	}
+}
+
+func FuzzNarrowLists(f *testing.F) {
+	f.Add([]byte(wideList), "wanted")
+	f.Fuzz(func(t *testing.T, list []byte, wanted string) {
+		narrow := narrowDebianLists(map[string][]byte{"a_Packages": list}, []string{wanted}, nil)
+		for text := range bytes.SplitSeq(narrow["a_Packages"], []byte("\n\n")) {
+			if !bytes.Contains(list, text) {
+				t.Errorf("%q is not in the list", text)
+			}
+		}
+	})
+}

@@ -1,0 +1,48 @@
+package sandbox
+
+import (
+	"crypto/rand"
+	"errors"
+	"os"
+	"path"
+	"path/filepath"
+)
+
+// narrowLists writes, in the box's scratch folder, the part of the package lists that an install can
+// need, and returns where the box sees it. Reading whole lists takes longer than most installs.
+func (c *container) narrowLists(list *catalog, packages []string, installed map[string]string) (string, error) {
+	profile := c.image.profile
+	entries, err := os.ReadDir(list.dir)
+	if err != nil {
+		return "", err
+	}
+	lists := map[string][]byte{}
+	for _, entry := range entries {
+		if profile.IsList.MatchString(entry.Name()) {
+			if lists[entry.Name()], err = os.ReadFile(filepath.Join(list.dir, entry.Name())); err != nil {
+				return "", err
+			}
+		}
+	}
+	scratch, err := os.OpenRoot(c.scratch)
+	if err != nil {
+		return "", err
+	}
+	defer scratch.Close()
+	dir := "lists-" + rand.Text()
+	if err := scratch.Mkdir(dir, 0o755); err != nil {
+		return "", err
+	}
+	for name, content := range profile.NarrowLists(lists, packages, installed) {
+		// The box may have put a pipe or a link there.
+		file, err := scratch.OpenFile(path.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+		if err != nil {
+			return "", err
+		}
+		_, err = file.Write(content)
+		if err = errors.Join(err, file.Close()); err != nil {
+			return "", err
+		}
+	}
+	return path.Join(scratchMount, dir), nil
+}
