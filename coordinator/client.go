@@ -64,6 +64,13 @@ func (client *Client) Jobs(ctx context.Context, run string) ([]protocol.JobRecor
 	return changes.Jobs, err
 }
 
+// NotableJobs is a quicker Jobs for a large run. It leaves out the passes that have no concession or
+// failed test, and says of a waiting job only which it is and why it waits.
+func (client *Client) NotableJobs(ctx context.Context, run string) ([]protocol.JobRecord, error) {
+	changes, err := call[runChanges](ctx, client, opChanges, watchPoint{Run: run, Notable: true})
+	return changes.Jobs, err
+}
+
 // Job returns one job by its id.
 func (client *Client) Job(ctx context.Context, id string) (protocol.JobRecord, error) {
 	return call[protocol.JobRecord](ctx, client, opJob, id)

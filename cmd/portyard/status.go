@@ -31,7 +31,7 @@ func newStatusCommand() *cobra.Command {
 		Args:    cobra.MaximumNArgs(1),
 		RunE:    showStatus,
 	}
-	cmd.Flags().Bool("details", false, fmt.Sprintf("read every job's repairs, phases and log excerpt, even in a run of over %d jobs", maxDetailedJobs))
+	cmd.Flags().Bool("details", false, fmt.Sprintf("show every job with its repairs and log excerpt, even in a run of over %d jobs", maxDetailedJobs))
 	return cmd
 }
 
@@ -49,11 +49,17 @@ func showStatus(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	jobs, err := client.Jobs(cmd.Context(), run.ID)
+	details, _ := cmd.Flags().GetBool("details")
+	details = details || run.Tally.Total <= maxDetailedJobs
+	list := client.NotableJobs
+	if details || wantsJSON(cmd) {
+		list = client.Jobs
+	}
+	jobs, err := list(cmd.Context(), run.ID)
 	if err != nil {
 		return err
 	}
-	summary := report.NewSummary(run, describeJobs(cmd, &report.Writer{Home: state, Store: client, Run: run.ID}, jobs))
+	summary := report.NewSummary(run, describeJobs(cmd, &report.Writer{Home: state, Store: client, Run: run.ID}, jobs, details))
 	if _, err := os.Stat(state.Run(run.ID)); err == nil {
 		summary.Folder = state.Run(run.ID)
 	}
@@ -61,6 +67,9 @@ func showStatus(cmd *cobra.Command, args []string) error {
 		return printJSON(cmd, summary)
 	}
 	text := fmt.Sprintf("Run %s: %s, started %s\n\n%s", run.ID, run.State, run.CreatedAt.Local().Format(listedTime), formatResults(cmd, summary))
+	if len(jobs) < run.Tally.Total {
+		text += "A run this large is shown without its plain passes: --details lists them.\n"
+	}
 	if run.State == protocol.RunInterrupted {
 		text += fmt.Sprintf("Finish it with `portyard run --resume %s`.\n", run.ID)
 	}
@@ -71,11 +80,10 @@ func showStatus(cmd *cobra.Command, args []string) error {
 	return err
 }
 
-func describeJobs(cmd *cobra.Command, writer *report.Writer, jobs []protocol.JobRecord) []report.Row {
+func describeJobs(cmd *cobra.Command, writer *report.Writer, jobs []protocol.JobRecord, all bool) []report.Row {
 	rows := briefRows(jobs)
 	var group errgroup.Group
 	group.SetLimit(8)
-	all, _ := cmd.Flags().GetBool("details")
 	wanted := detailedRows(rows, all)
 	for index, job := range jobs {
 		if job.State == protocol.JobRunning && !job.StartedAt.IsZero() {
@@ -103,7 +111,7 @@ func detailedRows(rows []report.Row, all bool) []bool {
 		if row.Failed() {
 			failures++
 		}
-		wanted[index] = all || len(rows) <= maxDetailedJobs || row.Failed() && failures <= maxDetailedFailures
+		wanted[index] = all || row.Failed() && failures <= maxDetailedFailures
 	}
 	return wanted
 }

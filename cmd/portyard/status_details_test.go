@@ -13,8 +13,8 @@ func TestALargeRunIsDetailedOnlyInItsFirstFailures(t *testing.T) {
 	for index := range rows {
 		rows[index].Status = []protocol.Status{protocol.StatusPass, protocol.StatusFail}[index%2]
 	}
-	if slices.Contains(detailedRows(rows[:maxDetailedJobs], false), false) || slices.Contains(detailedRows(rows, true), false) {
-		t.Error("a small run, or one asked for in detail, has a job without details")
+	if slices.Contains(detailedRows(rows, true), false) {
+		t.Error("a run asked for in detail has a job without details")
 	}
 	for index, wanted := range detailedRows(rows, false) {
 		if want := rows[index].Failed() && index < 2*maxDetailedFailures; wanted != want {
