@@ -10,7 +10,7 @@ RUN CGO_ENABLED=0 go build -trimpath -ldflags '-s -w' -o /portyard ./cmd/portyar
 # The coordinator, the client commands, and a board node that drives its board over SSH.
 FROM ${BASE_IMAGE} AS tools
 RUN apt-get update \
- && apt-get install -y --no-install-recommends ca-certificates curl debian-archive-keyring git openssh-client \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends ca-certificates curl debian-archive-keyring git openssh-client \
  && rm -rf /var/lib/apt/lists/*
 ENV PORTYARD_HOME=/var/lib/portyard XDG_CACHE_HOME=/var/cache
 ENTRYPOINT ["portyard"]
@@ -25,7 +25,7 @@ CMD ["coordinator"]
 # A node runs its sandboxes in an engine of its own, so it needs a privileged container.
 FROM tools AS node
 RUN apt-get update \
- && apt-get install -y --no-install-recommends podman runc nftables iptables mmdebstrap qemu-user-static xz-utils zstd \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends podman runc nftables iptables mmdebstrap qemu-user-static xz-utils zstd \
  && rm -rf /var/lib/apt/lists/*
 COPY packaging/container/containers.conf /etc/containers/containers.conf
 COPY packaging/container/start-node /usr/local/bin/start-node

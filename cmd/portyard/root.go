@@ -37,6 +37,10 @@ func newRootCommand() *cobra.Command {
 	for _, constructor := range commands {
 		root.AddCommand(constructor())
 	}
+	root.InitDefaultHelpCmd()
+	if help, _, err := root.Find([]string{"help"}); err == nil {
+		help.Example = "  portyard help board add"
+	}
 	groupCommands(root)
 	return root
 }
@@ -45,7 +49,7 @@ func newRootCommand() *cobra.Command {
 func groupCommands(root *cobra.Command) {
 	for _, group := range []struct{ title, commands string }{
 		{"Port", "run retry replay shell cancel list cache"},
-		{"Read results", "runs status diff logs fetch patches web"},
+		{"Read results", "runs status diff history logs fetch patches web"},
 		{"This machine", "setup doctor probe clean"},
 		{"Fleet", "coordinator agent-node board-node nodes node board schedule prune backup restore"},
 	} {

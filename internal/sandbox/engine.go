@@ -34,10 +34,12 @@ type engine struct {
 	// maxFiles and maxProcesses are the host's hard limits, which a container may not be allowed to pass.
 	maxFiles     int
 	maxProcesses int
+	// seccomp is the path of a profile to use in place of the engine's own.
+	seccomp string
 }
 
-// probeScript avoids `podman info`, which takes longer than starting a container.
-const probeScript = `
+// probeScript avoids `podman info` where it can, as that takes longer than starting a container.
+const probeScript = allowHwprobe + `
 echo "uid $(id -u)"; echo "gid $(id -g)"; echo "cpus $(nproc)"
 awk '/^Max open files/ { print "files", $5 } /^Max processes/ { print "processes", $4 }' /proc/self/limits
 echo "pids $(cat /proc/sys/kernel/pid_max)"
@@ -53,8 +55,19 @@ for engine; do
   podman) version=$(podman --version 2>/dev/null) || continue ;;
   docker) version=$(docker info --format '{{.ServerVersion}} {{.SecurityOptions}}' 2>/dev/null) || continue ;;
   esac
-  echo "engine $engine"; echo "version ${version#podman version }"; exit
+  echo "engine $engine"; echo "version ${version#podman version }"
+  [ "$engine $(uname -m)" != "podman riscv64" ] || allow_hwprobe
+  exit 0
 done`
+
+// allowHwprobe copies podman's seccomp profile with one more call allowed. Without riscv_hwprobe,
+// which only reads, libraries on a board would pass over its extensions.
+const allowHwprobe = `allow_hwprobe() {
+  profile=$(podman info --format '{{.Host.Security.SECCOMPProfilePath}}') && [ -r "$profile" ] || return
+  ! grep -q riscv_hwprobe "$profile" || return
+  copy=${XDG_DATA_HOME:-$HOME/.local/share}/containers/portyard-seccomp.json
+  mkdir -p "${copy%/*}" && sed 's/"riscv_flush_icache"/&, "riscv_hwprobe"/' "$profile" >"$copy.$$" && mv "$copy.$$" "$copy" && echo "seccomp $copy"
+}`
 
 func findEngine(ctx context.Context, host Host, wanted string) (*engine, error) {
 	candidates := []string{podman, docker}
@@ -89,7 +102,7 @@ func findEngine(ctx context.Context, host Host, wanted string) (*engine, error) 
 		e.rootless, e.cgroups = strings.Contains(facts["version"], "rootless"), true
 		return e, nil
 	}
-	e.rootless, e.cgroups = e.uid != 0, facts["cgroups"] != ""
+	e.rootless, e.cgroups, e.seccomp = e.uid != 0, facts["cgroups"] != "", facts["seccomp"]
 	if facts["runc"] != "" {
 		// crun refuses cgroups in hybrid mode.
 		e.flags = []string{"--runtime", "runc"}
@@ -129,6 +142,9 @@ func (e *engine) runArgs(name string) []string {
 	if e.name == podman {
 		// Left on, podman hands over the proxy variables with their passwords.
 		args = append(args, "--http-proxy=false")
+	}
+	if e.seccomp != "" {
+		args = append(args, "--security-opt=seccomp="+e.seccomp)
 	}
 	return args
 }
