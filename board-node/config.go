@@ -43,8 +43,8 @@ func ConfigFromEnv() (Config, error) {
 	default:
 		return cfg, fmt.Errorf("PORTYARD_ALLOW_EMULATED is %q: use true or false", value)
 	}
-	remote, err := RemoteFromEnv()
-	if errors.Is(err, ErrNoBoard) && runtime.GOARCH == "riscv64" {
+	remote, err := remoteFromEnv()
+	if errors.Is(err, errNoBoard) && runtime.GOARCH == "riscv64" {
 		cfg.Name = "board"
 		return cfg, nil
 	}

@@ -102,19 +102,19 @@ func parsePort(text string) int {
 	return int(port)
 }
 
-// ErrNoBoard means that no setting names a board.
-var ErrNoBoard = errors.New("the native target needs a board: set PORTYARD_SSH_HOST to USER@HOST or to an alias from ~/.ssh/config, or use a fleet with --server")
+// errNoBoard means that no setting names a board.
+var errNoBoard = errors.New("the native target needs a board: set PORTYARD_SSH_HOST to USER@HOST or to an alias from ~/.ssh/config, or use a fleet with --server")
 
 var sshSettings = []string{"HOST", "HOSTNAME", "PORT", "USER", "IDENTITY_FILE"}
 
-// RemoteFromEnv reads the board from the PORTYARD_SSH_* settings, or else from Atesor's.
-func RemoteFromEnv() (Remote, error) {
+// remoteFromEnv reads the board from the PORTYARD_SSH_* settings, or else from Atesor's.
+func remoteFromEnv() (Remote, error) {
 	for _, prefix := range []string{"PORTYARD_SSH_", "ATESOR_SSH_"} {
-		if remote, err := remoteFromSettings(prefix); !errors.Is(err, ErrNoBoard) {
+		if remote, err := remoteFromSettings(prefix); !errors.Is(err, errNoBoard) {
 			return remote, err
 		}
 	}
-	return Remote{}, ErrNoBoard
+	return Remote{}, errNoBoard
 }
 
 func remoteFromSettings(prefix string) (Remote, error) {
@@ -132,7 +132,7 @@ func remoteFromSettings(prefix string) (Remote, error) {
 	}
 	switch {
 	case len(given) == 0:
-		return Remote{}, ErrNoBoard
+		return Remote{}, errNoBoard
 	case given["HOST"] != "" && len(given) > 1:
 		return Remote{}, fmt.Errorf("%[1]sHOST cannot be mixed with %[1]sHOSTNAME, _PORT, _USER or _IDENTITY_FILE: name the board in one way", prefix)
 	case given["HOST"] != "":

@@ -60,7 +60,7 @@ func TestRemoteFromEnv(t *testing.T) {
 				name, value, _ := strings.Cut(entry, "=")
 				t.Setenv(name, value)
 			}
-			remote, err := RemoteFromEnv()
+			remote, err := remoteFromEnv()
 			if got := remote.String() + remote.IdentityFile + remote.WorkDir + remote.ConfigFile; got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)
 			}

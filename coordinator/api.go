@@ -30,7 +30,6 @@ const (
 	opNodes       = "nodes"
 	opDrain       = "drain"
 	opEnrol       = "enrol"
-	opRemoveNode  = "remove-node"
 	opCache       = "cache"
 	opPutCache    = "put-cache"
 	opPutFixes    = "put-fixes"
@@ -57,7 +56,6 @@ func (c *Coordinator) serveClients() {
 	handle(c, opNodes, c.listNodes)
 	handle(c, opDrain, c.drain)
 	handle(c, opEnrol, c.enrol)
-	handle(c, opRemoveNode, c.removeNode)
 	handle(c, opCache, c.cache.list)
 	handle(c, opPutCache, c.cache.importEntries)
 	handle(c, protocol.OpFixes, c.fixes.list)

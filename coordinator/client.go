@@ -153,11 +153,6 @@ func (client *Client) Enrol(ctx context.Context, node string) error {
 	return client.do(ctx, opEnrol, node)
 }
 
-// RemoveNode forgets a node and requeues its jobs. It can join again unless its credentials are revoked.
-func (client *Client) RemoveNode(ctx context.Context, node string) error {
-	return client.do(ctx, opRemoveNode, node)
-}
-
 // CacheEntries returns the recipe cache, by name.
 func (client *Client) CacheEntries(ctx context.Context) ([]protocol.CacheEntry, error) {
 	return call[[]protocol.CacheEntry](ctx, client, opCache, nothing{})

@@ -131,7 +131,7 @@ type pruner struct {
 
 func (p *pruner) deleteRuns(ctx context.Context, runs []protocol.Run) error {
 	for _, run := range runs {
-		if err := p.c.DeleteRun(ctx, run.ID); errors.Is(err, jetstream.ErrUnavailable) || ctx.Err() != nil {
+		if err := p.c.deleteRun(ctx, run.ID); errors.Is(err, jetstream.ErrUnavailable) || ctx.Err() != nil {
 			return err
 		} else if err == nil { // Otherwise a retry has reopened it.
 			p.pruned.Runs++
@@ -145,7 +145,7 @@ func (p *pruner) evict(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	uses, err := p.c.ObjectUses(ctx)
+	uses, err := p.c.findUses(ctx)
 	if err != nil {
 		return err
 	}

@@ -34,8 +34,8 @@ type Disk struct {
 	Reserve int64
 }
 
-// Free returns the bytes left on the disk.
-func (d Disk) Free() (int64, error) {
+// free returns the bytes left on the disk.
+func (d Disk) free() (int64, error) {
 	var stat unix.Statfs_t
 	if err := unix.Statfs(d.Dir, &stat); err != nil {
 		return 0, fmt.Errorf("measure the disk of %s: %w", d.Dir, err)
@@ -46,7 +46,7 @@ func (d Disk) Free() (int64, error) {
 // Balance holds a part of the reserve as a file, which no other program can take, and gives it up
 // when the disk is nearly full. It returns the free space.
 func (d Disk) Balance() (int64, error) {
-	free, err := d.Free()
+	free, err := d.free()
 	if err != nil {
 		return 0, err
 	}
@@ -56,7 +56,7 @@ func (d Disk) Balance() (int64, error) {
 		if err := os.Remove(path); err != nil {
 			return 0, err
 		}
-		return d.Free()
+		return d.free()
 	case errors.Is(err, fs.ErrNotExist) && size > 0 && free > d.Reserve+2*size:
 		file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600)
 		if err != nil {
@@ -91,7 +91,7 @@ func (k *spaceKeeper) admit(size int64) error {
 	if size <= recordLikeBytes {
 		return nil
 	}
-	if free, err := k.disk.Free(); err != nil || free-size >= k.disk.Reserve {
+	if free, err := k.disk.free(); err != nil || free-size >= k.disk.Reserve {
 		return err
 	}
 	k.mu.Lock()

@@ -10,8 +10,8 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// ObjectUse is why an object is kept.
-type ObjectUse struct {
+// objectUse is why an object is kept.
+type objectUse struct {
 	// Kind is manifest, result, log, trace, outputs, checkpoint, recipe, source or image.
 	Kind string
 	// Essential objects are recipes, the manifests and results of stored runs, and all that
@@ -21,7 +21,7 @@ type ObjectUse struct {
 	LastUsed time.Time
 }
 
-type objectUses map[string]ObjectUse
+type objectUses map[string]objectUse
 
 func (uses objectUses) add(object *protocol.Object, kind string, essential bool, at time.Time) {
 	if object == nil {
@@ -43,9 +43,9 @@ func (uses objectUses) addAttempt(try protocol.Attempt, keepResult, keepAll bool
 	}
 }
 
-// ObjectUses returns every object that a record names, by name. Any other may be deleted, with a
+// findUses returns every object that a record names, by name. Any other may be deleted, with a
 // grace that covers the time since this call began.
-func (c *Coordinator) ObjectUses(ctx context.Context) (map[string]ObjectUse, error) {
+func (c *Coordinator) findUses(ctx context.Context) (map[string]objectUse, error) {
 	uses := objectUses{}
 	unfinished := map[string]bool{}
 	c.locked(func() {
@@ -96,9 +96,9 @@ func (c *Coordinator) eachNamed(ctx context.Context, pattern string, visit func(
 	})
 }
 
-// DeleteRun removes the records of a run that has ended or was interrupted. Its objects stay until
+// deleteRun removes the records of a run that has ended or was interrupted. Its objects stay until
 // they are found to have no use.
-func (c *Coordinator) DeleteRun(ctx context.Context, id string) error {
+func (c *Coordinator) deleteRun(ctx context.Context, id string) error {
 	var r *run
 	c.locked(func() { r = c.runs[id] })
 	if r == nil {

@@ -26,8 +26,8 @@ const (
 	chunkSubject = "$O." + objectBucket + ".C."
 	metaSubject  = "$O." + objectBucket + ".M."
 
-	// MaxObjectBytes is the size of the largest object.
-	MaxObjectBytes = 64 << 30
+	// maxObjectBytes is the size of the largest object.
+	maxObjectBytes = 64 << 30
 )
 
 var sha256Form = regexp.MustCompile(`^[0-9a-f]{64}$`)
@@ -107,8 +107,8 @@ func (o *Objects) Put(ctx context.Context, sum string, size int64, content io.Re
 	if !sha256Form.MatchString(sum) || size < 0 {
 		return protocol.Object{}, Errorf(ErrDamaged, "%.80q and %d are not a SHA-256 and a size", sum, size)
 	}
-	if size > MaxObjectBytes {
-		return protocol.Object{}, fmt.Errorf("an object of %d bytes is over the limit of %d GiB", size, MaxObjectBytes>>30)
+	if size > maxObjectBytes {
+		return protocol.Object{}, fmt.Errorf("an object of %d bytes is over the limit of %d GiB", size, maxObjectBytes>>30)
 	}
 	object := objectOf(sum, size)
 	defer o.lock(object.Name)()

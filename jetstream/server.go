@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -38,9 +37,6 @@ type Server struct {
 	lock   *flock.Flock
 	nats   *server.Server
 	socket *socket
-
-	mu      sync.Mutex
-	options *server.Options
 }
 
 // StartServer opens the store, or fails with ErrBusy. Its streams sync before they acknowledge.
@@ -67,7 +63,7 @@ func StartServer(ctx context.Context, config ServerConfig) (*Server, error) {
 }
 
 func (s *Server) start(ctx context.Context) error {
-	s.options = &server.Options{
+	options := &server.Options{
 		ServerName: "portyard",
 		Host:       "127.0.0.1",
 		DontListen: true,
@@ -82,10 +78,10 @@ func (s *Server) start(ctx context.Context) error {
 		TLSTimeout:  20,
 	}
 	if s.config.Configure != nil {
-		s.config.Configure(s.options)
+		s.config.Configure(options)
 	}
 	var err error
-	if s.nats, err = server.NewServer(s.options.Clone()); err != nil {
+	if s.nats, err = server.NewServer(options); err != nil {
 		return fmt.Errorf("configure the NATS server: %w", err)
 	}
 	log := &serverLog{logger: s.config.Logger, fatal: make(chan error, 1)}
@@ -120,19 +116,6 @@ func (s *Server) Connect(ctx context.Context, node string) (*Conn, error) {
 
 // URL is where the server listens, if ServerConfig.Configure made it.
 func (s *Server) URL() string { return s.nats.ClientURL() }
-
-// Reload changes users or certificates without a restart.
-func (s *Server) Reload(change func(*server.Options)) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	options := s.options.Clone()
-	change(options)
-	if err := s.nats.ReloadOptions(options.Clone()); err != nil {
-		return fmt.Errorf("reload the NATS server: %w", err)
-	}
-	s.options = options
-	return nil
-}
 
 // Close stops the server, and then lets another process have the store.
 func (s *Server) Close() {

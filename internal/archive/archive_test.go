@@ -128,11 +128,11 @@ func TestRefusals(t *testing.T) {
 		opts Options
 		want error
 	}{
-		"parent path":       {tarOf("a/../../b"), Options{}, ErrUnsafe},
-		"absolute path":     {tarOf(outside + "/b"), Options{}, ErrUnsafe},
-		"through a link":    {tarOf("a -> "+outside, "a/b"), Options{}, ErrUnsafe},
-		"folder turns link": {tarOf("a/", "a -> "+outside, "a/b"), Options{}, ErrUnsafe},
-		"hard link out":     {tarOf("a => ../b"), Options{}, ErrUnsafe},
+		"parent path":       {tarOf("a/../../b"), Options{}, errUnsafe},
+		"absolute path":     {tarOf(outside + "/b"), Options{}, errUnsafe},
+		"through a link":    {tarOf("a -> "+outside, "a/b"), Options{}, errUnsafe},
+		"folder turns link": {tarOf("a/", "a -> "+outside, "a/b"), Options{}, errUnsafe},
+		"hard link out":     {tarOf("a => ../b"), Options{}, errUnsafe},
 		"bytes":             {tarOf("four", "five"), Options{MaxBytes: 7}, ErrTooLarge},
 		"linked bytes":      {tarOf("four", "b => four"), Options{MaxBytes: 7}, ErrTooLarge},
 		"entries":           {tarOf("a", "b", "c"), Options{MaxEntries: 2}, ErrTooLarge},

@@ -58,11 +58,11 @@ func Pack(ctx context.Context, w io.Writer, roots ...Root) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(WriteTar(ctx, compressor, roots...), compressor.Close())
+	return cmp.Or(writeTar(ctx, compressor, roots...), compressor.Close())
 }
 
-// WriteTar is Pack without compression.
-func WriteTar(ctx context.Context, w io.Writer, roots ...Root) error {
+// writeTar is Pack without compression.
+func writeTar(ctx context.Context, w io.Writer, roots ...Root) error {
 	entries := tar.NewWriter(w)
 	buffer := make([]byte, bufferSize)
 	for _, root := range roots {

@@ -77,10 +77,10 @@ func (w *treeWriter) add(header *tar.Header, content io.Reader) error {
 func localName(name string) (string, error) {
 	clean := path.Clean(name)
 	if !filepath.IsLocal(clean) {
-		return "", fmt.Errorf("%w: %q lies outside its folder", ErrUnsafe, name)
+		return "", fmt.Errorf("%w: %q lies outside its folder", errUnsafe, name)
 	}
 	if strings.Count(clean, "/") >= maxDepth {
-		return "", fmt.Errorf("%w: folders nest more than %d deep", ErrUnsafe, maxDepth)
+		return "", fmt.Errorf("%w: folders nest more than %d deep", errUnsafe, maxDepth)
 	}
 	return clean, nil
 }
@@ -117,7 +117,7 @@ func (w *treeWriter) makeFolder(name string) error {
 			return err
 		}
 		if !info.IsDir() {
-			return fmt.Errorf("%w: it writes through %q, which is a link or a file", ErrUnsafe, name)
+			return fmt.Errorf("%w: it writes through %q, which is a link or a file", errUnsafe, name)
 		}
 	}
 	w.folders[name] = nil
@@ -127,7 +127,7 @@ func (w *treeWriter) makeFolder(name string) error {
 // create calls makeAt, which must fail on an existing name. As with tar, a later entry replaces an earlier one.
 func (w *treeWriter) create(name string, makeAt func(string) error) error {
 	if _, isFolder := w.folders[name]; isFolder {
-		return fmt.Errorf("%w: %q is both a folder and something else", ErrUnsafe, name)
+		return fmt.Errorf("%w: %q is both a folder and something else", errUnsafe, name)
 	}
 	at := filepath.Join(w.root, name)
 	if err := makeAt(at); !errors.Is(err, fs.ErrExist) {
@@ -172,7 +172,7 @@ func (w *treeWriter) link(name, target string) error {
 	from := filepath.Join(w.root, target)
 	info, err := os.Lstat(from)
 	if !inRealFolder || err != nil || info.IsDir() {
-		return fmt.Errorf("%w: %q is a hard link to %q, which it does not hold", ErrUnsafe, name, target)
+		return fmt.Errorf("%w: %q is a hard link to %q, which it does not hold", errUnsafe, name, target)
 	}
 	// Links count in full, since a copy of the tree expands them.
 	if err := w.reserve(info.Size()); err != nil {

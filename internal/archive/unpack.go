@@ -24,7 +24,7 @@ const (
 
 // Errors that say why an archive was refused.
 var (
-	ErrUnsafe   = errors.New("unsafe archive")
+	errUnsafe   = errors.New("unsafe archive")
 	ErrTooLarge = errors.New("too large")
 )
 

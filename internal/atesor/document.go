@@ -174,12 +174,3 @@ func checkVersion(top members) error {
 	}
 	return nil
 }
-
-func encode(document any) ([]byte, error) {
-	var buffer bytes.Buffer
-	encoder := json.NewEncoder(&buffer)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(document)
-	return buffer.Bytes(), err
-}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/report"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -147,7 +148,7 @@ func WriteExamples(role string, fixes []protocol.Fix) ([]byte, error) {
 		examples = append(examples, kept.Example)
 	}
 	document["examples"] = append(examples, learned...)
-	return encode(document)
+	return report.Indented(document)
 }
 
 func exampleOf(fix protocol.Fix, number int) object {

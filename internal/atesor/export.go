@@ -57,7 +57,7 @@ func WriteCache(entries []Exported) ([]byte, error) {
 		packages[name][sandbox] = written
 	}
 	document["version"], document["packages"] = formatVersion, packages
-	return encode(document)
+	return report.Indented(document)
 }
 
 func ownFields(exported Exported, name, sandbox string) object {

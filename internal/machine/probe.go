@@ -25,8 +25,8 @@ type Options struct {
 	Host *protocol.Machine
 }
 
-// BoxShell returns the Shell of a box.
-func BoxShell(box sandbox.Box) Shell {
+// boxShell returns the Shell of a box.
+func boxShell(box sandbox.Box) Shell {
 	return func(ctx context.Context, script string) (string, error) {
 		var output strings.Builder
 		exit, err := box.Exec(ctx, sandbox.Command{Script: script, Output: &output})
@@ -42,7 +42,7 @@ func BoxShell(box sandbox.Box) Shell {
 func Probe(ctx context.Context, box sandbox.Box, options Options) (protocol.Machine, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	shell := BoxShell(box)
+	shell := boxShell(box)
 	reading, err := Read(ctx, shell)
 	if err != nil {
 		return protocol.Machine{}, err

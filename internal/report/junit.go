@@ -51,9 +51,9 @@ type seconds float64
 
 func (s seconds) MarshalText() ([]byte, error) { return fmt.Appendf(nil, "%.3f", float64(s)), nil }
 
-// JUnit returns the run as one suite per platform and target. A package's own failure is a failure,
+// junit returns the run as one suite per platform and target. A package's own failure is a failure,
 // and the emulator's or the infrastructure's is an error.
-func (s Summary) JUnit() ([]byte, error) {
+func (s Summary) junit() ([]byte, error) {
 	all := junitSuites{junitCounts: junitCounts{Name: s.Run}}
 	for _, row := range s.Results {
 		index := slices.IndexFunc(all.Suites, func(suite junitSuite) bool { return suite.Name == row.Where })

@@ -46,7 +46,7 @@ func (p *packer) manifest(logs []string) ([]byte, error) {
 	if port.optimizeRequested() {
 		p.addPerformance(manifest)
 	}
-	return indented(manifest)
+	return Indented(manifest)
 }
 
 // packageStem is <owner>-<repo> for a remote repository, and else the package's name.

@@ -103,7 +103,8 @@ func orNull[T comparable](value T) *T {
 	return &value
 }
 
-func indented(document any) ([]byte, error) {
+// Indented writes a document as the JSON of an output file.
+func Indented(document any) ([]byte, error) {
 	var buffer bytes.Buffer
 	encoder := json.NewEncoder(&buffer)
 	encoder.SetIndent("", "  ")

@@ -41,7 +41,7 @@ func (w *Writer) Begin() error {
 
 // Checkpoint writes session.json: the run and its jobs as the store has them.
 func (w *Writer) Checkpoint(run protocol.Run, jobs []protocol.JobRecord) error {
-	session, err := indented(struct {
+	session, err := Indented(struct {
 		protocol.Run
 		SessionID string               `json:"session_id"`
 		Jobs      []protocol.JobRecord `json:"jobs"`
@@ -55,14 +55,14 @@ func (w *Writer) Checkpoint(run protocol.Run, jobs []protocol.JobRecord) error {
 // Finish writes the checkpoint and the summaries, and puts the trace in order.
 func (w *Writer) Finish(run protocol.Run, jobs []protocol.JobRecord, rows []Row) error {
 	folder, summary := w.Home.Run(w.Run), NewSummary(run, rows)
-	asJSON, jsonErr := indented(summary)
-	asXML, xmlErr := summary.JUnit()
+	asJSON, jsonErr := Indented(summary)
+	asXML, xmlErr := summary.junit()
 	if err := errors.Join(jsonErr, xmlErr); err != nil {
 		return err
 	}
 	return errors.Join(
 		w.Checkpoint(run, jobs),
-		document{name: "summary.md", content: summary.Markdown()}.writeIn(folder),
+		document{name: "summary.md", content: summary.markdown()}.writeIn(folder),
 		document{name: "summary.json", content: asJSON}.writeIn(folder),
 		document{name: "junit.xml", content: asXML}.writeIn(folder),
 		sortTrace(filepath.Join(folder, traceName)))

@@ -86,7 +86,7 @@ func stateFile(port Port, trace []protocol.Event) ([]byte, error) {
 			"last_built": result.StartedAt, "build_plan": buildPlan(port), "dependencies": list(recipe.Packages),
 		}
 	}
-	return indented(state)
+	return Indented(state)
 }
 
 const defaultMaxAttempts = 5

@@ -189,8 +189,8 @@ func Tally(tally protocol.Tally) string {
 	return strings.Join(parts, ", ")
 }
 
-// Markdown returns summary.md.
-func (s Summary) Markdown() []byte {
+// markdown returns summary.md.
+func (s Summary) markdown() []byte {
 	var summary page
 	summary.para("# Run %s", text(s.Run))
 	items := []string{

@@ -159,7 +159,7 @@ func (w *Writer) writeDocuments(port Port, trace []protocol.Event, files *Files)
 	if port.Result.Recipe == nil {
 		return errors.Join(problems...)
 	}
-	recipe, err := indented(RecipeFile(port))
+	recipe, err := Indented(RecipeFile(port))
 	if err != nil {
 		return err
 	}

@@ -224,7 +224,7 @@ func (p *packer) addDocuments(ctx context.Context, store Store) error {
 	if err := p.addFile(logs[0], 0o644, port.ended(), func(w io.Writer) error { return copyBatchLog(ctx, w, store, port) }); err != nil {
 		return fmt.Errorf("read its log: %w", err)
 	}
-	recipe, err := indented(RecipeFile(port))
+	recipe, err := Indented(RecipeFile(port))
 	if err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ import (
 const (
 	DefaultMemory    = 8 << 30
 	DefaultDisk      = 32 << 30
-	DefaultProcesses = 4096
+	defaultProcesses = 4096
 )
 
 // Config describes a Pool. Every zero value has a default.
@@ -86,7 +86,7 @@ func (c Config) withDefaults() (Config, error) {
 	}
 	c.Memory = cmp.Or(c.Memory, DefaultMemory)
 	c.Disk = cmp.Or(c.Disk, DefaultDisk)
-	c.Processes = cmp.Or(c.Processes, DefaultProcesses)
+	c.Processes = cmp.Or(c.Processes, defaultProcesses)
 	if c.CacheDir == "" {
 		cache, err := os.UserCacheDir()
 		if err != nil {

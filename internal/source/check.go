@@ -13,8 +13,8 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// ErrWebPage marks a URL that serves a page for people instead of a source.
-var ErrWebPage = errors.New("is a web page, not a source: use the project's git URL or a release archive")
+// errWebPage marks a URL that serves a page for people instead of a source.
+var errWebPage = errors.New("is a web page, not a source: use the project's git URL or a release archive")
 
 // Check reports why the package's source could not be fetched. It clones nothing, and reads only
 // the start of a remote archive, so it does not check that archive's sha256.
@@ -40,7 +40,7 @@ func (r *Resolver) check(ctx context.Context, pkg protocol.Package) error {
 	}
 	// A forge serves a page at a sound repository's URL too, so a bad ref must keep its own error.
 	if l.web() && errors.Is(err, errNoRepository) {
-		if page := r.checkURL(ctx, l); errors.Is(page, ErrWebPage) {
+		if page := r.checkURL(ctx, l); errors.Is(page, errWebPage) {
 			return page
 		} else if page == nil {
 			return badSource("%s serves an archive but is not named like one: add its sha256", l.raw)
@@ -68,7 +68,7 @@ func checkContent(name string, content io.Reader) error {
 	case err != nil || archive.Detect(head) != archive.Unknown:
 		return err
 	case strings.HasPrefix(http.DetectContentType(head), "text/html"), strings.Contains(strings.ToLower(string(head)), "html"):
-		return badSource("%s %w", name, ErrWebPage)
+		return badSource("%s %w", name, errWebPage)
 	}
 	return badSource("%s is %w", name, archive.ErrFormat)
 }

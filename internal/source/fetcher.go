@@ -48,21 +48,6 @@ func (f *Fetcher) Fetch(ctx context.Context, src protocol.Source, dir string, do
 	return Fetched{Epoch: max(newest.Unix(), earliestEpoch)}, nil
 }
 
-// FetchLocal is Fetch for a caller who is the submitter, and so may open the source's path.
-func (f *Fetcher) FetchLocal(ctx context.Context, resolved Resolved, dir string) (Fetched, error) {
-	src := resolved.Source
-	if src.Object = nil; resolved.LocalPath != "" {
-		src.Object = &protocol.Object{}
-	}
-	return f.Fetch(ctx, src, dir, func(ctx context.Context, _ protocol.Object, path string) error {
-		file, err := os.Create(path)
-		if err != nil {
-			return diskError(err)
-		}
-		return blame(protocol.CauseBadSource, cmp.Or(f.c.pack(ctx, resolved, file), file.Close()))
-	})
-}
-
 func (f *Fetcher) fetch(ctx context.Context, src protocol.Source, dir string, download Download) (time.Time, error) {
 	if !sha256Pattern.MatchString(src.Revision) && (src.Kind != protocol.SourceGit || !commitPattern.MatchString(src.Revision)) {
 		return time.Time{}, badSource("%q is not a revision of a %s source", src.Revision, src.Kind)

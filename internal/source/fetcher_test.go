@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -99,7 +100,7 @@ func TestFolder(t *testing.T) {
 		t.Error("an execute bit went unnoticed")
 	}
 	dir := t.TempDir()
-	fetched, err := NewFetcher(cfg).FetchLocal(t.Context(), resolve(), dir)
+	fetched, err := NewFetcher(cfg).fetchLocal(t.Context(), resolve(), dir)
 	must(t, err)
 	wantFile(t, dir, "src/main.c", "two")
 	if exists(dir, ".env") || exists(dir, ".git") || fetched.Epoch != commitTime {
@@ -155,4 +156,19 @@ func TestCheck(t *testing.T) {
 			t.Errorf("%s: %v", c.path, err)
 		}
 	}
+}
+
+// fetchLocal is Fetch for a caller who is the submitter, and so may open the source's path.
+func (f *Fetcher) fetchLocal(ctx context.Context, resolved Resolved, dir string) (Fetched, error) {
+	src := resolved.Source
+	if src.Object = nil; resolved.LocalPath != "" {
+		src.Object = &protocol.Object{}
+	}
+	return f.Fetch(ctx, src, dir, func(ctx context.Context, _ protocol.Object, path string) error {
+		file, err := os.Create(path)
+		if err != nil {
+			return diskError(err)
+		}
+		return blame(protocol.CauseBadSource, cmp.Or(f.c.pack(ctx, resolved, file), file.Close()))
+	})
 }

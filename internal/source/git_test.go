@@ -42,14 +42,14 @@ func TestGitRefs(t *testing.T) {
 	git(t, repo, "tag", "v2.0-rc1")
 	url := serveGit(t, root, nil).URL + "/x"
 	for _, url := range []string{url, "file://" + repo} {
-		for ref, want := range map[string]string{"": "head", "trunk": "head", "v1.9": "nine", first: "nine", LatestRelease: "ten"} {
+		for ref, want := range map[string]string{"": "head", "trunk": "head", "v1.9": "nine", first: "nine", latestReleaseRef: "ten"} {
 			dir, fetched, err := obtain(t, cfg, protocol.Package{URL: url, Ref: ref})
 			must(t, err)
 			wantFile(t, dir, "main.c", want)
 			if fetched.Epoch != commitTime {
 				t.Errorf("%s at %q: epoch %d", url, ref, fetched.Epoch)
 			}
-			if ref == LatestRelease && git(t, dir, "describe", "--tags", "--dirty") != "v1.10" {
+			if ref == latestReleaseRef && git(t, dir, "describe", "--tags", "--dirty") != "v1.10" {
 				t.Error("git describe does not name the release")
 			}
 		}

@@ -63,7 +63,7 @@ func (c *client) resolveRef(ctx context.Context, l location, ref string) (commit
 			return "", "", badSource("%s has no default branch: name a ref", l.raw)
 		}
 		return refs["HEAD"], branch, nil
-	case LatestRelease:
+	case latestReleaseRef:
 		tag := latestRelease(refs, lastSegment(repoProject("", l.path)))
 		if tag == "" {
 			return "", "", badSource("%s has no stable release tag: name a branch, tag or commit as its ref", l.raw)

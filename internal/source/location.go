@@ -11,8 +11,8 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// LatestRelease is the ref that follows a repository's newest stable tag.
-const LatestRelease = "latest-release"
+// latestReleaseRef is the ref that follows a repository's newest stable tag.
+const latestReleaseRef = "latest-release"
 
 var (
 	schemePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
