@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -90,6 +91,9 @@ func (s *Server) start(ctx context.Context) error {
 	for began := time.Now(); ; {
 		select {
 		case err := <-log.fatal:
+			if strings.Contains(err.Error(), "address already in use") {
+				return fmt.Errorf("another program listens on %s:%d: stop it, or choose another address with --listen", options.Host, options.Port)
+			}
 			return fmt.Errorf("start the NATS server on %s: %w", s.config.Dir, err)
 		case <-ctx.Done():
 			return ctx.Err()
