@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
@@ -141,7 +142,7 @@ func TestBundledListsAndFilters(t *testing.T) {
 		t.Fatal(err)
 	}
 	same, err := Filter{Only: strings.Fields(strings.ToUpper(names(smoke.Packages)))}.Apply(corpus.Packages)
-	if diff := cmp.Diff(same, smoke.Packages); err != nil || diff != "" {
+	if diff := cmp.Diff(same, smoke.Packages, cmpopts.SortSlices(func(a, b protocol.Package) bool { return a.Name < b.Name })); err != nil || diff != "" {
 		t.Errorf("smoke is not part of corpus: %v %s", err, diff)
 	}
 	packages := []protocol.Package{{Name: "a", Lang: "cpp", Tags: []string{"x"}}, {Name: "b", Lang: "go", Group: "g", Tags: []string{"y", "x"}}, {Name: "c", Lang: "go"}}

@@ -130,8 +130,13 @@ func (e *engine) importArgs(archive, name string) []string {
 }
 
 // buildRootScript unpacks a layer's files, runs its script, and then its arguments. The folder is open
-// to all because an unprivileged bootstrap reads it under another user id.
+// to all because an unprivileged bootstrap reads it under another user id. It lies in memory where
+// there is plenty, since the root is written three times before it is an image.
 const buildRootScript = `set -e
+if [ -z "${TMPDIR:-}" ] && grep ' /dev/shm tmpfs ' /proc/mounts | grep -qv noexec &&
+  df -Pk /dev/shm | awk 'END { exit $4 < 4 * 2^20 }' && awk '/^MemAvailable/ { free = $2 } END { exit free < 10 * 2^20 }' /proc/meminfo; then
+  TMPDIR=/dev/shm
+fi
 export TMPDIR="${TMPDIR:-/var/tmp}"
 dir=$(mktemp -d "$TMPDIR/portyard-image.XXXXXX")
 trap 'rm -rf "$dir"' EXIT
