@@ -21,6 +21,7 @@ const (
 	opRuns        = "runs"
 	opJob         = "job"
 	opChanges     = "changes"
+	opDigest      = "digest"
 	opHistory     = "history"
 	opLog         = "log"
 	opCancel      = "cancel"
@@ -47,6 +48,7 @@ func (c *Coordinator) serveClients() {
 	handle(c, opRuns, c.listRuns)
 	handle(c, opJob, c.showJob)
 	handle(c, opChanges, c.changes)
+	handle(c, opDigest, c.digest)
 	handle(c, opHistory, c.history)
 	handle(c, opLog, c.liveLog)
 	handle(c, opCancel, c.cancelRun)

@@ -64,11 +64,9 @@ func (client *Client) Jobs(ctx context.Context, run string) ([]protocol.JobRecor
 	return changes.Jobs, err
 }
 
-// NotableJobs is a quicker Jobs for a large run. It leaves out the passes that have no concession or
-// failed test, and says of a waiting job only which it is and why it waits.
-func (client *Client) NotableJobs(ctx context.Context, run string) ([]protocol.JobRecord, error) {
-	changes, err := call[runChanges](ctx, client, opChanges, watchPoint{Run: run, Notable: true})
-	return changes.Jobs, err
+// Digest is a quicker Jobs for a large run.
+func (client *Client) Digest(ctx context.Context, run string) (Digest, error) {
+	return call[Digest](ctx, client, opDigest, run)
 }
 
 // Job returns one job by its id.

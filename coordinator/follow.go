@@ -3,7 +3,6 @@ package coordinator
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/portyard/portyard/jetstream"
@@ -18,8 +17,6 @@ type watchPoint struct {
 	Run   string `json:"run"`
 	Epoch string `json:"epoch,omitempty"`
 	Clock uint64 `json:"clock,omitempty"`
-	// Notable asks for what Client.NotableJobs returns.
-	Notable bool `json:"notable,omitempty"`
 }
 
 type runChanges struct {
@@ -62,25 +59,7 @@ func (c *Coordinator) changes(ctx context.Context, seen watchPoint) (reply runCh
 	if !active {
 		reply.Jobs, err = c.jobsOf(ctx, r)
 	}
-	if seen.Notable {
-		reply.Jobs = notable(reply.Jobs)
-	}
 	return reply, err
-}
-
-func notable(jobs []protocol.JobRecord) []protocol.JobRecord {
-	jobs = slices.DeleteFunc(jobs, func(job protocol.JobRecord) bool {
-		return job.State == protocol.JobDone && job.Status == protocol.StatusPass && len(job.Concessions) == 0 && job.Tests != protocol.TestsFailed
-	})
-	for i, job := range jobs {
-		if job.State == protocol.JobPending || job.State == protocol.JobQueued {
-			jobs[i] = protocol.JobRecord{
-				Version: job.Version, Index: job.Index, Name: job.Name, Platform: job.Platform, WantCore: job.WantCore,
-				State: job.State, Waiting: job.Waiting, Attempt: protocol.Attempt{Target: job.Target},
-			}
-		}
-	}
-	return jobs
 }
 
 // logPoint is how much of a job's live log a follower has seen.

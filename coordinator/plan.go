@@ -22,6 +22,8 @@ const (
 	// The resolver limits its own rate for each host.
 	concurrentResolves = 32
 	resolveTries       = 3
+	// orderPatience is how long a job lets a slower source that ranks before it catch up.
+	orderPatience = 2 * time.Second
 )
 
 // sourceKey is shared by the jobs that must build the same revision.
@@ -109,8 +111,12 @@ func (c *Coordinator) plan(ctx context.Context, run protocol.Run, groups []*sour
 	var hopeful []planned
 	var resolves errgroup.Group
 	resolves.SetLimit(concurrentResolves)
-	for _, group := range groups {
+	var previous chan struct{}
+	for i, group := range groups {
+		ahead, queued := previous, make(chan struct{})
+		previous = queued
 		resolves.Go(func() error {
+			defer close(queued)
 			pkg := group.jobs[0].spec.Package
 			if pkg.Skip != "" {
 				return c.decide(ctx, group.jobs[0], skipped(protocol.CauseParked, pkg.Skip))
@@ -118,6 +124,13 @@ func (c *Coordinator) plan(ctx context.Context, run protocol.Run, groups []*sour
 			pin := group.pin
 			if pin == nil {
 				pin = c.resolve(ctx, pkg, run.Attached)
+			}
+			// Idle nodes take whatever is queued first, so the opening jobs keep their order.
+			if ahead != nil && i < concurrentResolves {
+				select {
+				case <-ahead:
+				case <-time.After(orderPatience):
+				}
 			}
 			var errs []error
 			for _, p := range group.jobs {

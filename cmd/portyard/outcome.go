@@ -38,7 +38,7 @@ func printOutcome(cmd *cobra.Command, files *runFiles, summary report.Summary) e
 		say(cmd, "%s", tallyLine(summary))
 		return printJSON(cmd, summary)
 	}
-	_, err := io.WriteString(cmd.OutOrStdout(), "\n"+formatResults(cmd, summary)+"\n"+formatPlaces(files, summary.Results))
+	_, err := io.WriteString(cmd.OutOrStdout(), "\n"+formatResults(cmd, summary, nil)+"\n"+formatPlaces(files, summary.Results))
 	return err
 }
 
@@ -53,12 +53,13 @@ func tallyLine(summary report.Summary) string {
 	return line
 }
 
-// formatResults gives the table of jobs, the failures by cause, and the tally.
-func formatResults(cmd *cobra.Command, summary report.Summary) string {
+// formatResults gives the table of jobs, the failures by cause, and the tally. MoreWaiting counts,
+// by reason, the waiting jobs that have no row.
+func formatResults(cmd *cobra.Command, summary report.Summary, moreWaiting map[string]int) string {
 	var text strings.Builder
 	listed, waiting := summary.Results, ""
 	if summary.Tally.Waiting > maxWaitingRows {
-		listed, waiting = slices.DeleteFunc(slices.Clone(listed), waits), formatWaiting(listed)
+		listed, waiting = slices.DeleteFunc(slices.Clone(listed), waits), formatWaiting(listed, moreWaiting)
 	}
 	if len(listed) > 0 {
 		text.WriteString(formatJobs(cmd.OutOrStdout(), listed))
@@ -105,7 +106,7 @@ func waits(row report.Row) bool {
 }
 
 // formatWaiting gives one line to each reason for waiting.
-func formatWaiting(rows []report.Row) string {
+func formatWaiting(rows []report.Row, more map[string]int) string {
 	names := map[string][]string{}
 	for _, row := range rows {
 		if waits(row) {
@@ -115,7 +116,7 @@ func formatWaiting(rows []report.Row) string {
 	var text strings.Builder
 	text.WriteString("\nWaiting:\n")
 	for _, reason := range slices.Sorted(maps.Keys(names)) {
-		fmt.Fprintf(&text, "  %s (%d)\n    %s\n", plain.Line(reason), len(names[reason]), plain.Cut(plain.Line(strings.Join(names[reason], ", ")), maxDetailWidth))
+		fmt.Fprintf(&text, "  %s (%d)\n    %s\n", plain.Line(reason), len(names[reason])+more[reason], plain.Cut(plain.Line(strings.Join(names[reason], ", ")), maxDetailWidth))
 	}
 	return text.String()
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/portyard/portyard/coordinator"
 	"github.com/portyard/portyard/internal/report"
 	"github.com/portyard/portyard/protocol"
 )
@@ -51,23 +52,24 @@ func showStatus(cmd *cobra.Command, args []string) error {
 	}
 	details, _ := cmd.Flags().GetBool("details")
 	details = details || run.Tally.Total <= maxDetailedJobs
-	list := client.NotableJobs
+	var shown coordinator.Digest
 	if details || wantsJSON(cmd) {
-		list = client.Jobs
+		shown.Jobs, err = client.Jobs(cmd.Context(), run.ID)
+	} else {
+		shown, err = client.Digest(cmd.Context(), run.ID)
 	}
-	jobs, err := list(cmd.Context(), run.ID)
 	if err != nil {
 		return err
 	}
-	summary := report.NewSummary(run, describeJobs(cmd, &report.Writer{Home: state, Store: client, Run: run.ID}, jobs, details))
+	summary := report.NewSummary(run, describeJobs(cmd, &report.Writer{Home: state, Store: client, Run: run.ID}, shown.Jobs, details))
 	if _, err := os.Stat(state.Run(run.ID)); err == nil {
 		summary.Folder = state.Run(run.ID)
 	}
 	if wantsJSON(cmd) {
 		return printJSON(cmd, summary)
 	}
-	text := fmt.Sprintf("Run %s: %s, started %s\n\n%s", run.ID, run.State, run.CreatedAt.Local().Format(listedTime), formatResults(cmd, summary))
-	if len(jobs) < run.Tally.Total {
+	text := fmt.Sprintf("Run %s: %s, started %s\n\n%s", run.ID, run.State, run.CreatedAt.Local().Format(listedTime), formatResults(cmd, summary, shown.MoreWaiting))
+	if len(shown.Jobs) < run.Tally.Total {
 		text += "A run this large is shown without its plain passes: --details lists them.\n"
 	}
 	if run.State == protocol.RunInterrupted {

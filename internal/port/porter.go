@@ -120,6 +120,9 @@ func (p *Porter) begin(ctx context.Context, job protocol.Job, session Session) (
 }
 
 func (p *port) run(ctx context.Context) error {
+	if p.job.Options.Model != "" && !p.job.Options.NoLLM && !p.llm.Has(llm.Fixer) {
+		p.journal.warn("--model has no effect, since this node has no LLM endpoint: `portyard doctor` on the node checks its settings")
+	}
 	if err := p.fetch(ctx); err != nil {
 		return err
 	}
