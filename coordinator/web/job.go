@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/portyard/portyard/internal/plain"
@@ -95,12 +96,22 @@ func (s *site) loadTrace(ctx context.Context, job protocol.JobRecord) []protocol
 	return events
 }
 
+// timelineOf puts a repair before the fresh build that tried it. The trace has it after, with its fate.
 func timelineOf(events []protocol.Event) []moment {
 	var moments []moment
+	trial := 0
 	for _, event := range events {
-		if event.Kind != protocol.EventPhase {
-			event.Text = plain.Cut(plain.Text(event.Text), 300)
-			moments = append(moments, moment{event, max(0, event.Time.Sub(events[0].Time).Seconds()-event.Seconds)})
+		event.Text = plain.Cut(plain.Text(event.Text), 300)
+		at := max(0, event.Time.Sub(events[0].Time).Seconds()-event.Seconds)
+		switch {
+		case event.Kind == protocol.EventPhase:
+			if event.Name == "sandbox" {
+				trial = len(moments)
+			}
+		case event.Kind == protocol.EventRepair && 0 < trial && trial < len(moments):
+			moments, trial = slices.Insert(moments, trial, moment{event, moments[trial].At}), 0
+		default:
+			moments = append(moments, moment{event, at})
 		}
 	}
 	return moments
