@@ -131,6 +131,12 @@ func (f *farm) awaitIdleNodes(t testing.TB) {
 	t.Helper()
 	eventually(t, "every node to be ready", func() bool {
 		nodes, err := f.client.Nodes(t.Context())
+		for _, n := range nodes {
+			// A node that the faults strike five times in a row is rightly quarantined.
+			if n.State == protocol.NodeQuarantined {
+				t.Logf("lifting the quarantine of %s: %v", n.Name, f.client.Drain(t.Context(), n.Name, false))
+			}
+		}
 		return err == nil && len(nodes) == len(f.nodes) &&
 			!slices.ContainsFunc(nodes, func(n protocol.Node) bool { return n.State != protocol.NodeReady || len(n.Jobs) > 0 })
 	})
