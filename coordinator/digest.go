@@ -2,7 +2,6 @@ package coordinator
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"github.com/portyard/portyard/protocol"
@@ -38,9 +37,13 @@ func (c *Coordinator) digest(ctx context.Context, id string) (Digest, error) {
 	digest, seen, active := Digest{MoreWaiting: map[string]int{}}, sieve{}, false
 	c.locked(func() {
 		active = r.jobs != nil
-		// This brings every reason up to date, and copies no record.
-		c.jobViews(r, r.jobs, math.MaxUint64)
-		digest.Jobs = c.jobViews(r, slices.DeleteFunc(slices.Clone(r.jobs), func(j *job) bool { return seen.drops(&j.record, j.waiting) }), 0)
+		c.explainWaits(r, r.jobs)
+		interrupted := c.interrupted(r)
+		for _, j := range r.jobs {
+			if !seen.drops(&j.record, j.waiting) {
+				digest.Jobs = append(digest.Jobs, j.view(interrupted))
+			}
+		}
 	})
 	if !active {
 		digest.Jobs, err = c.jobsOf(ctx, r)

@@ -52,12 +52,8 @@ func addToTally(tally *protocol.Tally, record *protocol.JobRecord) {
 	}
 }
 
-// jobViews returns the jobs that changed after a time of the run's clock. The caller holds mu.
-func (c *Coordinator) jobViews(r *run, jobs []*job, since uint64) []protocol.JobRecord {
-	var views []protocol.JobRecord
-	if since == 0 {
-		views = slices.Grow(views, len(jobs))
-	}
+// explainWaits brings each job's reason for waiting up to date. The caller holds mu.
+func (c *Coordinator) explainWaits(r *run, jobs []*job) {
 	now, fleet, interrupted := time.Now(), c.survey(), c.interrupted(r)
 	for _, j := range jobs {
 		waiting := ""
@@ -71,16 +67,32 @@ func (c *Coordinator) jobViews(r *run, jobs []*job, since uint64) []protocol.Job
 			j.waiting = waiting
 			j.touch()
 		}
-		if j.changedAt <= since {
-			continue
+	}
+}
+
+// view is the job's record with what is not stored. The caller holds mu, and has called explainWaits.
+func (j *job) view(interrupted bool) protocol.JobRecord {
+	view := j.record
+	if view.Waiting = j.waiting; view.State == protocol.JobRunning && interrupted {
+		view.State = protocol.JobQueued
+	} else if view.State == protocol.JobRunning {
+		view.Phase = j.phase
+	}
+	return view
+}
+
+// jobViews returns the jobs that changed after a time of the run's clock. The caller holds mu.
+func (c *Coordinator) jobViews(r *run, jobs []*job, since uint64) []protocol.JobRecord {
+	var views []protocol.JobRecord
+	if since == 0 {
+		views = slices.Grow(views, len(jobs))
+	}
+	c.explainWaits(r, jobs)
+	interrupted := c.interrupted(r)
+	for _, j := range jobs {
+		if j.changedAt > since {
+			views = append(views, j.view(interrupted))
 		}
-		view := j.record
-		if view.Waiting = waiting; view.State == protocol.JobRunning && interrupted {
-			view.State = protocol.JobQueued
-		} else if view.State == protocol.JobRunning {
-			view.Phase = j.phase
-		}
-		views = append(views, view)
 	}
 	return views
 }

@@ -124,7 +124,7 @@ func timeFleet(ctx context.Context, dir string, jobs int) (figures fleetFigures,
 	return figures, err
 }
 
-// runStatus runs the real command, which lists every job.
+// runStatus runs the real command.
 func runStatus(ctx context.Context, dir string) error {
 	url, err := os.ReadFile(filepath.Join(dir, "url"))
 	if err != nil {
