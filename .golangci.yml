@@ -38,14 +38,14 @@ linters:
           files:
             - "**/internal/source/**"
             - "**/internal/scout/**"
-            - "**/internal/build/**"
+            - "**/internal/port/*/**"
             - "**/internal/repair/**"
             - "**/internal/verify/**"
             - "**/internal/optimize/**"
             - "**/internal/sandbox/**"
             - "!$test"
           deny:
-            - {pkg: github.com/portyard/portyard/internal/port, desc: the port calls its steps}
+            - {pkg: github.com/portyard/portyard/internal/port$, desc: the port calls its steps}
             - {pkg: github.com/portyard/portyard/jetstream, desc: a step knows nothing of NATS}
             - {pkg: github.com/portyard/portyard/coordinator, desc: a step knows nothing of the fleet}
             - {pkg: github.com/portyard/portyard/internal/worker, desc: a step knows nothing of the fleet}

@@ -10,8 +10,10 @@ import (
 	"strings"
 
 	agentnode "github.com/portyard/portyard/agent-node"
-	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/port/buildsys"
+	"github.com/portyard/portyard/internal/port/patch"
+	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/protocol"
 )
@@ -57,7 +59,7 @@ func (b *bench) native(ctx context.Context, s subject) (measurement, error) {
 	if err := readJSON(b.recipePath(s), &file); err != nil {
 		return measurement{}, err
 	}
-	if len(file.Recipe.Packages) > 0 || file.Recipe.BuildSystem == build.Go {
+	if len(file.Recipe.Packages) > 0 || file.Recipe.BuildSystem == buildsys.Go {
 		// This run only warms the downloads.
 		if _, err := b.nativeBuild(ctx, image, file); err != nil {
 			return measurement{}, err
@@ -77,8 +79,8 @@ func (b *bench) nativeBuild(ctx context.Context, image string, file protocol.Rec
 	if _, err := source.NewFetcher(source.ConfigFromEnv()).Fetch(ctx, file.Source, tree, nil); err != nil {
 		return measurement{}, err
 	}
-	for _, patch := range file.Recipe.Patches {
-		if err := build.Apply(tree, patch); err != nil {
+	for _, change := range file.Recipe.Patches {
+		if err := patch.Apply(tree, change); err != nil {
 			return measurement{}, err
 		}
 	}
@@ -99,12 +101,12 @@ func (b *bench) nativeBuild(ctx context.Context, image string, file protocol.Rec
 	return m, err
 }
 
-func nativeScript(recipe protocol.Recipe) string {
+func nativeScript(plan protocol.Recipe) string {
 	script := "export DEBIAN_FRONTEND=noninteractive LC_ALL=C\n"
-	if len(recipe.Packages) > 0 {
-		script += "apt-get install -qy --no-install-recommends " + strings.Join(recipe.Packages, " ") + "\n"
+	if len(plan.Packages) > 0 {
+		script += "apt-get install -qy --no-install-recommends " + strings.Join(plan.Packages, " ") + "\n"
 	}
-	for i, block := range build.Commands(recipe) {
+	for i, block := range recipe.Commands(plan) {
 		switch {
 		case i == 0:
 			script += block.Script + "\n"

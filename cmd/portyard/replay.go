@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/packagelists"
 	"github.com/portyard/portyard/protocol"
@@ -65,7 +65,7 @@ func readRecipeFile(path string) (protocol.RecipeFile, error) {
 	if err = json.Unmarshal(data, &file); err == nil && len(file.Recipe.Steps) == 0 {
 		err = json.Unmarshal(data, &file.Recipe)
 	}
-	if err := cmp.Or(err, protocol.CheckVersion("it", file.Version), build.Check(file.Recipe)); err != nil {
+	if err := cmp.Or(err, protocol.CheckVersion("it", file.Version), recipe.Check(file.Recipe)); err != nil {
 		return file, usageError("%s is no usable recipe.json: %w", path, err)
 	}
 	return file, nil

@@ -15,8 +15,8 @@ import (
 
 	agentnode "github.com/portyard/portyard/agent-node"
 	"github.com/portyard/portyard/coordinator"
-	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/port"
+	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -141,7 +141,7 @@ func keepEdits(cmd *cobra.Command, job protocol.Job, diff string) (string, error
 	if err != nil {
 		return "", err
 	}
-	names, err := build.Touched(diff)
+	names, err := patch.Touched(diff)
 	if err != nil {
 		return "", err
 	}

@@ -3,7 +3,7 @@ package web
 import (
 	"encoding/json"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/report"
 	"github.com/portyard/portyard/protocol"
 )
@@ -30,7 +30,7 @@ func downloadsOf(port report.Port) []download {
 			text, _ := json.MarshalIndent(report.RecipeFile(port), "", "  ") // plain data always encodes
 			return append(text, '\n')
 		}},
-		download{"build.sh", func(port report.Port) []byte { return []byte(build.Standalone(port.Result)) }},
+		download{"build.sh", func(port report.Port) []byte { return []byte(recipe.Standalone(port.Result)) }},
 		download{"guide.md", report.Guide})
 	if len(port.Result.Recipe.Patches) > 0 {
 		files = append(files, download{"patches.mbox", func(port report.Port) (series []byte) {

@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"github.com/portyard/portyard/coordinator"
-	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/fleettest"
 	"github.com/portyard/portyard/internal/port"
+	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -62,7 +62,7 @@ func (d *dashboard) port(ctx context.Context, job protocol.Job, session port.Ses
 		fmt.Fprint(session.Log(), strings.Repeat("compiling\n", 999)+"error: "+markup+"\n"+strings.Repeat("more\n", 500))
 		outcome := fleettest.Failure(protocol.CauseCompile)
 		outcome.Result.Failure.Message, outcome.Result.Failure.LogLine = "error: "+markup, 1000
-		outcome.Result.Recipe = &protocol.Recipe{Patches: []protocol.Patch{{Title: markup, Diff: build.FileDiff("a.c", "old\n", markup+"\n")}}}
+		outcome.Result.Recipe = &protocol.Recipe{Patches: []protocol.Patch{{Title: markup, Diff: patch.FileDiff("a.c", "old\n", markup+"\n")}}}
 		return outcome
 	}
 	outcome := fleettest.Pass(ctx, job, session)

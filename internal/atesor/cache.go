@@ -7,8 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/port/patch"
+	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/protocol"
 )
@@ -118,7 +119,7 @@ func readEntry(name string, sandbox value, fileFields fields) (protocol.CacheEnt
 		BuiltAt: parseTime(read.LastBuilt), BuildSeconds: read.Seconds, Imported: imported,
 	}
 	if read.Portyard != nil {
-		if err := build.Check(read.Portyard.Recipe); err != nil {
+		if err := recipe.Check(read.Portyard.Recipe); err != nil {
 			return protocol.CacheEntry{}, sandbox.errorf("%v", err)
 		}
 		result.Name, result.Project = cmp.Or(read.Portyard.Name, name), cmp.Or(read.Portyard.Project, result.Project)
@@ -140,7 +141,7 @@ func realPatches(listed []json.RawMessage) []protocol.Patch {
 			continue
 		}
 		diff = strings.TrimSuffix(diff, "\n") + "\n"
-		if paths, err := build.Touched(diff); err == nil && len(paths) > 0 {
+		if paths, err := patch.Touched(diff); err == nil && len(paths) > 0 {
 			patches = append(patches, protocol.Patch{
 				Title: "Change " + paths[0] + " for riscv64", Diff: diff, Reason: "Imported from Atesor's recipe cache.", Origin: protocol.OriginLLM,
 			})

@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -75,7 +75,7 @@ func TestImportThenExportLosesNothing(t *testing.T) {
 		t.Errorf("a second import gives %+v", again)
 	}
 	first, native := merged.Write[0], merged.Write[1]
-	if len(first.Proofs) != 0 || len(first.Recipe.Patches) != 1 || first.BuiltAt.Year() != 2026 || build.Check(first.Recipe) != nil {
+	if len(first.Proofs) != 0 || len(first.Recipe.Patches) != 1 || first.BuiltAt.Year() != 2026 || recipe.Check(first.Recipe) != nil {
 		t.Errorf("the first entry is %+v", first)
 	}
 	if native.Platform != "debian" || native.Target != protocol.TargetNative || native.Project != first.Project {

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/report"
 	"github.com/portyard/portyard/protocol"
 )
@@ -121,7 +121,7 @@ func optimizations(exported Exported) object {
 }
 
 // planOf spells a recipe as commands that each stand alone, since Atesor gives each a new shell.
-func planOf(recipe protocol.Recipe, distribution protocol.Platform) plan {
+func planOf(known protocol.Recipe, distribution protocol.Platform) plan {
 	var converted plan
 	add := func(name, command string) {
 		if count := len(converted.Phases); count == 0 || converted.Phases[count-1].Name != name {
@@ -130,10 +130,10 @@ func planOf(recipe protocol.Recipe, distribution protocol.Platform) plan {
 		current := &converted.Phases[len(converted.Phases)-1]
 		current.Commands = append(current.Commands, command)
 	}
-	if profile, err := platform.Lookup(string(distribution)); err == nil && len(recipe.Packages) > 0 {
-		add("setup", profile.InstallCommand(recipe.Packages))
+	if profile, err := platform.Lookup(string(distribution)); err == nil && len(known.Packages) > 0 {
+		add("setup", profile.InstallCommand(known.Packages))
 	}
-	blocks := build.Commands(recipe)
+	blocks := recipe.Commands(known)
 	for _, step := range blocks[1:] {
 		// Atesor stages no install, and would take a failing one for a failed port.
 		if step.Title != string(protocol.PhaseInstall) {

@@ -13,7 +13,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
@@ -39,7 +39,7 @@ func (s *stage) readSource(read func(source fs.FS)) error {
 		return err
 	}
 	defer root.Close()
-	source, err := fs.Sub(root.FS(), build.SourceDir(s.Job.Package.Name)+".opt/source")
+	source, err := fs.Sub(root.FS(), recipe.SourceDir(s.Job.Package.Name)+".opt/source")
 	if err == nil {
 		read(source)
 	}

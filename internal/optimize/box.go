@@ -14,10 +14,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/machine"
 	"github.com/portyard/portyard/internal/optimize/timing"
 	"github.com/portyard/portyard/internal/plain"
+	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/internal/verify"
@@ -34,19 +34,19 @@ func (s *stage) workspace() string { return filepath.Join(s.Dir, "workspace") }
 
 // parked is where the named tree lies while another is live.
 func (s *stage) parked(name string) verify.Folder {
-	relative := path.Join(build.SourceDir(s.Job.Package.Name)+".opt", name)
+	relative := path.Join(recipe.SourceDir(s.Job.Package.Name)+".opt", name)
 	return verify.Folder{Name: protocol.OutputsTree, Local: filepath.Join(s.workspace(), relative), InBox: path.Join(sandbox.Workspace, relative)}
 }
 
 func (s *stage) livePath() string {
-	return path.Join(sandbox.Workspace, build.SourceDir(s.Job.Package.Name))
+	return path.Join(sandbox.Workspace, recipe.SourceDir(s.Job.Package.Name))
 }
 
 // open starts the stage's own box, so that nothing it does can reach the verified build.
 func (s *stage) open(ctx context.Context) (err error) {
 	defer s.pauseBudget()()
 	source := s.parked("source")
-	if err := errors.Join(os.MkdirAll(filepath.Dir(source.Local), 0o755), os.Mkdir(filepath.Join(s.workspace(), build.StageDir), 0o755)); err != nil {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(source.Local), 0o755), os.Mkdir(filepath.Join(s.workspace(), recipe.StageDir), 0o755)); err != nil {
 		return err
 	}
 	if err := s.CopySource(ctx, source.Local); err != nil {

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/llm"
+	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/verify"
 	"github.com/portyard/portyard/protocol"
@@ -150,11 +150,11 @@ func (s *stage) takeBoard(ctx context.Context) (release func(), err error) {
 
 func languageOf(recipe protocol.Recipe) string {
 	switch {
-	case recipe.BuildSystem == build.Go:
+	case recipe.BuildSystem == buildsys.Go:
 		return languageGo
-	case recipe.BuildSystem == build.Cargo:
+	case recipe.BuildSystem == buildsys.Cargo:
 		return languageRust
-	case recipe.BuildSystem == build.CMake || recipe.BuildSystem == build.Meson || recipe.BuildSystem == build.Autotools:
+	case recipe.BuildSystem == buildsys.CMake || recipe.BuildSystem == buildsys.Meson || recipe.BuildSystem == buildsys.Autotools:
 		return languageC
 	case slices.Contains(recipe.Toolchains, protocol.ToolchainGo):
 		return languageGo

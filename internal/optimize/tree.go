@@ -10,8 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/machine"
+	"github.com/portyard/portyard/internal/port/recipe"
+	"github.com/portyard/portyard/internal/port/steps"
 	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/internal/verify"
 	"github.com/portyard/portyard/protocol"
@@ -54,12 +55,12 @@ func (s *stage) makeLive(t *tree) string {
 
 // inTree runs a script as a step of the recipe, with the tree's settings.
 func (s *stage) inTree(ctx context.Context, t *tree, script string) (*reply, error) {
-	recipe := s.Recipe.Clone()
-	recipe.Env = merged(merged(recipe.Env, t.variant.Env), map[string]string{"CCACHE_DISABLE": "1"})
+	plan := s.Recipe.Clone()
+	plan.Env = merged(merged(plan.Env, t.variant.Env), map[string]string{"CCACHE_DISABLE": "1"})
 	if name := map[string]string{languageGo: "GOFLAGS", languageRust: "RUSTFLAGS"}[s.Record.Language]; name != "" && len(t.variant.Flags) > 0 {
-		recipe.Env[name] = strings.TrimSpace(recipe.Env[name] + " " + strings.Join(t.variant.Flags, " "))
+		plan.Env[name] = strings.TrimSpace(plan.Env[name] + " " + strings.Join(t.variant.Flags, " "))
 	}
-	runner := build.Runner{Box: s.box, Recipe: recipe, Source: build.SourceDir(s.Job.Package.Name), Stage: build.StageDir, Epoch: s.Epoch}
+	runner := steps.Runner{Box: s.box, Recipe: plan, Source: recipe.SourceDir(s.Job.Package.Name), Stage: recipe.StageDir, Epoch: s.Epoch}
 	command := runner.Command(script, nil)
 	command.Script = s.makeLive(t) + "PATH=" + scratch + "/bin:$PATH\n" + command.Script
 	return s.exec(ctx, command)

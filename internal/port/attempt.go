@@ -13,7 +13,10 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/internal/archive"
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/buildsys"
+	"github.com/portyard/portyard/internal/port/patch"
+	"github.com/portyard/portyard/internal/port/recipe"
+	"github.com/portyard/portyard/internal/port/steps"
 	"github.com/portyard/portyard/internal/repair"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/verify"
@@ -43,16 +46,16 @@ func (a *attempt) folder(name, relative string) verify.Folder {
 }
 
 func (a *attempt) tree() verify.Folder {
-	return a.folder(protocol.OutputsTree, build.SourceDir(a.bench.job.Package.Name))
+	return a.folder(protocol.OutputsTree, recipe.SourceDir(a.bench.job.Package.Name))
 }
 
-func (a *attempt) stage() verify.Folder { return a.folder(protocol.OutputsStage, build.StageDir) }
+func (a *attempt) stage() verify.Folder { return a.folder(protocol.OutputsStage, recipe.StageDir) }
 
 func (a *attempt) system() verify.Folder { return a.folder(protocol.OutputsSystem, ".system") }
 
-func (a *attempt) runner() build.Runner {
-	return build.Runner{
-		Box: a.box, Recipe: a.recipe, Source: build.SourceDir(a.bench.job.Package.Name), Stage: build.StageDir, Epoch: a.bench.epoch,
+func (a *attempt) runner() steps.Runner {
+	return steps.Runner{
+		Box: a.box, Recipe: a.recipe, Source: recipe.SourceDir(a.bench.job.Package.Name), Stage: recipe.StageDir, Epoch: a.bench.epoch,
 	}
 }
 
@@ -69,9 +72,9 @@ func (a *attempt) amend(ctx context.Context, recipe protocol.Recipe) (repair.Tri
 	patches := recipe.Patches[len(a.recipe.Patches):]
 	a.recipe, a.outputs = recipe.Clone(), nil
 	a.trial = repair.Trial{Step: -1, Dir: a.tree().Local}
-	for _, patch := range patches {
-		a.bench.journal.printf("==> patch: %s", patch.Title)
-		if err := build.Apply(a.tree().Local, patch); err != nil {
+	for _, change := range patches {
+		a.bench.journal.printf("==> patch: %s", change.Title)
+		if err := patch.Apply(a.tree().Local, change); err != nil {
 			a.trial.Failure = a.bench.failure(protocol.CausePatch, err.Error())
 			return a.trial, nil
 		}
@@ -210,11 +213,11 @@ func (a *attempt) canResume(recipe protocol.Recipe) bool {
 		return false
 	}
 	// CMake and Meson have recorded the compiler's path, and would not find a new wrapper.
-	if (recipe.BuildSystem == build.CMake || recipe.BuildSystem == build.Meson) && old.Compiler.IsZero() != recipe.Compiler.IsZero() {
+	if (recipe.BuildSystem == buildsys.CMake || recipe.BuildSystem == buildsys.Meson) && old.Compiler.IsZero() != recipe.Compiler.IsZero() {
 		return false
 	}
-	for _, patch := range recipe.Patches[len(old.Patches):] {
-		names, err := build.Touched(patch.Diff)
+	for _, change := range recipe.Patches[len(old.Patches):] {
+		names, err := patch.Touched(change.Diff)
 		if err != nil || slices.ContainsFunc(names, func(name string) bool { return !sourceFile.MatchString(name) }) {
 			return false
 		}

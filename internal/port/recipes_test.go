@@ -9,23 +9,25 @@ import (
 	"testing"
 
 	"github.com/portyard/portyard/internal/archive"
-	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/port"
+	"github.com/portyard/portyard/internal/port/buildsys"
+	"github.com/portyard/portyard/internal/port/patch"
+	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/testbed"
 	"github.com/portyard/portyard/protocol"
 )
 
 func makeRecipe(command string, patches ...protocol.Patch) *protocol.Recipe {
-	return &protocol.Recipe{BuildSystem: build.Make, Patches: patches, Steps: []protocol.Step{{Phase: protocol.PhaseBuild, Command: command}}}
+	return &protocol.Recipe{BuildSystem: buildsys.Make, Patches: patches, Steps: []protocol.Step{{Phase: protocol.PhaseBuild, Command: command}}}
 }
 
 func TestStoredPatchesThatNoLongerApplyAreDropped(t *testing.T) {
 	t.Parallel()
 	p := testbed.NewPort(t, testbed.Tree(t, files{"a.c": "#error unknown machine\n" + helloC, "Makefile": makefile("cc a.c -o a")}))
 	p.Job.Known = makeRecipe("make",
-		protocol.Patch{Title: "merged upstream", Diff: build.FileDiff("Makefile", "old\n", "new\n")},
-		protocol.Patch{Title: "still needed", Diff: build.FileDiff("a.c", "#error unknown machine\n"+helloC, helloC)})
+		protocol.Patch{Title: "merged upstream", Diff: patch.FileDiff("Makefile", "old\n", "new\n")},
+		protocol.Patch{Title: "still needed", Diff: patch.FileDiff("a.c", "#error unknown machine\n"+helloC, helloC)})
 	result := p.Run().Result
 	wantVerdict(t, result, protocol.StatusPass, "")
 	if !slices.Equal(result.DroppedPatches, []string{"merged upstream"}) || len(result.Recipe.Patches) != 1 || len(result.Repairs) > 0 {
@@ -66,7 +68,7 @@ func TestEditsInAShellBecomeAPatch(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if names, _ := build.Touched(diff); !slices.Equal(names, []string{"a.c", "machine.h"}) || !strings.Contains(screen.String(), "machine.h") {
+	if names, _ := patch.Touched(diff); !slices.Equal(names, []string{"a.c", "machine.h"}) || !strings.Contains(screen.String(), "machine.h") {
 		t.Fatalf("the patch changes %q, and the screen shows:\n%s", names, &screen)
 	}
 	p.Job.Package.Patches, p.Job.Options.NoRepair = []protocol.Patch{{Title: "by hand", Diff: diff}}, true
@@ -84,14 +86,14 @@ func TestBuildScriptRepeatsARepairedPortWithoutTheLayer(t *testing.T) {
 		"Makefile": makefile("$(CC) -msse2 a.c -lz -o a") + "install:\n\tinstall -D a $(DESTDIR)/usr/bin/a\n",
 	})
 	p := testbed.NewPort(t, source)
-	p.Job.Package.Patches = []protocol.Patch{{Title: "it's $(not) a command", Diff: build.FileDiff("a.c", "#error unknown machine\n#include <zlib.h>\n", "#include <zlib.h>\n")}}
+	p.Job.Package.Patches = []protocol.Patch{{Title: "it's $(not) a command", Diff: patch.FileDiff("a.c", "#error unknown machine\n#include <zlib.h>\n", "#include <zlib.h>\n")}}
 	outcome := p.Run()
 	wantVerdict(t, outcome.Result, protocol.StatusPass, "")
 	if len(outcome.Result.Repairs) == 0 {
 		t.Fatal("the fixture needed no repair")
 	}
 
-	workspace := testbed.Tree(t, files{"build.sh": build.Standalone(outcome.Result)})
+	workspace := testbed.Tree(t, files{"build.sh": recipe.Standalone(outcome.Result)})
 	if err := archive.CopyTree(t.Context(), source, filepath.Join(workspace, "source")); err != nil {
 		t.Fatal(err)
 	}

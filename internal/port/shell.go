@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/internal/archive"
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/buildsys"
+	"github.com/portyard/portyard/internal/port/patch"
+	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -35,14 +37,14 @@ func (p *Porter) Shell(ctx context.Context, job protocol.Job, session Session, t
 	if err := port.fetch(ctx); err != nil {
 		return "", err
 	}
-	recipe := protocol.Recipe{Steps: []protocol.Step{{Phase: protocol.PhaseBuild, Command: "true"}}}
+	plan := protocol.Recipe{Steps: []protocol.Step{{Phase: protocol.PhaseBuild, Command: "true"}}}
 	if job.Package.Recipe != nil {
-		recipe = *job.Package.Recipe
+		plan = *job.Package.Recipe
 	}
-	if err := build.Check(recipe); err != nil {
+	if err := recipe.Check(plan); err != nil {
 		return "", err
 	}
-	trial, err := port.bench.buildAfresh(ctx, recipe)
+	trial, err := port.bench.buildAfresh(ctx, plan)
 	if err != nil {
 		return "", err
 	}
@@ -82,11 +84,11 @@ func (a *attempt) editsSince(ctx context.Context, before string) (string, error)
 	if err != nil {
 		return "", err
 	}
-	changes, err := build.Diff(before, a.tree().Local)
+	changes, err := patch.Diff(before, a.tree().Local)
 	if err != nil || changes == "" {
 		return "", err
 	}
-	names, err := build.Touched(changes)
+	names, err := patch.Touched(changes)
 	if err != nil {
 		return "", err
 	}
@@ -96,7 +98,7 @@ func (a *attempt) editsSince(ctx context.Context, before string) (string, error)
 	if len(names) == 0 {
 		return "", nil
 	}
-	return build.Diff(patched, a.tree().Local, names...)
+	return patch.Diff(patched, a.tree().Local, names...)
 }
 
 func exists(dir, name string) bool {
@@ -109,7 +111,7 @@ var buildFile = regexp.MustCompile(`(?:^|/)(?:CMakeLists\.txt|meson\.build|go\.(
 // isWrittenByHand guesses from a new file's name, and from there being no template for it.
 func isWrittenByHand(dir, name string) bool {
 	generated := slices.ContainsFunc(strings.Split(name, "/"), func(folder string) bool {
-		return slices.Contains([]string{build.OutDir, "target", "CMakeFiles", "autom4te.cache"}, folder)
+		return slices.Contains([]string{buildsys.OutDir, "target", "CMakeFiles", "autom4te.cache"}, folder)
 	})
 	stem := strings.TrimSuffix(name, filepath.Ext(name))
 	templated := exists(dir, name+".in") || exists(dir, stem+".y") || exists(dir, stem+".l") || stem+".am" != name && exists(dir, stem+".am")

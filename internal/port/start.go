@@ -9,8 +9,9 @@ import (
 	"slices"
 
 	"github.com/portyard/portyard/internal/archive"
-	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/port/buildsys"
+	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -47,7 +48,7 @@ func (p *port) adopt(ctx context.Context, recipe protocol.Recipe) (protocol.Reci
 	})
 	// A recipe written by hand may give its steps alone.
 	if recipe.BuildSystem == "" && len(recipe.Steps) > 0 {
-		if plan, err := build.Plan(p.bench.pristine, p.job.Package.Name); err == nil {
+		if plan, err := buildsys.Plan(p.bench.pristine, p.job.Package.Name); err == nil {
 			recipe.BuildSystem, recipe.Toolchains = plan.BuildSystem, append(recipe.Toolchains, plan.Toolchains...)
 		}
 	}
@@ -76,10 +77,10 @@ func (p *port) applicable(ctx context.Context, patches []protocol.Patch) ([]prot
 		return nil, err
 	}
 	result := &p.outcome.Result
-	patches = slices.DeleteFunc(patches, func(patch protocol.Patch) bool {
-		err := build.Apply(dir, patch)
-		if err != nil && !slices.Contains(result.DroppedPatches, patch.Title) {
-			result.DroppedPatches = append(result.DroppedPatches, patch.Title)
+	patches = slices.DeleteFunc(patches, func(change protocol.Patch) bool {
+		err := patch.Apply(dir, change)
+		if err != nil && !slices.Contains(result.DroppedPatches, change.Title) {
+			result.DroppedPatches = append(result.DroppedPatches, change.Title)
 			p.journal.warn("dropped: %v", err)
 		}
 		return err != nil
@@ -98,7 +99,7 @@ func (p *port) defaultPlan(ctx context.Context) (protocol.Recipe, error) {
 	if err != nil {
 		return own, err
 	}
-	plan, err := build.Plan(dir, p.job.Package.Name)
+	plan, err := buildsys.Plan(dir, p.job.Package.Name)
 	plan.Platform, plan.Patches = own.Platform, own.Patches
 	return plan, err
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/protocol"
 )
@@ -22,14 +22,14 @@ const (
 )
 
 // findTests returns the package's test suite, or the record of why none will run.
-func (a *attempt) findTests() (build.TestSuite, *protocol.Tests) {
+func (a *attempt) findTests() (buildsys.TestSuite, *protocol.Tests) {
 	skipped := func(reason string) *protocol.Tests {
 		return &protocol.Tests{Status: protocol.TestsSkipped, Reason: reason}
 	}
 	if options := a.bench.job.Options; options.NoTests && !options.RequireTests {
-		return build.TestSuite{}, skipped("turned off with --no-tests")
+		return buildsys.TestSuite{}, skipped("turned off with --no-tests")
 	}
-	suite, found := build.FindTests(a.tree().Local, a.recipe)
+	suite, found := buildsys.FindTests(a.tree().Local, a.recipe)
 	if !found {
 		return suite, skipped("the package has no ctest, Meson, Go, Cargo, make check or make test suite")
 	}
@@ -37,7 +37,7 @@ func (a *attempt) findTests() (build.TestSuite, *protocol.Tests) {
 }
 
 // runTests returns the suite's record, and its first error unless it passed.
-func (a *attempt) runTests(ctx context.Context, suite build.TestSuite) (*protocol.Tests, *protocol.Failure) {
+func (a *attempt) runTests(ctx context.Context, suite buildsys.TestSuite) (*protocol.Tests, *protocol.Failure) {
 	w := a.bench
 	w.journal.enter("test")
 	limit := cmp.Or(time.Duration(w.job.Options.TestTimeoutSeconds)*time.Second, defaultTestLimit)
@@ -79,7 +79,7 @@ func (a *attempt) runTests(ctx context.Context, suite build.TestSuite) (*protoco
 }
 
 // ranNoTest spots a runner that succeeds because it found nothing to run.
-func ranNoTest(suite build.TestSuite, output string) bool {
+func ranNoTest(suite buildsys.TestSuite, output string) bool {
 	switch suite.Framework {
 	case "ctest":
 		return strings.Contains(output, "No tests were found")

@@ -12,7 +12,8 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/internal/archive"
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/patch"
+	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/repair"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/verify"
@@ -54,27 +55,27 @@ type patchedCopy struct {
 var _ repair.Workbench = (*workbench)(nil)
 
 // Build implements repair.Workbench.
-func (w *workbench) Build(ctx context.Context, recipe protocol.Recipe) (repair.Trial, error) {
-	if err := build.Check(recipe); err != nil {
+func (w *workbench) Build(ctx context.Context, plan protocol.Recipe) (repair.Trial, error) {
+	if err := recipe.Check(plan); err != nil {
 		return repair.Trial{Step: -1, Failure: w.failure(protocol.CauseBuild, err.Error())}, nil
 	}
-	if w.current.canResume(recipe) {
+	if w.current.canResume(plan) {
 		before := w.current.trial.Failure.Signature
-		trial, err := w.current.resume(ctx, recipe)
+		trial, err := w.current.resume(ctx, plan)
 		// The same error again may only mean that stale objects were kept.
 		if err != nil || trial.Failure != nil && trial.Failure.Signature != before {
 			return trial, err
 		}
 		w.journal.printf("==> replaying the recipe from the pristine source")
 	}
-	trial, err := w.buildAfresh(ctx, recipe)
+	trial, err := w.buildAfresh(ctx, plan)
 	if err != nil || !w.mayBeTheLayer(trial) {
 		return trial, err
 	}
 
 	w.journal.printf("==> this may be the host-speed layer's fault: building again under emulation")
 	w.emulate = true
-	emulated, err := w.buildAfresh(ctx, recipe)
+	emulated, err := w.buildAfresh(ctx, plan)
 	if err == nil && emulated.Failure != nil && emulated.Failure.Signature == trial.Failure.Signature {
 		w.emulate, w.layerCleared = false, append(w.layerCleared, trial.Failure.Signature)
 	} else if err == nil {
@@ -191,8 +192,8 @@ func (w *workbench) copyPatched(ctx context.Context, dir string, patches []proto
 	if err := archive.CopyTree(ctx, w.pristine, dir); err != nil {
 		return err
 	}
-	for _, patch := range patches {
-		if err := build.Apply(dir, patch); err != nil {
+	for _, change := range patches {
+		if err := patch.Apply(dir, change); err != nil {
 			return err
 		}
 	}
@@ -200,22 +201,22 @@ func (w *workbench) copyPatched(ctx context.Context, dir string, patches []proto
 }
 
 // Try implements repair.Workbench.
-func (w *workbench) Try(ctx context.Context, recipe protocol.Recipe, script string) (repair.Scratch, error) {
-	if err := build.Check(recipe); err != nil {
+func (w *workbench) Try(ctx context.Context, plan protocol.Recipe, script string) (repair.Scratch, error) {
+	if err := recipe.Check(plan); err != nil {
 		return repair.Scratch{Code: 1, Output: err.Error()}, nil
 	}
-	if w.current == nil || !containsAll(w.current.recipe.Toolchains, recipe.Toolchains) {
+	if w.current == nil || !containsAll(w.current.recipe.Toolchains, plan.Toolchains) {
 		// The failed build's tree must stay readable, so only its container goes.
 		if old := w.current; old != nil {
 			w.closing.Go(func() { _ = old.box.Close() })
 		}
 		w.current = nil
-		if err := w.open(ctx, recipe); err != nil {
+		if err := w.open(ctx, plan); err != nil {
 			return repair.Scratch{}, err
 		}
 	}
 	defer w.journal.enter("repair")
-	return w.current.try(ctx, recipe, script)
+	return w.current.try(ctx, plan, script)
 }
 
 func containsAll[T comparable](set, items []T) bool {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/repair/guard"
 	"github.com/portyard/portyard/internal/repair/rules"
 	"github.com/portyard/portyard/protocol"
@@ -137,7 +137,7 @@ func (l *loop) tryRule(ctx context.Context, from *state, e edit) (*state, error)
 }
 
 func (l *loop) refusal(from *state, e edit) string {
-	if err := build.Check(e.Recipe); err != nil {
+	if err := recipe.Check(e.Recipe); err != nil {
 		return err.Error()
 	}
 	policy := guard.Policy{Model: e.origin == protocol.OriginLLM, Retarget: e.Retarget}

@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/home"
+	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/internal/report"
 	"github.com/portyard/portyard/protocol"
 )
@@ -127,7 +127,7 @@ func newFixture(t *testing.T) *fixture {
 				Version: protocol.Version, BuildSystem: "cmake", Packages: []string{"libbz2-dev"}, Concessions: []string{"no SIMD"},
 				Steps: []protocol.Step{{Phase: protocol.PhaseConfigure, Command: "cmake -B _build"}, {Phase: protocol.PhaseBuild, Command: "cd _build && make"}},
 				Patches: []protocol.Patch{{
-					Title: "Guard the intrinsics", Diff: build.FileDiff("zip.c", "old\n", "new\n"),
+					Title: "Guard the intrinsics", Diff: patch.FileDiff("zip.c", "old\n", "new\n"),
 					Error: "immintrin.h: No such file", Reason: "The header is x86's.", Origin: protocol.OriginLLM,
 				}},
 			},

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
@@ -136,11 +136,11 @@ func installCommand(port Port) string {
 }
 
 func writeSteps(guide *page, port Port) {
-	recipe := port.recipe()
-	if len(recipe.Patches) > 0 {
+	plan := port.recipe()
+	if len(plan.Patches) > 0 {
 		guide.para("### patch")
 	}
-	for _, patch := range recipe.Patches {
+	for _, patch := range plan.Patches {
 		end := "END_OF_PATCH"
 		for strings.Contains(patch.Diff, end) {
 			end += "_"
@@ -154,7 +154,7 @@ func writeSteps(guide *page, port Port) {
 		guide.block("bash", command+"\n"+diff+"\n"+end)
 	}
 	title := ""
-	for index, block := range build.Commands(recipe) {
+	for index, block := range recipe.Commands(plan) {
 		if block.Title != title {
 			title = block.Title
 			guide.para("### %s", text(title))
@@ -212,7 +212,7 @@ func testsLine(port Port) string {
 	return fmt.Sprintf("**Package tests (not gating):** %s (%s)", text(tests.Status), detail)
 }
 
-func (p Port) sourceRoot() string { return path.Join("/workspace", build.SourceDir(p.Job.Name)) }
+func (p Port) sourceRoot() string { return path.Join("/workspace", recipe.SourceDir(p.Job.Name)) }
 
 // SandboxPath turns a path in the outputs into the one that the build saw.
 func (p Port) SandboxPath(stored string) string {

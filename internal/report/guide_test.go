@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/internal/report"
 	"github.com/portyard/portyard/protocol"
 )
@@ -20,7 +20,7 @@ func TestGuideCanBePastedIntoAShell(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(dir, "sub/dos"), []byte("old\r\n"), 0o644))
 	f.result.Recipe = &protocol.Recipe{
 		Dir: "sub", Env: map[string]string{"WORD": "it's"},
-		Patches: []protocol.Patch{{Diff: build.FileDiff("sub/unix", "old\n", "$new\n")}, {Diff: build.FileDiff("sub/dos", "old\r\n", "new\r\n")}},
+		Patches: []protocol.Patch{{Diff: patch.FileDiff("sub/unix", "old\n", "$new\n")}, {Diff: patch.FileDiff("sub/dos", "old\r\n", "new\r\n")}},
 		Steps:   []protocol.Step{{Phase: protocol.PhaseConfigure, Command: "mkdir out && cd out"}, {Phase: protocol.PhaseBuild, Command: `echo "$WORD" | cat unix dos - > out/all`}},
 	}
 	var script strings.Builder

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/internal/report"
 	"github.com/portyard/portyard/protocol"
 )
@@ -38,12 +38,12 @@ func TestGitAmAppliesTheSeries(t *testing.T) {
 	f := newFixture(t)
 	f.result.Recipe.Patches = []protocol.Patch{
 		{
-			Title: "Guard ‘rdtsc’\nBcc: nobody", Diff: build.FileDiff("a.c", "one\n", "two\n"), Origin: protocol.OriginRule,
+			Title: "Guard ‘rdtsc’\nBcc: nobody", Diff: patch.FileDiff("a.c", "one\n", "two\n"), Origin: protocol.OriginRule,
 			Error: "a.c:1: error: no rdtsc\n---\ndiff --git a/x b/x", Reason: strings.Repeat("diff --- ", 30) + "It is x86's.",
 		},
 		{Title: "Then again", Diff: "Subject: a porter's own mail\n\n--- a/a.c\n+++ b/a.c\n@@ -1 +1 @@\n-two\n+three\n", Origin: protocol.OriginPerson},
-		{Title: "Line ends", Origin: protocol.OriginLLM, Diff: build.FileDiff("dos.c", before["dos.c"], after["dos.c"]) +
-			build.FileDiff("last", before["last"], after["last"]) + build.FileDiff("new/b.h", "", after["new/b.h"])},
+		{Title: "Line ends", Origin: protocol.OriginLLM, Diff: patch.FileDiff("dos.c", before["dos.c"], after["dos.c"]) +
+			patch.FileDiff("last", before["last"], after["last"]) + patch.FileDiff("new/b.h", "", after["new/b.h"])},
 	}
 	var mailbox []byte
 	series := report.PatchSeries(f.port(), report.DefaultAuthor)

@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/home"
+	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -159,7 +159,7 @@ func (w *Writer) writeDocuments(port Port, trace []protocol.Event, files *Files)
 	if port.Result.Recipe == nil {
 		return errors.Join(problems...)
 	}
-	recipe, err := Indented(RecipeFile(port))
+	recipeJSON, err := Indented(RecipeFile(port))
 	if err != nil {
 		return err
 	}
@@ -172,8 +172,8 @@ func (w *Writer) writeDocuments(port Port, trace []protocol.Event, files *Files)
 		files.Guide = write(document{name: zipGuide, content: Guide(port)}, stem+"_recipe.md")
 		sharedRecipe, sharedScript = stem+"_recipe.json", stem+"_build.sh"
 	}
-	files.Recipe = write(document{name: recipeName, content: recipe}, sharedRecipe)
-	files.Script = write(document{name: scriptName, content: []byte(build.Standalone(port.Result)), mode: 0o755}, sharedScript)
+	files.Recipe = write(document{name: recipeName, content: recipeJSON}, sharedRecipe)
+	files.Script = write(document{name: scriptName, content: []byte(recipe.Standalone(port.Result)), mode: 0o755}, sharedScript)
 	if port.Job.Round > 0 {
 		problems = append(problems, os.RemoveAll(filepath.Join(files.Folder, "patches")))
 	}

@@ -21,7 +21,7 @@ import (
 	"github.com/klauspost/compress/flate"
 
 	"github.com/portyard/portyard/internal/archive"
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -224,7 +224,7 @@ func (p *packer) addDocuments(ctx context.Context, store Store) error {
 	if err := p.addFile(logs[0], 0o644, port.ended(), func(w io.Writer) error { return copyBatchLog(ctx, w, store, port) }); err != nil {
 		return fmt.Errorf("read its log: %w", err)
 	}
-	recipe, err := Indented(RecipeFile(port))
+	recipeJSON, err := Indented(RecipeFile(port))
 	if err != nil {
 		return err
 	}
@@ -235,8 +235,8 @@ func (p *packer) addDocuments(ctx context.Context, store Store) error {
 	for _, document := range []document{
 		{name: logs[1], content: agentLog(port, trace)},
 		{name: zipGuide, content: Guide(port)},
-		{name: recipeName, content: recipe},
-		{name: scriptName, content: []byte(build.Standalone(port.Result)), mode: 0o755},
+		{name: recipeName, content: recipeJSON},
+		{name: scriptName, content: []byte(recipe.Standalone(port.Result)), mode: 0o755},
 		{name: zipManifest, content: manifest},
 	} {
 		if err := p.addDocument(document); err != nil {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/tree"
 	"github.com/portyard/portyard/protocol"
 )
@@ -51,19 +51,19 @@ func (d *declared) makes(name string) {
 func readerOf(system, name string) func(*declared, string) {
 	base := path.Base(name)
 	switch {
-	case system == build.CMake && tree.IsCMake(name) && !strings.HasPrefix(base, "Find"):
+	case system == buildsys.CMake && tree.IsCMake(name) && !strings.HasPrefix(base, "Find"):
 		return (*declared).readCMake
-	case system == build.Meson && base == "meson.build":
+	case system == buildsys.Meson && base == "meson.build":
 		return (*declared).readMeson
-	case system == build.Autotools && (base == "configure.ac" || base == "configure.in"):
+	case system == buildsys.Autotools && (base == "configure.ac" || base == "configure.in"):
 		return (*declared).readAutoconf
-	case system == build.Autotools && base == "Makefile.am":
+	case system == buildsys.Autotools && base == "Makefile.am":
 		return (*declared).readAutomake
-	case (system == build.Make || system == build.Configure) && tree.IsMakefile(name):
+	case (system == buildsys.Make || system == buildsys.Configure) && tree.IsMakefile(name):
 		return (*declared).readMakefile
-	case system == build.Go && path.Ext(name) == ".go" && !strings.HasSuffix(name, "_test.go"):
+	case system == buildsys.Go && path.Ext(name) == ".go" && !strings.HasSuffix(name, "_test.go"):
 		return (*declared).readGo
-	case system == build.Cargo && base == "Cargo.toml":
+	case system == buildsys.Cargo && base == "Cargo.toml":
 		return (*declared).readCargo
 	}
 	return nil

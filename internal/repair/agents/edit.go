@@ -11,7 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/patch"
+	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/repair/guard"
 	"github.com/portyard/portyard/protocol"
 )
@@ -66,7 +67,7 @@ func (e edit) apply(ctx context.Context, d desk, before protocol.Recipe, failure
 	}
 	after.Concessions = append(after.Concessions, guard.Concessions(before, after)...)
 	policy := guard.Policy{Model: true, Retarget: failure.Cause == protocol.CauseNoOutput || failure.Cause == protocol.CauseMissingExpected}
-	if err := cmp.Or(build.Check(after), checkOrder(e.Steps), policy.Check(before, after)); err != nil {
+	if err := cmp.Or(recipe.Check(after), checkOrder(e.Steps), policy.Check(before, after)); err != nil {
 		return before, err
 	}
 	return after, d.checkPackages(ctx, e.Packages)
@@ -131,7 +132,7 @@ func checkOrder(steps []protocol.Step) error {
 // diff turns file edits into one git diff. Later edits of a file see the earlier ones.
 func (t tree) diff(edits []fileEdit) (string, error) {
 	var names []string
-	before, after := map[string]*build.File{}, map[string]*build.File{}
+	before, after := map[string]*patch.File{}, map[string]*patch.File{}
 	for _, change := range edits {
 		name, err := t.local(change.Path)
 		if err != nil {
@@ -152,7 +153,7 @@ func (t tree) diff(edits []fileEdit) (string, error) {
 	}
 	var diff strings.Builder
 	for _, name := range names {
-		diff.WriteString(build.ChangeDiff(name, before[name], after[name]))
+		diff.WriteString(patch.ChangeDiff(name, before[name], after[name]))
 	}
 	if diff.Len() == 0 {
 		return "", errors.New("the file edits change nothing")
@@ -162,7 +163,7 @@ func (t tree) diff(edits []fileEdit) (string, error) {
 
 // editable returns nil for a new file. It refuses links: git applies no patch through one, and a
 // link could disguise a test as another file.
-func (t tree) editable(name string) (*build.File, error) {
+func (t tree) editable(name string) (*patch.File, error) {
 	for part := name; part != "."; part = path.Dir(part) {
 		if info, err := t.root.Lstat(part); err == nil && info.Mode()&fs.ModeSymlink != 0 {
 			return nil, fmt.Errorf("%s is a symbolic link: edit real files inside the source tree", part)
@@ -176,10 +177,10 @@ func (t tree) editable(name string) (*build.File, error) {
 		return nil, explain(name, err)
 	}
 	text, err := t.text(name)
-	return &build.File{Text: text, Executable: info.Mode()&0o100 != 0}, err
+	return &patch.File{Text: text, Executable: info.Mode()&0o100 != 0}, err
 }
 
-func (e fileEdit) apply(file *build.File) (*build.File, error) {
+func (e fileEdit) apply(file *patch.File) (*patch.File, error) {
 	whole := e.Content != nil && e.Search == "" && e.Replace == nil
 	switch {
 	case !whole && (e.Content != nil || e.Search == "" || e.Replace == nil):
@@ -189,11 +190,11 @@ func (e fileEdit) apply(file *build.File) (*build.File, error) {
 	case whole && strings.TrimSpace(*e.Content) == "":
 		return nil, errors.New("a file may not be emptied")
 	case whole && file == nil:
-		return &build.File{Text: endLine(*e.Content), Executable: strings.HasPrefix(*e.Content, "#!")}, nil
+		return &patch.File{Text: endLine(*e.Content), Executable: strings.HasPrefix(*e.Content, "#!")}, nil
 	case file == nil:
 		return nil, errors.New(`it does not exist in the source, and a generated file cannot be patched; "content" creates a file`)
 	case whole:
-		return &build.File{Text: lineEndsOf(file.Text, endLine(*e.Content)), Executable: file.Executable}, nil
+		return &patch.File{Text: lineEndsOf(file.Text, endLine(*e.Content)), Executable: file.Executable}, nil
 	}
 	search := lineEndsOf(file.Text, e.Search)
 	switch count := strings.Count(file.Text, search); {
@@ -202,7 +203,7 @@ func (e fileEdit) apply(file *build.File) (*build.File, error) {
 	case count > 1:
 		return nil, fmt.Errorf("the search text occurs %d times: add lines around it until it is unique", count)
 	}
-	return &build.File{Text: strings.Replace(file.Text, search, lineEndsOf(file.Text, *e.Replace), 1), Executable: file.Executable}, nil
+	return &patch.File{Text: strings.Replace(file.Text, search, lineEndsOf(file.Text, *e.Replace), 1), Executable: file.Executable}, nil
 }
 
 func endLine(text string) string { return strings.TrimSuffix(text, "\n") + "\n" }

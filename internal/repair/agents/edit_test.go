@@ -12,7 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -119,7 +119,7 @@ func TestEditsBecomeDiffsThatApply(t *testing.T) {
 			t.Fatal(err)
 		}
 		diff, err := d.diff([]fileEdit{{Path: "my file.c", Search: "x\ny\n", Replace: &replacement}})
-		if err := errors.Join(err, build.Apply(outside+"/source", protocol.Patch{Diff: diff})); err != nil {
+		if err := errors.Join(err, patch.Apply(outside+"/source", protocol.Patch{Diff: diff})); err != nil {
 			t.Fatal(err)
 		}
 		if got, err := d.text("my file.c"); err != nil || got != saved(head+replacement+tail) {

@@ -10,8 +10,8 @@ import (
 	"path"
 	"strings"
 
-	"github.com/portyard/portyard/internal/build"
 	"github.com/portyard/portyard/internal/llm"
+	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/sandbox"
 )
 
@@ -53,12 +53,12 @@ func (t *Team) openDesk(dir string, index lazyIndex) (desk, error) {
 	if err != nil {
 		return desk{}, fmt.Errorf("open the source for the LLM: %w", err)
 	}
-	return desk{tree{root, path.Join(sandbox.Workspace, build.SourceDir(t.cfg.Name))}, nil, index}, nil
+	return desk{tree{root, path.Join(sandbox.Workspace, recipe.SourceDir(t.cfg.Name))}, nil, index}, nil
 }
 
 // openBuilt goes by way of the workspace, as the build may have put a link in its tree's place.
 func (t *Team) openBuilt(dir string) *os.Root {
-	source := build.SourceDir(t.cfg.Name)
+	source := recipe.SourceDir(t.cfg.Name)
 	parent, ok := strings.CutSuffix(dir, "/"+source)
 	if !ok {
 		return nil

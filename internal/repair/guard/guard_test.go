@@ -7,7 +7,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/buildsys"
+	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -96,11 +97,11 @@ func TestPatches(t *testing.T) {
 		{SkippedTests, "src/lib.rs", "#[test]\n", "#[test]\n#[ignore]\n"},
 	} {
 		after := building("make")
-		after.Patches = []protocol.Patch{{Diff: build.FileDiff(test.path, test.before, test.after)}}
+		after.Patches = []protocol.Patch{{Diff: patch.FileDiff(test.path, test.before, test.after)}}
 		wantKind(t, test.path+": "+test.after, building("make"), after, test.want)
 	}
 	after := building("make")
-	after.Patches = []protocol.Patch{{Diff: build.ChangeDiff("test/data.txt", &build.File{Text: "x\n"}, nil)}}
+	after.Patches = []protocol.Patch{{Diff: patch.ChangeDiff("test/data.txt", &patch.File{Text: "x\n"}, nil)}}
 	wantKind(t, "a deleted test", building("make"), after, SkippedTests)
 }
 
@@ -119,7 +120,7 @@ func TestRestOfTheRecipe(t *testing.T) {
 		}},
 		"own build script": {DroppedTarget, func(r *protocol.Recipe) {
 			r.Steps[0].Command = "sh build.sh"
-			r.Patches = []protocol.Patch{{Diff: build.FileDiff("build.sh", "", "cc stub.c\n")}}
+			r.Patches = []protocol.Patch{{Diff: patch.FileDiff("build.sh", "", "cc stub.c\n")}}
 		}},
 	} {
 		after := building("make", "make check")
@@ -144,7 +145,7 @@ func TestConcessions(t *testing.T) {
 	after := building("./configure --without-x --disable-asm --disable-werror --without-gui", "cmake -DWITH_SSE=OFF -DNO_JIT=ON -DDISABLE_ZLIB=OFF -DA=ON")
 	after.Env = map[string]string{"CGO_ENABLED": "0"}
 	after.Concessions = []string{"no window (--without-gui)"}
-	after.Patches = []protocol.Patch{{Diff: build.FileDiff("CMakeLists.txt", "option(FAST \"\" ON)\n", "option(FAST \"\" OFF)\n")}}
+	after.Patches = []protocol.Patch{{Diff: patch.FileDiff("CMakeLists.txt", "option(FAST \"\" ON)\n", "option(FAST \"\" OFF)\n")}}
 	want := []string{"built with --disable-asm", "built with -DWITH_SSE=OFF", "built with -DNO_JIT=ON", "built with CGO_ENABLED=0", "built with -DFAST=OFF"}
 	if got := Concessions(before, after); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
@@ -152,7 +153,7 @@ func TestConcessions(t *testing.T) {
 }
 
 func FuzzCheck(f *testing.F) {
-	f.Add("env A=1 sh -c 'meson compile -C b x' | cmake --build . -t", build.FileDiff("Makefile", "all: a\n", "all:\n"))
+	f.Add("env A=1 sh -c 'meson compile -C b x' | cmake --build . -t", patch.FileDiff("Makefile", "all: a\n", "all:\n"))
 	f.Fuzz(func(t *testing.T, command, diff string) {
 		after := building(command)
 		after.Patches = []protocol.Patch{{Diff: diff}}
@@ -174,7 +175,7 @@ func TestDefaultPlansPassAndStayWhole(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		plans := build.Plans(dir, "demo")
+		plans := buildsys.Plans(dir, "demo")
 		if len(plans) == 0 {
 			t.Errorf("%v has no plan", files)
 		}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/patch"
 )
 
 var (
@@ -83,7 +83,7 @@ func surplus(pattern *regexp.Regexp, these, those []string) (string, bool) {
 }
 
 func patchViolations(diff string) []Violation {
-	if _, err := build.Touched(diff); err != nil {
+	if _, err := patch.Touched(diff); err != nil {
 		return []Violation{{OutsideTree, err.Error()}}
 	}
 	var found []Violation

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
@@ -25,7 +25,7 @@ func configGuess(b *broken) []*draft {
 }
 
 func foreseeConfigGuess(b *broken) []*draft {
-	if !b.uses(build.Autotools, build.Configure) || slices.ContainsFunc(b.Recipe.Steps, isAutoreconf) {
+	if !b.uses(buildsys.Autotools, buildsys.Configure) || slices.ContainsFunc(b.Recipe.Steps, isAutoreconf) {
 		return nil
 	}
 	for _, name := range b.tree.Named("config.guess", "config.sub") {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/scout"
 	"github.com/portyard/portyard/internal/shellword"
 )
@@ -100,7 +100,7 @@ func cmakeVersion(b *broken) []*draft {
 	version := "3.5"
 	if running := captures(cmakeTooNew, b.Output); len(running) > 0 {
 		version = running[0]
-	} else if !b.uses(build.CMake) || !b.says(cmakeTooOld) && !strings.Contains(b.Failure.Message, "may not be set to OLD") {
+	} else if !b.uses(buildsys.CMake) || !b.says(cmakeTooOld) && !strings.Contains(b.Failure.Message, "may not be set to OLD") {
 		return nil
 	}
 	d := b.draft("Ask for CMake %s", version).because("The installed CMake refuses the version or the policies that the project names.").guess()

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/scout"
 	"github.com/portyard/portyard/internal/tree"
 	"github.com/portyard/portyard/protocol"
@@ -111,7 +111,7 @@ var (
 func oldDialect(b *broken) []*draft {
 	var drafts []*draft
 	known := []protocol.Cause{protocol.CauseCompile, protocol.CauseLink, protocol.CauseConfigure, protocol.CauseNewerCompiler}
-	if !slices.Contains(known, b.Failure.Cause) || b.uses(build.Go, build.Cargo) {
+	if !slices.Contains(known, b.Failure.Cause) || b.uses(buildsys.Go, buildsys.Cargo) {
 		return nil
 	}
 	if strictC.MatchString(b.Log) {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/scout"
 	"github.com/portyard/portyard/protocol"
 )
@@ -20,7 +20,7 @@ var (
 
 // configureChecks reads a vague error by the checks that failed just before it.
 func configureChecks(b *broken) []*draft {
-	if b.Failure.Phase != protocol.PhaseConfigure || b.uses(build.CMake, build.Meson) || b.Failure.Cause == protocol.CauseConfigGuess {
+	if b.Failure.Phase != protocol.PhaseConfigure || b.uses(buildsys.CMake, buildsys.Meson) || b.Failure.Cause == protocol.CauseConfigGuess {
 		return nil
 	}
 	const reach, patience = 25, 6

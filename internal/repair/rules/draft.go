@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
@@ -173,7 +173,7 @@ func (d *draft) patchText() string {
 	diff := d.diff
 	for _, name := range slices.Sorted(maps.Keys(d.files)) {
 		// A recipe is JSON, which would mangle any other encoding.
-		if change := build.FileDiff(name, d.from.tree.Read(name), d.files[name]); utf8.ValidString(change) {
+		if change := patch.FileDiff(name, d.from.tree.Read(name), d.files[name]); utf8.ValidString(change) {
 			diff += change
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/mod/modfile"
 	"golang.org/x/mod/module"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/internal/tree"
 	"github.com/portyard/portyard/protocol"
@@ -31,7 +31,7 @@ var (
 
 func goOutput(b *broken) []*draft {
 	for _, name := range captures(outputIsFolder, b.Output) {
-		command := goOutputFlag.ReplaceAllString(b.Failure.Command, "go build$1 -o "+build.OutDir+"/bin/"+name)
+		command := goOutputFlag.ReplaceAllString(b.Failure.Command, "go build$1 -o "+buildsys.OutDir+"/bin/"+name)
 		return b.draft("Write %s where no folder has its name", name).replaceInSteps(b.Failure.Command, command).only()
 	}
 	return nil

@@ -5,7 +5,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -17,7 +17,7 @@ func OtherPlans(c Case) []Proposal {
 	// A subfolder's build is only a part of the project, unless the top builds nothing.
 	anywhere := c.Failure.Cause == protocol.CauseNoOutput || c.Failure.Cause == protocol.CauseMissingExpected || b.says(noBuildFile)
 	var proposals []Proposal
-	for _, plan := range build.Plans(c.Source, c.Name) {
+	for _, plan := range buildsys.Plans(c.Source, c.Name) {
 		samePlace := path.Clean(plan.Dir) == path.Clean(c.Recipe.Dir)
 		samePlan := samePlace && plan.BuildSystem == c.Recipe.BuildSystem && len(plan.Steps) > 0 && slices.Contains(c.Recipe.Steps, plan.Steps[0])
 		sameLanguage := slices.Equal(plan.Toolchains, c.Recipe.Toolchains)

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/scout"
 	"github.com/portyard/portyard/internal/tree"
 	"github.com/portyard/portyard/protocol"
@@ -80,7 +80,7 @@ func simdeGuards(b *broken) []*draft {
 		}
 		d.write(name, source.String())
 	}
-	if b.uses(build.Make) && b.patched(simdeTitle) > 0 {
+	if b.uses(buildsys.Make) && b.patched(simdeTitle) > 0 {
 		d.edit(b.inDir("Makefile"), defineLevels)
 	}
 	return d.only()

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/portyard/portyard/internal/build"
+	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/tree"
 	"github.com/portyard/portyard/protocol"
 )
@@ -30,7 +30,7 @@ func (b *broken) toggles() []toggle {
 	var found []toggle
 	for _, name := range b.tree.Files() {
 		switch base := path.Base(name); {
-		case b.uses(build.CMake) && tree.IsCMake(name):
+		case b.uses(buildsys.CMake) && tree.IsCMake(name):
 			for _, m := range cmakeOption.FindAllStringSubmatch(b.tree.Read(name), -1) {
 				t := toggle{name: m[1] + m[3], on: "-D" + m[1] + m[3] + "=ON"}
 				if !cmakeOff.MatchString(m[2] + m[4]) {
@@ -38,12 +38,12 @@ func (b *broken) toggles() []toggle {
 				}
 				found = addNew(found, t)
 			}
-		case b.uses(build.Meson) && (name == b.inDir("meson_options.txt") || name == b.inDir("meson.options")):
+		case b.uses(buildsys.Meson) && (name == b.inDir("meson_options.txt") || name == b.inDir("meson.options")):
 			for _, m := range mesonOption.FindAllStringSubmatch(b.tree.Read(name), -1) {
 				values := map[string][2]string{"boolean": {"true", "false"}, "feature": {"enabled", "disabled"}}[m[2]]
 				found = addNew(found, toggle{m[1], "-D" + m[1] + "=" + values[0], "-D" + m[1] + "=" + values[1]})
 			}
-		case b.uses(build.Autotools, build.Configure) && name == b.inDir(base) && (base == "configure" || base == "configure.ac" || base == "configure.in"):
+		case b.uses(buildsys.Autotools, buildsys.Configure) && name == b.inDir(base) && (base == "configure" || base == "configure.ac" || base == "configure.in"):
 			for _, m := range configureFlag.FindAllStringSubmatch(b.tree.Read(name), -1) {
 				t := toggle{m[2] + m[4], "--enable-" + m[2] + m[4], "--disable-" + m[2] + m[4]}
 				if strings.HasPrefix(strings.ToLower(m[1]+m[3]), "with") {
@@ -51,7 +51,7 @@ func (b *broken) toggles() []toggle {
 				}
 				found = addNew(found, t)
 			}
-		case b.uses(build.Make) && (tree.IsMakefile(name) || base == "config") && strings.Count(name, "/") < 2:
+		case b.uses(buildsys.Make) && (tree.IsMakefile(name) || base == "config") && strings.Count(name, "/") < 2:
 			for _, m := range makeCondition.FindAllStringSubmatch(b.tree.Read(name), -1) {
 				found = addNew(found, makeToggle(m[1]+m[2], m[3]))
 			}
@@ -88,7 +88,7 @@ func (b *broken) turnOff(feature *regexp.Regexp) []string {
 }
 
 func (d *draft) with(args ...string) *draft {
-	if d.from.uses(build.Make) {
+	if d.from.uses(buildsys.Make) {
 		return d.makeWith(args...)
 	}
 	return d.configureWith(args...)

@@ -1,4 +1,4 @@
-package build
+package recipe
 
 import (
 	"fmt"
@@ -32,7 +32,13 @@ func quoteValues(values []string) string {
 	return words.String()
 }
 
-// exports sets the recipe's environment. It expects $SRC and $WRAPPERS.
+// Environment returns the script that installs the recipe's compiler wrappers and exports its variables.
+// It expects $SRC and $WRAPPERS.
+func Environment(recipe protocol.Recipe) string {
+	return installWrappers(recipe.Compiler) + exports(recipe)
+}
+
+// exports sets the recipe's variables.
 func exports(recipe protocol.Recipe) string {
 	var script strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(recipe.Env)) {
@@ -95,9 +101,9 @@ type Block struct {
 func Commands(recipe protocol.Recipe) []Block {
 	setup := `export SRC="$PWD" STAGE="$PWD/../stage" JOBS=` + jobsExpression(recipe) + "\n"
 	if !recipe.Compiler.IsZero() {
-		setup += `WRAPPERS="$PWD/../wrappers"` + "\n" + installWrappers(recipe.Compiler)
+		setup += `WRAPPERS="$PWD/../wrappers"` + "\n"
 	}
-	setup += exports(recipe)
+	setup += Environment(recipe)
 	if recipe.Dir != "" {
 		setup += "cd " + shellword.Quote("./"+recipe.Dir) + "\n"
 	}

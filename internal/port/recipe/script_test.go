@@ -1,4 +1,4 @@
-package build
+package recipe
 
 import (
 	"os"
@@ -18,7 +18,7 @@ func shell(t *testing.T, recipe protocol.Recipe, script string) string {
 			t.Fatal(err)
 		}
 	}
-	cmd := exec.Command("sh", "-ec", installWrappers(recipe.Compiler)+exports(recipe)+script)
+	cmd := exec.Command("sh", "-ec", Environment(recipe)+script)
 	cmd.Env = []string{"PATH=" + tools + ":/usr/bin:/bin", "WRAPPERS=" + t.TempDir(), "SRC=/the source"}
 	output, err := cmd.CombinedOutput()
 	if err != nil {
@@ -51,7 +51,7 @@ func TestEnvironmentStaysText(t *testing.T) {
 }
 
 func TestCheckRefusesFieldsThatAreNotText(t *testing.T) {
-	steps := []protocol.Step{step(protocol.PhaseBuild, "make")}
+	steps := []protocol.Step{{Phase: protocol.PhaseBuild, Command: "make"}}
 	for name, recipe := range map[string]protocol.Recipe{
 		"no steps": {},
 		"newer":    {Steps: steps, Version: protocol.Version + 1},

@@ -1,5 +1,5 @@
-// Package build turns a source tree into a recipe, and a recipe into shell scripts.
-package build
+// Package buildsys finds the build systems of a source tree, and their default plans and test suites.
+package buildsys
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package build
+package recipe
 
 import (
 	"cmp"
@@ -68,7 +68,7 @@ name=%s
 		fmt.Fprintf(&script, "\n# %s\n%s", oneLine(patch.Title), hereDocument("patch -p1 -N --binary --no-backup-if-mismatch", patch.Diff))
 	}
 
-	fmt.Fprintf(&script, "\nexport SOURCE_DATE_EPOCH=%d JOBS=%s\n%s%s", result.SourceEpoch, jobsExpression(recipe), installWrappers(recipe.Compiler), exports(recipe))
+	fmt.Fprintf(&script, "\nexport SOURCE_DATE_EPOCH=%d JOBS=%s\n%s", result.SourceEpoch, jobsExpression(recipe), Environment(recipe))
 	fmt.Fprintf(&script, "cd %s\n", shellword.Quote("./"+recipe.Dir))
 	for _, step := range recipe.Steps {
 		fmt.Fprintf(&script, "\necho '==> '%s\nsh -ec %s", shellword.Quote(string(step.Phase)), shellword.Quote(step.Command))

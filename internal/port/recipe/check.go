@@ -1,4 +1,4 @@
-package build
+package recipe
 
 import (
 	"fmt"

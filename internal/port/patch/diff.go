@@ -1,4 +1,4 @@
-package build
+package patch
 
 import (
 	"bytes"

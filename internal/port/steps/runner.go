@@ -1,4 +1,5 @@
-package build
+// Package steps runs the commands of a recipe in a sandbox.
+package steps
 
 import (
 	"context"
@@ -8,16 +9,11 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
-
-// StageDir is $STAGE, relative to the workspace.
-const StageDir = "stage"
-
-// SourceDir is where a package's source lies, relative to the workspace. Atesor's plans name this path.
-func SourceDir(name string) string { return path.Join("repos", name) }
 
 // Runner runs a recipe's commands in a box.
 type Runner struct {
@@ -39,8 +35,8 @@ func (r Runner) Command(script string, output io.Writer) sandbox.Command {
 	source := path.Join(sandbox.Workspace, r.Source)
 	// A folder for each source keeps the wrappers of two copies apart.
 	wrappers := path.Join("/tmp/portyard-wrappers", strings.ReplaceAll(r.Source, "/", "-"))
-	prelude := fmt.Sprintf("set -e\nWRAPPERS=%s\n%s%scd %s\n",
-		shellword.Quote(wrappers), installWrappers(r.Recipe.Compiler), exports(r.Recipe), shellword.Quote(path.Join(source, r.Recipe.Dir)))
+	prelude := fmt.Sprintf("set -e\nWRAPPERS=%s\n%scd %s\n",
+		shellword.Quote(wrappers), recipe.Environment(r.Recipe), shellword.Quote(path.Join(source, r.Recipe.Dir)))
 	return sandbox.Command{
 		Script: prelude + script,
 		Output: output,

@@ -1,4 +1,5 @@
-package build
+// Package patch makes and applies unified diffs of a source tree.
+package patch
 
 import (
 	"errors"
