@@ -23,6 +23,8 @@ type NodeInfo struct {
 	// Model is the node's fixer; a change ends the carrying of failures.
 	Model   string `json:"model,omitempty"`
 	Release string `json:"release,omitempty"`
+	// Features are what the node can do. One that states none is of the first release; see Has.
+	Features []Feature `json:"features,omitempty"`
 	// Run, when set, is the one attached run that the node works for.
 	Run string `json:"run,omitempty"`
 }

@@ -52,6 +52,9 @@ type Result struct {
 	StartedAt       time.Time   `json:"started_at"`
 	DurationSeconds float64     `json:"duration_seconds"`
 	Phases          []PhaseTime `json:"phases,omitempty"`
+	// VerifierVersion and RulesVersion are the node's. The first release gave none; see Versions.
+	VerifierVersion int `json:"verifier_version,omitempty"`
+	RulesVersion    int `json:"rules_version,omitempty"`
 	// Attempts counts LLM repairs; Repairs lists those of rules too.
 	Attempts int      `json:"attempts"`
 	Repairs  []Repair `json:"repairs,omitempty"`

@@ -73,6 +73,7 @@ func (w *worker) work(held *claim) {
 	defer w.Slots.endUpload()
 
 	commit.Lease = held.Lease
+	commit.Result.VerifierVersion, commit.Result.RulesVersion = protocol.VerifierVersion, protocol.RulesVersion
 	switch err := w.deliver(held, commit, files); {
 	case err == nil:
 		w.routine("job committed", "job", held.Job, "status", commit.Result.Status, "cause", commit.Result.Cause)

@@ -34,7 +34,8 @@ type Runner interface {
 type Config struct {
 	// Conn was dialled under the node's name.
 	Conn *jetstream.Conn
-	// Info's name is taken from Conn, and its slots from Slots when that is set.
+	// Info's name is taken from Conn, and its slots from Slots when that is set. Its features
+	// default to this release's.
 	Info   protocol.NodeInfo
 	Runner Runner
 	Slots  *Slots
@@ -72,6 +73,9 @@ func Run(ctx context.Context, config Config) error {
 		config.Slots = NewSlots(config.Info.Slots)
 	}
 	config.Info.Name, config.Info.Slots = config.Conn.Node(), config.Slots.size
+	if config.Info.Features == nil {
+		config.Info.Features = protocol.Features()
+	}
 	if config.Dir == "" {
 		return errors.New("a node needs a scratch folder")
 	}

@@ -1,0 +1,73 @@
+package protocol
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Feature names something that a node can do. A node ignores fields that it does not know, so a job that
+// depends on a new one must go only to nodes that state its feature.
+type Feature string
+
+// features lists what this release's nodes can do, and which jobs need it. Never remove or rename a row.
+var features = []struct {
+	name Feature
+	// first marks the features of the first release, whose nodes state none.
+	first bool
+	// neededBy is nil for a toolchain, which is needed by the recipes that name it.
+	neededBy func(JobSpec) bool
+}{
+	{name: ToolchainClang.Feature(), first: true},
+	{name: ToolchainGo.Feature(), first: true},
+	{name: ToolchainRust.Feature(), first: true},
+	{name: "optimize", first: true, neededBy: func(s JobSpec) bool { return s.Options.Optimize || s.Package.Optimize }},
+}
+
+// Feature returns the feature of the nodes that can provide the toolchain.
+func (t Toolchain) Feature() Feature { return "toolchain:" + Feature(t) }
+
+// Features returns what this release's nodes can do.
+func Features() []Feature {
+	var all []Feature
+	for _, feature := range features {
+		all = append(all, feature.name)
+	}
+	return all
+}
+
+// Needs returns, in order, the features that the job's options, package and supplied recipe ask of a node.
+func (s JobSpec) Needs() []Feature {
+	needs := s.Package.Recipe.Needs()
+	for _, feature := range features {
+		if feature.neededBy != nil && feature.neededBy(s) {
+			needs = append(needs, feature.name)
+		}
+	}
+	slices.Sort(needs)
+	return slices.Compact(needs)
+}
+
+// Needs returns the features that running the recipe asks of a node. A nil recipe needs none.
+func (r *Recipe) Needs() (needs []Feature) {
+	if r != nil {
+		for _, toolchain := range r.Toolchains {
+			needs = append(needs, toolchain.Feature())
+		}
+	}
+	return needs
+}
+
+// Has reports whether the node has a feature.
+func (n NodeInfo) Has(wanted Feature) bool {
+	for _, feature := range features {
+		if len(n.Features) == 0 && feature.name == wanted {
+			return feature.first
+		}
+	}
+	return slices.Contains(n.Features, wanted)
+}
+
+// Versions returns the versions of the verifier and the rules that made the result.
+func (r Result) Versions() (verifier, rules int) {
+	return cmp.Or(r.VerifierVersion, 1), cmp.Or(r.RulesVersion, 1)
+}
