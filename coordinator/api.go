@@ -48,7 +48,7 @@ func (c *Coordinator) serveClients() {
 	handle(c, opRuns, c.listRuns)
 	handle(c, opJob, c.showJob)
 	handle(c, opChanges, c.changes)
-	handle(c, opDigest, c.digest)
+	handle(c, opDigest, c.digestRun)
 	handle(c, opHistory, c.history)
 	handle(c, opLog, c.liveLog)
 	handle(c, opCancel, c.cancelRun)
@@ -58,10 +58,10 @@ func (c *Coordinator) serveClients() {
 	handle(c, opNodes, c.listNodes)
 	handle(c, opDrain, c.drain)
 	handle(c, opEnrol, c.enrol)
-	handle(c, opCache, c.cache.list)
-	handle(c, opPutCache, c.cache.importEntries)
-	handle(c, protocol.OpFixes, c.fixes.list)
-	handle(c, opPutFixes, c.fixes.importFixes)
+	handleQuery(c, opCache, c.cache.List)
+	handleCommand(c, opPutCache, c.importCache)
+	handle(c, protocol.OpFixes, c.fixes.List)
+	handleCommand(c, opPutFixes, c.fixes.Import)
 	handle(c, protocol.OpRead, c.store.Objects.Read)
 	handle(c, opStats, func(context.Context, nothing) (protocol.Stats, error) { return c.Stats(), nil })
 }
@@ -76,7 +76,7 @@ func (c *Coordinator) serveNodes() {
 	handleNode(c, protocol.OpRead, c.readForNode)
 	handleNode(c, protocol.OpFindImage, c.findImage)
 	handleNode(c, protocol.OpShareImage, c.shareImage)
-	handleNode(c, protocol.OpFixes, c.fixes.offer)
+	handleNode(c, protocol.OpFixes, c.fixes.Offer)
 }
 
 // nodeOperation keeps the requests of nodes apart from those of clients: an operation has no dot.
@@ -87,6 +87,16 @@ func handle[Request, Reply any](c *Coordinator, operation string, answer func(co
 	c.handlers[operation] = decoded(func(ctx context.Context, _ string, request Request) (Reply, error) {
 		return answer(ctx, request)
 	})
+}
+
+// handleQuery registers a request of clients that has no body.
+func handleQuery[Reply any](c *Coordinator, operation string, answer func(context.Context) (Reply, error)) {
+	handle(c, operation, func(ctx context.Context, _ nothing) (Reply, error) { return answer(ctx) })
+}
+
+// handleCommand registers a request of clients whose reply has no body.
+func handleCommand[Request any](c *Coordinator, operation string, do func(context.Context, Request) error) {
+	handle(c, operation, func(ctx context.Context, request Request) (nothing, error) { return nothing{}, do(ctx, request) })
 }
 
 // handleNode registers a request of nodes, whose answer is given the sender's proven name.

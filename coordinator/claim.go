@@ -1,11 +1,11 @@
 package coordinator
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
 
+	"github.com/portyard/portyard/coordinator/internal/recipes"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
@@ -22,7 +22,7 @@ func (c *Coordinator) claim(ctx context.Context, name string, claim protocol.Cla
 	}
 	var n *node
 	c.locked(func() {
-		if known := c.nodes[name]; c.online(known) && known.boot == claim.Boot {
+		if known := c.nodes[name]; c.onlineLocked(known) && known.boot == claim.Boot {
 			n = known
 		}
 	})
@@ -38,7 +38,7 @@ func (c *Coordinator) claim(ctx context.Context, name string, claim protocol.Cla
 	var rest time.Duration
 	c.locked(func() {
 		info = n.record.NodeInfo
-		j, rest = c.pick(n, claim)
+		j, rest = c.pickLocked(n, claim)
 	})
 	if j == nil {
 		return protocol.Grant{Rest: rest}, nil
@@ -46,22 +46,22 @@ func (c *Coordinator) claim(ctx context.Context, name string, claim protocol.Cla
 	j.write.Lock()
 	defer j.write.Unlock()
 	if j.record.State != protocol.JobRunning || j.record.ClaimID != claim.ID {
-		record, err := claimed(j.record, info, claim, time.Now().UTC())
+		record, err := claimed(j.record, info, claim, c.now().UTC())
 		if err != nil {
 			return protocol.Grant{}, nil
 		}
-		if err := c.save(ctx, j, record); err != nil {
-			c.locked(func() { c.install(j, j.record, j.revision) })
+		if err := c.saveJobWriteLocked(ctx, j, record); err != nil {
+			c.locked(func() { c.installLocked(j, j.record, j.revision) })
 			return protocol.Grant{}, err
 		}
 		c.log.Debug("job claimed", "job", record.ID, "node", name, "fence", record.Fence)
 	}
-	job, err := c.brief(ctx, j)
+	job, err := c.jobMessageWriteLocked(ctx, j)
 	return protocol.Grant{Job: &job, Fence: j.record.Fence}, err
 }
 
-// pick takes the lane's best job for a node out of the lane, or finds the one that the claim already won.
-func (c *Coordinator) pick(n *node, claim protocol.Claim) (*job, time.Duration) {
+// pickLocked takes the lane's best job for a node out of the lane, or finds the one that the claim already won.
+func (c *Coordinator) pickLocked(n *node, claim protocol.Claim) (*job, time.Duration) {
 	for j := range c.held[n.record.Name] {
 		if j.record.ClaimID == claim.ID {
 			return j, 0
@@ -72,14 +72,14 @@ func (c *Coordinator) pick(n *node, claim protocol.Claim) (*job, time.Duration) 
 		return nil, 0
 	}
 	delete(l.offers, claim.Offer.Job)
-	c.askToFeed()
-	now, forOthers := time.Now(), false
+	c.requestOffers()
+	now, forOthers := c.now(), false
 	for _, j := range l.ready {
-		if !c.mayStart(j, now) {
+		if !c.mayStartLocked(j, now) {
 			continue
 		}
-		if c.fits(n, needOf(j)) && !c.shuns(j, n) {
-			c.leaveLane(j)
+		if c.fitsLocked(n, needOf(j)) && !c.avoidsNodeLocked(j, n) {
+			c.leaveLaneLocked(j)
 			return j, 0
 		}
 		forOthers = true
@@ -90,9 +90,9 @@ func (c *Coordinator) pick(n *node, claim protocol.Claim) (*job, time.Duration) 
 	return nil, min(time.Duration(len(c.nodes))*restPerNode, maxRest)
 }
 
-// brief gathers all that a node needs for a job. The caller holds j.write.
-func (c *Coordinator) brief(ctx context.Context, j *job) (protocol.Job, error) {
-	record, spec := j.record, j.spec
+// jobMessageWriteLocked gathers all that a node needs for a job.
+func (c *Coordinator) jobMessageWriteLocked(ctx context.Context, j *job) (protocol.Job, error) {
+	record, spec := j.record, recipes.Effective(j.spec)
 	job := protocol.Job{
 		Version:   protocol.Version,
 		ID:        record.ID,
@@ -104,18 +104,8 @@ func (c *Coordinator) brief(ctx context.Context, j *job) (protocol.Job, error) {
 		Target:    record.Target,
 		Options:   spec.Options,
 	}
-	job.Package.MaxAttempts = cmp.Or(spec.Options.MaxAttempts, spec.Package.MaxAttempts)
-	job.Package.TimeoutSeconds = cmp.Or(spec.Options.TimeoutSeconds, spec.Package.TimeoutSeconds)
-	job.Options.Optimize = optimizes(spec)
-	key := cacheKeyOf(record)
-	if job.Options.Optimize {
-		job.PreviousTune = c.cache.previousTune(record)
-	}
-	var knownErr, checkpointErr error
-	if !spec.Options.Force {
-		job.FailedRepairs = c.cache.setbacksOf(key).Repairs
-		job.Known, knownErr = c.cache.known(ctx, key, record.Name)
-	}
+	knownErr := c.cache.Advise(ctx, &job, record)
+	var checkpointErr error
 	if record.Checkpoint != nil {
 		checkpointErr = jetstream.ReadJSON(c.store.Objects.Open(ctx, *record.Checkpoint), &job.Checkpoint)
 	}
@@ -128,10 +118,8 @@ func (c *Coordinator) brief(ctx context.Context, j *job) (protocol.Job, error) {
 	return job, err
 }
 
-func optimizes(spec protocol.JobSpec) bool { return spec.Options.Optimize || spec.Package.Optimize }
-
 func (c *Coordinator) checkpoint(ctx context.Context, name string, request protocol.SaveCheckpoint) (nothing, error) {
-	j, err := c.leased(name, request.Lease)
+	j, err := c.lockLeasedJob(name, request.Lease)
 	if err != nil {
 		return nothing{}, err
 	}
@@ -143,19 +131,19 @@ func (c *Coordinator) checkpoint(ctx context.Context, name string, request proto
 	}
 	record := j.record
 	record.Checkpoint = &object
-	return nothing{}, c.save(ctx, j, record)
+	return nothing{}, c.saveJobWriteLocked(ctx, j, record)
 }
 
 // spend returns what the whole run has spent.
 func (c *Coordinator) spend(ctx context.Context, name string, request protocol.Spend) (total protocol.Usage, err error) {
-	j, err := c.leased(name, request.Lease)
+	j, err := c.lockLeasedJob(name, request.Lease)
 	if err != nil {
 		return total, err
 	}
 	defer j.write.Unlock()
 	if record := spent(j.record, request.Usage); record.Spent != j.record.Spent {
-		err = c.save(ctx, j, record)
+		err = c.saveJobWriteLocked(ctx, j, record)
 	}
-	c.locked(func() { total = c.runView(j.run).Usage })
+	c.locked(func() { total = c.runViewLocked(j.run).Usage })
 	return total, err
 }

@@ -36,11 +36,11 @@ func (client *Client) Watch(ctx context.Context, run string, changed func(protoc
 		seen, last = changes.Next, changes.Run
 		if changed != nil {
 			// After a restart, and at the end, the coordinator sends every job again.
-			news := slices.DeleteFunc(changes.Jobs, func(job protocol.JobRecord) bool { return reflect.DeepEqual(job, shown[job.Index]) })
-			for _, job := range news {
+			update := slices.DeleteFunc(changes.Jobs, func(job protocol.JobRecord) bool { return reflect.DeepEqual(job, shown[job.Index]) })
+			for _, job := range update {
 				shown[job.Index] = job
 			}
-			changed(last, news)
+			changed(last, update)
 		}
 		if last.Ended() {
 			return last, nil
@@ -56,21 +56,21 @@ func (client *Client) Watch(ctx context.Context, run string, changed func(protoc
 func (client *Client) FollowLog(ctx context.Context, job string, output io.Writer) error {
 	seen := logPoint{Job: job}
 	for patience := clientPatience; ; patience = followPatience {
-		news, err := callWithin[logNews](ctx, client, patience, opLog, seen)
+		update, err := callWithin[logUpdate](ctx, client, patience, opLog, seen)
 		if err != nil {
 			return err
 		}
-		if news.Next.Fence != seen.Fence && seen.Offset > 0 {
-			news.Text = append(fmt.Appendf(nil, "\n--- started again on %s ---\n", news.Job.Node), news.Text...)
+		if update.Next.Fence != seen.Fence && seen.Offset > 0 {
+			update.Text = append(fmt.Appendf(nil, "\n--- started again on %s ---\n", update.Job.Node), update.Text...)
 		}
-		if _, err := output.Write(news.Text); err != nil {
+		if _, err := output.Write(update.Text); err != nil {
 			return err
 		}
-		seen = news.Next
-		if news.Job.State == protocol.JobDone {
-			return client.copyLog(ctx, news.Job, seen.Offset, output)
+		seen = update.Next
+		if update.Job.State == protocol.JobDone {
+			return client.copyLog(ctx, update.Job, seen.Offset, output)
 		}
-		if len(news.Text) == 0 && !wait.For(ctx, logPace) {
+		if len(update.Text) == 0 && !wait.For(ctx, logPace) {
 			return ctx.Err()
 		}
 	}

@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/portyard/portyard/coordinator/internal/kv"
+	"github.com/portyard/portyard/coordinator/internal/recipes"
 	"github.com/portyard/portyard/internal/faultpoint"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
@@ -15,21 +16,20 @@ import (
 
 // Limits on what a node's words may add to a job's record.
 const (
-	maxMessageBytes = 500
-	maxWordBytes    = 64
-	maxConcessions  = 20
+	maxWordBytes   = 64
+	maxConcessions = 20
 )
 
 // commit checks a node's result, promotes its uploads, and ends the claim with one write.
 func (c *Coordinator) commit(ctx context.Context, name string, commit protocol.Commit) (nothing, error) {
-	j, err := c.leased(name, commit.Lease)
+	j, err := c.lockLeasedJob(name, commit.Lease)
 	if err != nil {
 		c.locked(func() { c.stats.StaleCommits++ })
 		c.dropUploads(ctx, name, commit.Objects)
 		return nothing{}, err
 	}
 	defer j.write.Unlock()
-	result := checked(commit.Result, j.record)
+	result := checkedResult(commit.Result, j.record)
 	result.Objects = map[string]protocol.Object{}
 	for _, kind := range []string{protocol.ObjectLog, protocol.ObjectTrace, protocol.ObjectOutputs} {
 		staged, uploaded := commit.Objects[kind]
@@ -48,7 +48,7 @@ func (c *Coordinator) commit(ctx context.Context, name string, commit protocol.C
 		return nothing{}, err
 	}
 	faultpoint.Reach("commit")
-	return nothing{}, c.endClaim(ctx, j, ending{verdict: summary(result, stored), handBack: commit.HandBack}, &result)
+	return nothing{}, c.endClaimWriteLocked(ctx, j, ending{verdict: attemptOf(result, stored), handBack: commit.HandBack}, &result)
 }
 
 // promote hashes an upload into its permanent place.
@@ -69,12 +69,12 @@ func (c *Coordinator) dropBatch(ctx context.Context, sender, upload string) {
 	c.warn(c.store.Staging.Drop(ctx, sender, batch), "cannot drop an upload", "sender", sender)
 }
 
-// checked replaces what a node has no say in, and turns a verdict that it has not backed into a fault.
-func checked(result protocol.Result, record protocol.JobRecord) protocol.Result {
+// checkedResult replaces what a node has no say in, and turns a verdict that it has not backed into a fault.
+func checkedResult(result protocol.Result, record protocol.JobRecord) protocol.Result {
 	result.Version, result.Name, result.Platform, result.Target = protocol.Version, record.Name, record.Platform, record.Target
 	result.Source, result.Node, result.StartedAt = record.Source, record.Node, record.StartedAt
 	result.EmulatedBoard = result.EmulatedBoard || record.EmulatedBoard
-	result.Learned = slices.DeleteFunc(result.Learned, imported)
+	result.Learned = slices.DeleteFunc(result.Learned, recipes.IsImported)
 	var flaw string
 	switch result.Status {
 	case protocol.StatusPass:
@@ -97,10 +97,10 @@ func checked(result protocol.Result, record protocol.JobRecord) protocol.Result 
 	return result
 }
 
-func summary(result protocol.Result, stored protocol.Object) protocol.Attempt {
+func attemptOf(result protocol.Result, stored protocol.Object) protocol.Attempt {
 	try := protocol.Attempt{
 		Status:          result.Status,
-		Cause:           protocol.Cause(shorten(string(result.Cause), maxWordBytes)),
+		Cause:           protocol.Cause(kv.Shorten(string(result.Cause), maxWordBytes)),
 		DurationSeconds: result.DurationSeconds,
 		BuildSeconds:    result.DurationSeconds,
 		Attempts:        result.Attempts,
@@ -109,48 +109,41 @@ func summary(result protocol.Result, stored protocol.Object) protocol.Attempt {
 		Objects:         result.Objects,
 	}
 	if result.Failure != nil {
-		try.Message = shorten(result.Failure.Message, maxMessageBytes)
+		try.Message = kv.Shorten(result.Failure.Message, kv.MaxText)
 	} else if result.Status == protocol.StatusUnverified && result.Verification != nil {
-		try.Message = shorten(result.Verification.Reason, maxMessageBytes)
+		try.Message = kv.Shorten(result.Verification.Reason, kv.MaxText)
 	}
 	if result.Tests != nil {
-		try.Tests = shorten(result.Tests.Status, maxWordBytes)
+		try.Tests = kv.Shorten(result.Tests.Status, maxWordBytes)
 	}
 	if result.Optimization != nil {
-		try.Optimization = shorten(result.Optimization.Status, maxWordBytes)
+		try.Optimization = kv.Shorten(result.Optimization.Status, maxWordBytes)
 	}
 	if result.Recipe != nil {
 		for _, concession := range result.Recipe.Concessions[:min(len(result.Recipe.Concessions), maxConcessions)] {
-			try.Concessions = append(try.Concessions, shorten(concession, maxMessageBytes/2))
+			try.Concessions = append(try.Concessions, kv.Shorten(concession, kv.MaxText/2))
 		}
 	}
 	return try
 }
 
-func shorten(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
-}
-
-// endClaim writes how a claim ended, and does what follows from that. The caller holds j.write.
-func (c *Coordinator) endClaim(ctx context.Context, j *job, end ending, result *protocol.Result) error {
+// endClaimWriteLocked writes how a claim ended, and does what follows from that.
+func (c *Coordinator) endClaimWriteLocked(ctx context.Context, j *job, end ending, result *protocol.Result) error {
 	before := j.record
-	end.now = time.Now().UTC()
+	end.now = c.now().UTC()
 	c.locked(func() {
 		end.stop, end.attached = j.run.record.Stop, j.run.record.Attached
 		switch end.verdict.Cause {
 		case protocol.CauseEmulator:
-			end.boardOnHand = c.boardOnHand(j)
+			end.boardAvailable = c.boardAvailableLocked(j)
 		case protocol.CauseOutOfMemory:
-			end.outgrownMB = c.outgrown(j)
+			end.outgrownMB = c.outgrownMemoryLocked(j)
 		}
 	})
 	// Asked before the cache learns of this very try.
-	passedBefore := c.cache.passed(cacheKeyOf(before), before.Source.Revision, inputsOf(j.spec))
+	passedBefore := c.cache.HasPassed(j.spec, before)
 	record := c.config.ended(before, end)
-	if err := c.save(ctx, j, record); err != nil {
+	if err := c.saveJobWriteLocked(ctx, j, record); err != nil {
 		return err
 	}
 	faultpoint.Reach("committed")
@@ -158,25 +151,25 @@ func (c *Coordinator) endClaim(ctx context.Context, j *job, end ending, result *
 		c.locked(func() { c.stats.Requeued++ })
 		c.log.Info("job requeued", "job", record.ID, "node", before.Node, "cause", end.verdict.Cause)
 	}
-	c.judgeNode(ctx, j, before, end.verdict, passedBefore)
-	c.warn(c.settle(ctx, j, result), "cannot record a result in the cache", "job", record.ID)
+	c.countFaultWriteLocked(ctx, j, before, end.verdict, passedBefore)
+	c.warn(c.settleWriteLocked(ctx, j, result), "cannot record a result in the cache", "job", record.ID)
 	c.dropBatch(ctx, before.Node, before.ClaimID)
 	return nil
 }
 
-// boardOnHand reports whether a board could take a QEMU job that has no native twin.
-func (c *Coordinator) boardOnHand(j *job) bool {
+// boardAvailableLocked reports whether a board could take a QEMU job that has no native twin.
+func (c *Coordinator) boardAvailableLocked(j *job) bool {
 	wanted := needOf(j)
 	wanted.lane.Target, wanted.node = protocol.TargetNative, ""
-	return c.anyFits(wanted, func(*node) bool { return true }) && !slices.ContainsFunc(j.run.jobs, func(other *job) bool {
+	return c.anyFitsLocked(wanted, func(*node) bool { return true }) && !slices.ContainsFunc(j.run.jobs, func(other *job) bool {
 		return other.record.Name == j.record.Name && other.laneName() == wanted.lane
 	})
 }
 
-// outgrown returns the memory of the job's node, if one with more could take the job.
-func (c *Coordinator) outgrown(j *job) int {
+// outgrownMemoryLocked returns the memory of the job's node, if one with more could take the job.
+func (c *Coordinator) outgrownMemoryLocked(j *job) int {
 	n := c.nodes[j.record.Node]
-	if n == nil || !c.anyFits(needOf(j), func(other *node) bool { return other.record.MemoryMB > largerBy*n.record.MemoryMB/100 }) {
+	if n == nil || !c.anyFitsLocked(needOf(j), func(other *node) bool { return other.record.MemoryMB > largerBy*n.record.MemoryMB/100 }) {
 		return 0
 	}
 	return largerBy * n.record.MemoryMB / 100
@@ -185,9 +178,9 @@ func (c *Coordinator) outgrown(j *job) int {
 // largerBy is a percentage: boards of one model differ a little in memory, which is not worth a second build.
 const largerBy = 110
 
-func (c *Coordinator) anyFits(wanted need, also func(*node) bool) bool {
+func (c *Coordinator) anyFitsLocked(wanted need, also func(*node) bool) bool {
 	for _, n := range c.nodes {
-		if c.fits(n, wanted) && also(n) {
+		if c.fitsLocked(n, wanted) && also(n) {
 			return true
 		}
 	}

@@ -15,7 +15,7 @@ func (c *Coordinator) cancelRun(ctx context.Context, id string) (protocol.Run, e
 	if err := c.stop(ctx, r, protocol.CauseCancelled); err != nil {
 		return protocol.Run{}, err
 	}
-	return c.takeUp(ctx, r)
+	return c.wakeAndTend(ctx, r)
 }
 
 // stop records that the run's remaining jobs must end, and tells the nodes that hold some.
@@ -27,7 +27,7 @@ func (c *Coordinator) stop(ctx context.Context, r *run, cause protocol.Cause) er
 		return nil
 	}
 	record.Stop = cause
-	if err := c.saveRun(ctx, r, record); err != nil {
+	if err := c.saveRunWriteLocked(ctx, r, record); err != nil {
 		return err
 	}
 	c.log.Info("run stopping", "run", record.ID, "cause", cause)
@@ -48,23 +48,23 @@ func (c *Coordinator) stop(ctx context.Context, r *run, cause protocol.Cause) er
 // resume takes up a run. Without an id, it is the latest attached one that has not ended.
 func (c *Coordinator) resume(ctx context.Context, id string) (protocol.Run, error) {
 	if id == "" {
-		c.locked(func() { id = c.latestToResume() })
+		c.locked(func() { id = c.latestToResumeLocked() })
 	}
 	r, err := c.findRun(id)
 	if err != nil {
 		return protocol.Run{}, err
 	}
-	return c.takeUp(ctx, r)
+	return c.wakeAndTend(ctx, r)
 }
 
-// latestToResume prefers a run that is known to be interrupted to one whose nodes may be alive.
-func (c *Coordinator) latestToResume() string {
+// latestToResumeLocked prefers a run that is known to be interrupted to one whose nodes may be alive.
+func (c *Coordinator) latestToResumeLocked() string {
 	unfinished := ""
-	for _, r := range c.newestFirst() {
+	for _, r := range c.newestFirstLocked() {
 		if r.record.Ended() {
 			continue
 		}
-		if c.interrupted(r) {
+		if c.interruptedLocked(r) {
 			return r.record.ID
 		}
 		if unfinished == "" {
@@ -74,18 +74,18 @@ func (c *Coordinator) latestToResume() string {
 	return unfinished
 }
 
-// takeUp wakes a run and tends it at once, so that a short-lived coordinator does what was asked.
-func (c *Coordinator) takeUp(ctx context.Context, r *run) (protocol.Run, error) {
+// wakeAndTend wakes a run and tends it at once, so that a short-lived coordinator does what was asked.
+func (c *Coordinator) wakeAndTend(ctx context.Context, r *run) (protocol.Run, error) {
 	var id string
 	c.locked(func() {
-		id, r.askedAt = r.record.ID, time.Now()
+		id, r.askedAt = r.record.ID, c.now()
 		for _, j := range r.jobs {
 			// An attached run's nodes die with their command, so there is nothing to wait for.
-			if r.record.Attached && j.record.State == protocol.JobRunning && !c.online(c.nodes[j.record.Node]) {
+			if r.record.Attached && j.record.State == protocol.JobRunning && !c.onlineLocked(c.nodes[j.record.Node]) {
 				j.expires = time.Time{}
 			}
 		}
-		c.wake(r)
+		c.wakeLocked(r)
 	})
 	c.tend(ctx, r)
 	return c.showRun(ctx, id)
@@ -94,5 +94,5 @@ func (c *Coordinator) takeUp(ctx context.Context, r *run) (protocol.Run, error) 
 // Pause keeps jobs from starting, and tells why. Running jobs go on. An empty reason ends the pause.
 func (c *Coordinator) Pause(reason string) {
 	c.locked(func() { c.stats.Paused = reason })
-	c.askToFeed()
+	c.requestOffers()
 }

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/portyard/portyard/coordinator/internal/recipes"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
@@ -54,15 +55,20 @@ type Config struct {
 	// OnJobFinished and OnRunFinished follow the write, and must not block. A crash may skip a call.
 	OnJobFinished func(protocol.JobRecord)
 	OnRunFinished func(protocol.Run)
-	Logger        *slog.Logger
+	// Now is the clock for leases, quarantines, deadlines, schedules and retention: time.Now by default.
+	Now    func() time.Time
+	Logger *slog.Logger
 }
 
 // Coordinator is the one writer of a fleet's records.
 //
 // Locks are taken in this order: run.write, job.write, mu. No request to JetStream is made under mu.
+// A function whose name ends in Locked needs mu. One that ends in WriteLocked needs its job's or run's
+// write lock instead, and takes mu itself.
 type Coordinator struct {
 	config   Config
 	log      *slog.Logger
+	now      func() time.Time
 	conn     *jetstream.Conn
 	store    *jetstream.Store
 	resolver *source.Resolver
@@ -74,16 +80,16 @@ type Coordinator struct {
 	jobRecords  *jetstream.Bucket
 	nodeRecords *jetstream.Bucket
 	names       *jetstream.Bucket
-	cache       *recipeCache
-	fixes       *fixBook
+	cache       *recipes.Cache
+	fixes       *recipes.FixBook
 	schedules   *scheduler
 
 	ctx         context.Context
 	cancel      context.CancelFunc
 	tasks       sync.WaitGroup
 	stopServing func()
-	// hungry asks for the lanes to be fed.
-	hungry chan struct{}
+	// offersDue asks for the lanes to be fed.
+	offersDue chan struct{}
 	// submitting lets a repeated submission find the first. nodeWrite orders the writes of node records.
 	submitting sync.Mutex
 	nodeWrite  sync.Mutex
@@ -111,7 +117,11 @@ func Start(ctx context.Context, config Config) (*Coordinator, error) {
 	config.MaxFaults = cmp.Or(config.MaxFaults, defaultMaxFaults)
 	config.MaxLosses = cmp.Or(config.MaxLosses, defaultMaxLosses)
 	config.QuarantineAfter = cmp.Or(config.QuarantineAfter, defaultQuarantineAfter)
+	if config.Now == nil {
+		config.Now = time.Now
+	}
 	c := &Coordinator{
+		now:       config.Now,
 		config:    config,
 		log:       cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
 		conn:      config.Conn,
@@ -119,7 +129,7 @@ func Start(ctx context.Context, config Config) (*Coordinator, error) {
 		resolver:  source.NewResolver(config.Sources),
 		handlers:  map[string]jetstream.Handler{},
 		epoch:     rand.Text(),
-		hungry:    make(chan struct{}, 1),
+		offersDue: make(chan struct{}, 1),
 		runs:      map[string]*run{},
 		active:    map[string]*run{},
 		lanes:     map[protocol.Lane]*lane{},
@@ -157,7 +167,7 @@ func (c *Coordinator) start(ctx context.Context) (err error) {
 			c.conn.Wake(name)
 		}
 	})
-	c.tasks.Go(c.feedLanes)
+	c.tasks.Go(c.publishOffers)
 	c.tasks.Go(c.tendRuns)
 	return nil
 }
@@ -175,10 +185,10 @@ func (c *Coordinator) load(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if c.cache, err = openRecipeCache(ctx, c.store); err != nil {
+	if c.cache, err = recipes.Open(ctx, c.store); err != nil {
 		return err
 	}
-	if c.fixes, err = openFixBook(ctx, c.store); err != nil {
+	if c.fixes, err = recipes.OpenFixBook(ctx, c.store); err != nil {
 		return err
 	}
 	if err := c.store.Queue.Clear(ctx); err != nil {
@@ -211,6 +221,13 @@ func (c *Coordinator) locked(do func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	do()
+}
+
+// withLock returns what read finds under the coordinator's mutex.
+func withLock[T any](c *Coordinator, read func() T) T {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return read()
 }
 
 // warn logs the failure of background work, which a later round tries again.

@@ -18,10 +18,10 @@ type Digest struct {
 	MoreWaiting map[string]int `json:"more_waiting,omitempty"`
 }
 
-// sieve counts the waiting jobs that it has seen, by their reason.
-type sieve map[string]int
+// digestFilter counts the waiting jobs that it has seen, by their reason.
+type digestFilter map[string]int
 
-func (s sieve) drops(record *protocol.JobRecord, waiting string) bool {
+func (s digestFilter) drops(record *protocol.JobRecord, waiting string) bool {
 	if waiting != "" {
 		s[waiting]++
 		return s[waiting] > digestWaiting
@@ -29,19 +29,19 @@ func (s sieve) drops(record *protocol.JobRecord, waiting string) bool {
 	return record.State == protocol.JobDone && record.Status == protocol.StatusPass && len(record.Concessions) == 0 && record.Tests != protocol.TestsFailed
 }
 
-func (c *Coordinator) digest(ctx context.Context, id string) (Digest, error) {
+func (c *Coordinator) digestRun(ctx context.Context, id string) (Digest, error) {
 	r, err := c.findRun(id)
 	if err != nil {
 		return Digest{}, err
 	}
-	digest, seen, active := Digest{MoreWaiting: map[string]int{}}, sieve{}, false
+	digest, seen, active := Digest{MoreWaiting: map[string]int{}}, digestFilter{}, false
 	c.locked(func() {
 		active = r.jobs != nil
-		c.explainWaits(r, r.jobs)
-		interrupted := c.interrupted(r)
+		c.explainWaitsLocked(r, r.jobs)
+		interrupted := c.interruptedLocked(r)
 		for _, j := range r.jobs {
 			if !seen.drops(&j.record, j.waiting) {
-				digest.Jobs = append(digest.Jobs, j.view(interrupted))
+				digest.Jobs = append(digest.Jobs, j.viewLocked(interrupted))
 			}
 		}
 	})

@@ -53,7 +53,7 @@ func (c *Coordinator) changes(ctx context.Context, seen watchPoint) (reply runCh
 	}
 	var active bool
 	c.locked(func() {
-		active, reply.Jobs, reply.Run = r.jobs != nil, c.jobViews(r, r.jobs, seen.Clock), c.runView(r)
+		active, reply.Jobs, reply.Run = r.jobs != nil, c.jobViewsLocked(r, r.jobs, seen.Clock), c.runViewLocked(r)
 		reply.Next = watchPoint{Run: r.record.ID, Epoch: c.epoch, Clock: r.clock}
 	})
 	if !active {
@@ -69,29 +69,29 @@ type logPoint struct {
 	jetstream.Position
 }
 
-type logNews struct {
+type logUpdate struct {
 	Job  protocol.JobRecord `json:"job"`
 	Text []byte             `json:"text,omitempty"`
 	Next logPoint           `json:"next"`
 }
 
 // liveLog returns the next piece of a running job's log, from the start if it has been claimed anew.
-func (c *Coordinator) liveLog(ctx context.Context, seen logPoint) (logNews, error) {
+func (c *Coordinator) liveLog(ctx context.Context, seen logPoint) (logUpdate, error) {
 	record, err := c.showJob(ctx, seen.Job)
 	if err != nil {
-		return logNews{}, err
+		return logUpdate{}, err
 	}
 	if record.Fence != seen.Fence {
 		seen = logPoint{Job: seen.Job, Fence: record.Fence}
 	}
-	news := logNews{Job: record, Next: seen}
+	update := logUpdate{Job: record, Next: seen}
 	if record.State != protocol.JobRunning {
-		return news, nil
+		return update, nil
 	}
-	news.Text, news.Next.Position, err = c.store.Staging.Next(ctx, record.Node, jetstream.Upload(record.ClaimID, protocol.LiveLog), seen.Position)
+	update.Text, update.Next.Position, err = c.store.Staging.Next(ctx, record.Node, jetstream.Upload(record.ClaimID, protocol.LiveLog), seen.Position)
 	// After a gap, the follower gets the rest from the stored log.
 	if errors.Is(err, ErrNotFound) || errors.Is(err, jetstream.ErrDamaged) {
 		err = nil
 	}
-	return news, err
+	return update, err
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/portyard/portyard/coordinator/internal/kv"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
@@ -25,7 +26,7 @@ func (c *Coordinator) heartbeat(ctx context.Context, name string, beat protocol.
 	if err := checkNodeInfo(beat.Info); err != nil {
 		return orders, err
 	}
-	beat.Info = tidied(name, beat.Info)
+	beat.Info = boundedNodeInfo(name, beat.Info)
 	for _, platform := range beat.Info.Platforms {
 		if err := c.store.Queue.Open(ctx, protocol.Lane{Platform: platform, Target: beat.Info.Target}); err != nil {
 			return orders, err
@@ -33,18 +34,18 @@ func (c *Coordinator) heartbeat(ctx context.Context, name string, beat protocol.
 	}
 	save := false
 	c.locked(func() {
-		n := c.nodeNamed(name)
+		n := c.nodeNamedLocked(name)
 		if slices.Contains(n.retired, beat.Boot) {
 			err = jetstream.Errorf(jetstream.ErrStale, "another process has joined as node %s: give each node a name of its own", name)
 			return
 		}
-		if beat.Info.Run != "" && n.record.Run == "" && c.online(n) {
+		if beat.Info.Run != "" && n.record.Run == "" && c.onlineLocked(n) {
 			err = fmt.Errorf("%s is at work for this home's fleet: send the run there, with --server", name)
 			return
 		}
-		save = n.boot != beat.Boot || beat.Leaving || time.Since(n.savedAt) > contactSaveInterval
-		c.hear(n, beat)
-		orders = c.ordersFor(n, beat)
+		save = n.boot != beat.Boot || beat.Leaving || c.now().Sub(n.savedAt) > contactSaveInterval
+		c.recordHeartbeatLocked(n, beat)
+		orders = c.ordersForLocked(n, beat)
 	})
 	if save {
 		c.warn(c.saveNode(ctx, name), "cannot save a node", "node", name)
@@ -65,28 +66,28 @@ func checkNodeInfo(info protocol.NodeInfo) error {
 	return err
 }
 
-// tidied bounds what a node says of itself.
-func tidied(name string, info protocol.NodeInfo) protocol.NodeInfo {
+// boundedNodeInfo bounds what a node says of itself.
+func boundedNodeInfo(name string, info protocol.NodeInfo) protocol.NodeInfo {
 	info.Name = name
-	info.Core, info.Release = shorten(info.Core, maxWordBytes), shorten(info.Release, maxWordBytes)
-	info.ISA, info.Model = shorten(info.ISA, 2*maxMessageBytes), shorten(info.Model, maxMessageBytes)
+	info.Core, info.Release = kv.Shorten(info.Core, maxWordBytes), kv.Shorten(info.Release, maxWordBytes)
+	info.ISA, info.Model = kv.Shorten(info.ISA, 2*kv.MaxText), kv.Shorten(info.Model, kv.MaxText)
 	info.Platforms = slices.Compact(slices.Sorted(slices.Values(info.Platforms)))
 	info.Extensions = info.Extensions[:min(len(info.Extensions), maxExtensions)]
 	for i, extension := range info.Extensions {
-		info.Extensions[i] = strings.ToLower(shorten(extension, maxWordBytes))
+		info.Extensions[i] = strings.ToLower(kv.Shorten(extension, maxWordBytes))
 	}
 	return info
 }
 
-func (c *Coordinator) hear(n *node, beat protocol.Heartbeat) {
-	name, now := beat.Info.Name, time.Now()
-	arrived := n.boot != beat.Boot || !c.online(n)
+func (c *Coordinator) recordHeartbeatLocked(n *node, beat protocol.Heartbeat) {
+	name, now := beat.Info.Name, c.now()
+	arrived := n.boot != beat.Boot || !c.onlineLocked(n)
 	if n.boot != beat.Boot && n.boot != "" {
 		n.retired = append(n.retired[max(0, len(n.retired)+1-maxRetiredBoots):], n.boot)
 	}
 	n.boot, n.heard, n.stopping, n.left = beat.Boot, now, beat.Draining, beat.Leaving
 	n.record.NodeInfo, n.record.Vitals, n.record.LastContact = beat.Info, beat.Vitals, now.UTC()
-	n.record.Trouble = shorten(n.record.Trouble, maxMessageBytes)
+	n.record.Trouble = kv.Shorten(n.record.Trouble, kv.MaxText)
 	for j := range c.held[name] {
 		// A process that has gone will not renew its leases, so nobody need wait for them.
 		if j.record.Boot != beat.Boot || beat.Leaving {
@@ -96,35 +97,35 @@ func (c *Coordinator) hear(n *node, beat protocol.Heartbeat) {
 	switch r := c.active[beat.Info.Run]; {
 	case r != nil && beat.Leaving:
 		r.askedAt = time.Time{}
-		r.tick()
+		r.tickLocked()
 	case r != nil && arrived:
-		c.wake(r)
+		c.wakeLocked(r)
 	}
 	if arrived && !beat.Leaving {
 		c.log.Info("node joined", "node", name, "target", beat.Info.Target, "slots", beat.Info.Slots)
-		c.askToFeed()
+		c.requestOffers()
 	}
 }
 
-func (c *Coordinator) ordersFor(n *node, beat protocol.Heartbeat) protocol.Orders {
-	state := c.nodeState(n)
+func (c *Coordinator) ordersForLocked(n *node, beat protocol.Heartbeat) protocol.Orders {
+	state := c.nodeStateLocked(n)
 	orders := protocol.Orders{
 		Interval:  min(c.config.Lease/4, maxHeartbeatInterval),
-		Idle:      state != protocol.NodeReady && !c.healthJobWaitsFor(n),
-		Questions: c.questionsFor(n),
+		Idle:      state != protocol.NodeReady && !c.healthJobWaitsForLocked(n),
+		Questions: c.questionsForLocked(n),
 	}
 	for _, held := range beat.Held {
-		j := c.activeJob(held.Job)
+		j := c.activeJobLocked(held.Job)
 		if j == nil || !holds(j.record, n.record.Name, held.Fence) || j.record.Boot != beat.Boot {
 			orders.Lost = append(orders.Lost, held.Lease)
 			continue
 		}
 		if !beat.Leaving {
-			j.expires = time.Now().Add(c.config.Lease)
+			j.expires = c.now().Add(c.config.Lease)
 		}
-		if phase := shorten(held.Phase, maxWordBytes); phase != j.phase {
+		if phase := kv.Shorten(held.Phase, maxWordBytes); phase != j.phase {
 			j.phase = phase
-			j.touch()
+			j.touchLocked()
 		}
 		if j.run.record.Stop != "" {
 			orders.Stop = append(orders.Stop, held.Lease)
@@ -133,10 +134,10 @@ func (c *Coordinator) ordersFor(n *node, beat protocol.Heartbeat) protocol.Order
 	return orders
 }
 
-func (c *Coordinator) healthJobWaitsFor(n *node) bool {
+func (c *Coordinator) healthJobWaitsForLocked(n *node) bool {
 	for _, r := range c.active {
 		if r.record.Health && r.record.Options.Node == n.record.Name {
-			return c.usable(n, need{health: true})
+			return c.usableLocked(n, need{health: true})
 		}
 	}
 	return false

@@ -2,13 +2,12 @@ package coordinator
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"strconv"
 	"sync"
 	"time"
 
+	"github.com/portyard/portyard/coordinator/internal/kv"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
@@ -48,30 +47,24 @@ func (j *job) laneName() protocol.Lane {
 
 // jobKey lets a pattern pick the jobs of one run, or those of one package in every run.
 func jobKey(record protocol.JobRecord) string {
-	return runKey(record.Run) + "." + keyToken(record.Name) + "." + strconv.Itoa(record.Index)
+	return runKey(record.Run) + "." + kv.Token(record.Name) + "." + strconv.Itoa(record.Index)
 }
 
-// keyToken turns any text into one token of a key.
-func keyToken(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return fmt.Sprintf("%x", sum[:12])
-}
-
-// save replaces the job's record with one compare-and-swap. The caller holds j.write.
-func (c *Coordinator) save(ctx context.Context, j *job, record protocol.JobRecord) error {
+// saveJobWriteLocked replaces the job's record with one compare-and-swap.
+func (c *Coordinator) saveJobWriteLocked(ctx context.Context, j *job, record protocol.JobRecord) error {
 	revision, err := c.jobRecords.Swap(ctx, jobKey(record), record, j.revision)
 	if errors.Is(err, jetstream.ErrConflict) {
 		// An earlier write landed after it was given up.
 		var stored protocol.JobRecord
 		if revision, readErr := c.jobRecords.Get(ctx, jobKey(record), &stored); readErr == nil {
-			c.locked(func() { c.install(j, reopened(stored, j.spec), revision) })
+			c.locked(func() { c.installLocked(j, reopened(stored, j.spec), revision) })
 		}
 	}
 	if err != nil {
 		return err
 	}
 	c.locked(func() {
-		c.install(j, record, revision)
+		c.installLocked(j, record, revision)
 		if record.State == protocol.JobDone {
 			c.stats.Finished[record.Status]++
 			if record.Cached {
@@ -92,29 +85,29 @@ func (c *Coordinator) save(ctx context.Context, j *job, record protocol.JobRecor
 func (c *Coordinator) change(ctx context.Context, j *job, transition func(protocol.JobRecord) (protocol.JobRecord, error)) error {
 	j.write.Lock()
 	defer j.write.Unlock()
-	return c.apply(ctx, j, transition)
+	return c.changeWriteLocked(ctx, j, transition)
 }
 
-// apply is change for a caller that holds j.write.
-func (c *Coordinator) apply(ctx context.Context, j *job, transition func(protocol.JobRecord) (protocol.JobRecord, error)) error {
+// changeWriteLocked is change for a caller that holds j.write.
+func (c *Coordinator) changeWriteLocked(ctx context.Context, j *job, transition func(protocol.JobRecord) (protocol.JobRecord, error)) error {
 	record, err := transition(j.record)
 	if err != nil {
 		return err
 	}
-	if err := c.save(ctx, j, record); err != nil {
+	if err := c.saveJobWriteLocked(ctx, j, record); err != nil {
 		return err
 	}
-	return c.settle(ctx, j, nil)
+	return c.settleWriteLocked(ctx, j, nil)
 }
 
-// install makes a record the job's, and brings the indexes in line. The caller holds both locks.
-func (c *Coordinator) install(j *job, record protocol.JobRecord, revision uint64) {
-	c.leaveLane(j)
+// installLocked makes a record the job's, and brings the indexes in line. The caller holds both locks.
+func (c *Coordinator) installLocked(j *job, record protocol.JobRecord, revision uint64) {
+	c.leaveLaneLocked(j)
 	if j.record.State == protocol.JobRunning {
 		delete(c.held[j.record.Node], j)
 	}
 	if record.Fence != j.record.Fence {
-		j.expires, j.phase = time.Now().Add(c.config.Lease), ""
+		j.expires, j.phase = c.now().Add(c.config.Lease), ""
 	}
 	if j.settled && record.State != protocol.JobDone {
 		j.settled = false
@@ -123,26 +116,26 @@ func (c *Coordinator) install(j *job, record protocol.JobRecord, revision uint64
 	j.record, j.revision = record, revision
 	switch record.State {
 	case protocol.JobQueued:
-		c.enterLane(j)
+		c.enterLaneLocked(j)
 	case protocol.JobRunning:
 		if c.held[record.Node] == nil {
 			c.held[record.Node] = map[*job]bool{}
 		}
 		c.held[record.Node][j] = true
 	}
-	j.touch()
-	c.askToFeed()
+	j.touchLocked()
+	c.requestOffers()
 }
 
-// touch tells the run's watchers that the job has changed.
-func (j *job) touch() {
-	j.changedAt = j.run.tick()
+// touchLocked tells the run's watchers that the job has changed.
+func (j *job) touchLocked() {
+	j.changedAt = j.run.tickLocked()
 }
 
-// leased finds the job of a lease that the node holds, and takes its write lock.
-func (c *Coordinator) leased(node string, lease protocol.Lease) (*job, error) {
+// lockLeasedJob finds the job of a lease that the node holds, and takes its write lock.
+func (c *Coordinator) lockLeasedJob(node string, lease protocol.Lease) (*job, error) {
 	var j *job
-	c.locked(func() { j = c.activeJob(lease.Job) })
+	c.locked(func() { j = c.activeJobLocked(lease.Job) })
 	if j != nil {
 		j.write.Lock()
 		if holds(j.record, node, lease.Fence) {
@@ -153,8 +146,8 @@ func (c *Coordinator) leased(node string, lease protocol.Lease) (*job, error) {
 	return nil, jetstream.Errorf(jetstream.ErrStale, "node %s no longer holds job %s", node, lease.Job)
 }
 
-// activeJob returns a job of an unfinished run, or nil.
-func (c *Coordinator) activeJob(id string) *job {
+// activeJobLocked returns a job of an unfinished run, or nil.
+func (c *Coordinator) activeJobLocked(id string) *job {
 	runID, index, ok := protocol.SplitJobID(id)
 	if r := c.active[runID]; ok && r != nil && index < len(r.jobs) {
 		return r.jobs[index]

@@ -33,24 +33,14 @@ func rank(a, b *job) int {
 	return cmp.Or(
 		cmp.Compare(b.spec.Priority, a.spec.Priority),
 		a.spec.AskedAt.Compare(b.spec.AskedAt),
-		compareBool(b.spec.CutOff, a.spec.CutOff),
+		cmp.Compare(count(b.spec.CutOff), count(a.spec.CutOff)),
 		cmp.Compare(b.spec.ExpectedSeconds, a.spec.ExpectedSeconds),
 		cmp.Compare(a.record.Index, b.record.Index),
 		cmp.Compare(a.record.Run, b.record.Run),
 	)
 }
 
-func compareBool(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return 1
-	}
-	return -1
-}
-
-func (c *Coordinator) enterLane(j *job) {
+func (c *Coordinator) enterLaneLocked(j *job) {
 	l := c.lanes[j.laneName()]
 	if l == nil {
 		l = &lane{offers: map[string]bool{}}
@@ -60,7 +50,7 @@ func (c *Coordinator) enterLane(j *job) {
 	l.ready, j.lane = slices.Insert(l.ready, at, j), l
 }
 
-func (c *Coordinator) leaveLane(j *job) {
+func (c *Coordinator) leaveLaneLocked(j *job) {
 	l := j.lane
 	if l == nil {
 		return
@@ -75,9 +65,9 @@ func (c *Coordinator) leaveLane(j *job) {
 	}
 }
 
-func (c *Coordinator) askToFeed() {
+func (c *Coordinator) requestOffers() {
 	select {
-	case c.hungry <- struct{}{}:
+	case c.offersDue <- struct{}{}:
 	default:
 	}
 }
@@ -87,20 +77,20 @@ type offer struct {
 	job  string
 }
 
-// feedLanes keeps an offer in the queue for each job that a node could start.
-func (c *Coordinator) feedLanes() {
+// publishOffers keeps an offer in the queue for each job that a node could start.
+func (c *Coordinator) publishOffers() {
 	for audited := time.Now(); ; {
 		select {
 		case <-c.ctx.Done():
 			return
-		case <-c.hungry:
+		case <-c.offersDue:
 		}
 		if time.Since(audited) > auditInterval {
 			c.auditLanes(c.ctx)
 			audited = time.Now()
 		}
 		var offers []offer
-		c.locked(func() { offers = c.dueOffers() })
+		c.locked(func() { offers = c.dueOffersLocked() })
 		var group errgroup.Group
 		group.SetLimit(concurrentWrites)
 		for _, o := range offers {
@@ -119,9 +109,9 @@ func (c *Coordinator) feedLanes() {
 	}
 }
 
-func (c *Coordinator) dueOffers() []offer {
+func (c *Coordinator) dueOffersLocked() []offer {
 	var offers []offer
-	now, fleet := time.Now(), c.survey()
+	now, fleet := c.now(), c.newCapacityCache()
 	for name, l := range c.lanes {
 		// Topping up in batches keeps a long backlog from being scanned at every claim.
 		if len(l.offers) > offerWindow/2 {
@@ -130,7 +120,7 @@ func (c *Coordinator) dueOffers() []offer {
 		var unoffered []string
 		startable := 0
 		for _, j := range l.ready {
-			if !c.mayStart(j, now) || !fleet.outlook(j).worthOffering() {
+			if !c.mayStartLocked(j, now) || !fleet.capacityLocked(j).worthOffering() {
 				continue
 			}
 			if !l.offers[j.record.ID] {

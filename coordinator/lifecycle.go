@@ -108,8 +108,8 @@ type ending struct {
 	// stop is why the run wants no more tries, if so.
 	stop     protocol.Cause
 	attached bool
-	// boardOnHand means that a board could take the job, and no other job will try one.
-	boardOnHand bool
+	// boardAvailable means that a board could take the job, and no other job will try one.
+	boardAvailable bool
 	// outgrownMB is the node's memory, if a node with more could take the job.
 	outgrownMB int
 	now        time.Time
@@ -137,11 +137,11 @@ func (config Config) ended(r protocol.JobRecord, end ending) protocol.JobRecord 
 		r.Cause = protocol.CauseKillsNodes
 		r.Message = fmt.Sprintf("set aside: a node was lost while building it %d times, last %s", r.Losses, r.Node)
 	case try.Cause.Blame() == protocol.BlameInfrastructure:
-		if r.Faults++; r.Faults < config.MaxFaults && (!end.attached || mayPassSoon(try.Cause)) {
+		if r.Faults++; r.Faults < config.MaxFaults && (!end.attached || isTransient(try.Cause)) {
 			r.NotBefore = end.now.Add(config.backoff(r.Faults, end.attached))
 			return requeued(r)
 		}
-	case try.Cause == protocol.CauseEmulator && r.Target == protocol.TargetQEMU && end.boardOnHand:
+	case try.Cause == protocol.CauseEmulator && r.Target == protocol.TargetQEMU && end.boardAvailable:
 		r = requeued(r)
 		r.Target, r.MinMemoryMB = protocol.TargetNative, 0
 		return r
@@ -152,8 +152,8 @@ func (config Config) ended(r protocol.JobRecord, end ending) protocol.JobRecord 
 	return done(r)
 }
 
-// mayPassSoon reports whether the same node has a chance again within seconds.
-func mayPassSoon(cause protocol.Cause) bool {
+// isTransient reports whether the same node has a chance again within seconds.
+func isTransient(cause protocol.Cause) bool {
 	return cause == protocol.CauseNetwork || cause == protocol.CauseSandbox
 }
 

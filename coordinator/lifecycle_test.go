@@ -104,12 +104,12 @@ func (m *jobModel) End(t *rapid.T) {
 		t.Fatalf("the claim of fence %d still holds at fence %d", grant.Fence, m.record.Fence)
 	}
 	end := ending{
-		verdict:     protocol.Attempt{Status: protocol.StatusFail, Cause: rapid.SampledFrom(endingCauses).Draw(t, "cause")},
-		stop:        rapid.SampledFrom([]protocol.Cause{"", "", "", protocol.CauseDeadline}).Draw(t, "stop"),
-		boardOnHand: rapid.Bool().Draw(t, "board"),
-		outgrownMB:  rapid.SampledFrom([]int{0, 2048, 4096}).Draw(t, "outgrown"),
-		attached:    m.attached,
-		now:         m.now,
+		verdict:        protocol.Attempt{Status: protocol.StatusFail, Cause: rapid.SampledFrom(endingCauses).Draw(t, "cause")},
+		stop:           rapid.SampledFrom([]protocol.Cause{"", "", "", protocol.CauseDeadline}).Draw(t, "stop"),
+		boardAvailable: rapid.Bool().Draw(t, "board"),
+		outgrownMB:     rapid.SampledFrom([]int{0, 2048, 4096}).Draw(t, "outgrown"),
+		attached:       m.attached,
+		now:            m.now,
 	}
 	switch end.verdict.Cause {
 	case "":

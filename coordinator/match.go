@@ -9,9 +9,7 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// Everything here runs under Coordinator.mu.
-
-// need is what a job asks of a node. Jobs with the same need have the same outlook.
+// need is what a job asks of a node. Jobs with the same need have the same capacity.
 type need struct {
 	lane protocol.Lane
 	// run is set for an attached run, which has nodes of its own.
@@ -80,31 +78,31 @@ func (n need) String() string {
 	return n.lane.String() + " with " + strings.Join(wants, " and ")
 }
 
-// usable reports whether a node may be given work of this need now.
-func (c *Coordinator) usable(n *node, wanted need) bool {
-	state := c.nodeState(n)
+// usableLocked reports whether a node may be given work of this need now.
+func (c *Coordinator) usableLocked(n *node, wanted need) bool {
+	state := c.nodeStateLocked(n)
 	return state == protocol.NodeReady || (wanted.health && (state == protocol.NodeProbation || state == protocol.NodeQuarantined))
 }
 
-func (c *Coordinator) fits(n *node, wanted need) bool {
-	return wanted.servedBy(&n.record.NodeInfo) && wanted.suits(&n.record.NodeInfo) && c.usable(n, wanted)
+func (c *Coordinator) fitsLocked(n *node, wanted need) bool {
+	return wanted.servedBy(&n.record.NodeInfo) && wanted.suits(&n.record.NodeInfo) && c.usableLocked(n, wanted)
 }
 
-// mayStart reports whether anything but the lack of a node holds a queued job back.
-func (c *Coordinator) mayStart(j *job, now time.Time) bool {
+// mayStartLocked reports whether anything but the whyNone of a node holds a queued job back.
+func (c *Coordinator) mayStartLocked(j *job, now time.Time) bool {
 	return j.run.awake && j.run.record.Stop == "" && c.stats.Paused == "" && !now.Before(j.record.NotBefore) &&
-		(j.gate == nil || (j.gate.record.State == protocol.JobDone && opensGate(j.gate.record)))
+		(j.gate == nil || (j.gate.record.State == protocol.JobDone && releasesBoardJob(j.gate.record)))
 }
 
-// troubled jobs have met faults, and so are choosier than their need says.
-func troubled(j *job) bool { return j.record.Faults+j.record.Losses > 0 }
+// hasFaults reports whether a job has met a fault or lost a node, so that it may avoid nodes that fit it.
+func hasFaults(j *job) bool { return j.record.Faults+j.record.Losses > 0 }
 
-// shuns reports whether a job should wait for another node than one that fits it.
-func (c *Coordinator) shuns(j *job, n *node) bool {
-	if !troubled(j) {
+// avoidsNodeLocked reports whether a job should wait for another node than one that fits it.
+func (c *Coordinator) avoidsNodeLocked(j *job, n *node) bool {
+	if !hasFaults(j) {
 		return false
 	}
-	// Jobs that died together are kept apart, so that only the guilty one dies again.
+	// Jobs that have lost a node run on separate nodes, so that one which crashes its node takes no other with it.
 	for other := range c.held[n.record.Name] {
 		if j.record.Losses > 0 && other.record.Losses > 0 {
 			return true
@@ -115,57 +113,56 @@ func (c *Coordinator) shuns(j *job, n *node) bool {
 	}
 	wanted := needOf(j)
 	for name, other := range c.nodes {
-		if c.fits(other, wanted) && !faultedOn(j.record, name) {
+		if c.fitsLocked(other, wanted) && !faultedOn(j.record, name) {
 			return true
 		}
 	}
 	return false
 }
 
-// outlook counts the nodes that could take a job; each of the first four counts narrows the one before.
-type outlook struct {
+// capacity counts the nodes that could take a job; each of the first four counts narrows the one before.
+type capacity struct {
 	present, suited, usable, free int
-	// rivals pull from the same lane, but cannot have the job.
-	rivals int
-	// lack says why no node is usable.
-	lack string
+	// otherPullers pull from the same lane, but cannot have the job.
+	otherPullers int
+	// whyNone says why no node is usable.
+	whyNone string
 }
 
 // worthOffering keeps an offer from going round among idle nodes that cannot use it.
-func (o outlook) worthOffering() bool { return o.free > 0 || (o.usable > 0 && o.rivals == 0) }
+func (o capacity) worthOffering() bool { return o.free > 0 || (o.usable > 0 && o.otherPullers == 0) }
 
-// survey remembers outlooks for as long as the mutex is held.
-type survey struct {
+// capacityCache remembers the capacity for each need. It is valid only while the mutex stays held.
+type capacityCache struct {
 	c     *Coordinator
-	known map[need]outlook
+	known map[need]capacity
 }
 
-func (c *Coordinator) survey() *survey { return &survey{c: c} }
+func (c *Coordinator) newCapacityCache() *capacityCache {
+	return &capacityCache{c, map[need]capacity{}}
+}
 
-func (s *survey) outlook(j *job) outlook {
+func (s *capacityCache) capacityLocked(j *job) capacity {
 	wanted := needOf(j)
-	if troubled(j) {
-		return s.c.outlookOf(j, wanted)
+	if hasFaults(j) {
+		return s.c.countCapacityLocked(j, wanted)
 	}
 	o, found := s.known[wanted]
 	if !found {
-		if s.known == nil {
-			s.known = map[need]outlook{}
-		}
-		o = s.c.outlookOf(j, wanted)
+		o = s.c.countCapacityLocked(j, wanted)
 		s.known[wanted] = o
 	}
 	return o
 }
 
-func (c *Coordinator) outlookOf(j *job, wanted need) outlook {
-	var o outlook
+func (c *Coordinator) countCapacityLocked(j *job, wanted need) capacity {
+	var o capacity
 	var unusable *node
 	for name, n := range c.nodes {
 		info := &n.record.NodeInfo
 		served := wanted.servedBy(info)
 		suited := served && wanted.suits(info)
-		if suited && c.usable(n, wanted) && !c.shuns(j, n) {
+		if suited && c.usableLocked(n, wanted) && !c.avoidsNodeLocked(j, n) {
 			o.present, o.suited, o.usable = o.present+1, o.suited+1, o.usable+1
 			if len(c.held[name]) < info.Slots {
 				o.free++
@@ -175,7 +172,7 @@ func (c *Coordinator) outlookOf(j *job, wanted need) outlook {
 		if suited && (unusable == nil || name < unusable.record.Name) {
 			unusable = n
 		}
-		if !c.online(n) {
+		if !c.onlineLocked(n) {
 			continue
 		}
 		if served {
@@ -184,18 +181,18 @@ func (c *Coordinator) outlookOf(j *job, wanted need) outlook {
 		if suited {
 			o.suited++
 		}
-		if info.Target == wanted.lane.Target && c.nodeState(n) == protocol.NodeReady {
-			o.rivals++
+		if info.Target == wanted.lane.Target && c.nodeStateLocked(n) == protocol.NodeReady {
+			o.otherPullers++
 		}
 	}
 	switch {
 	case o.usable > 0:
 	case unusable == nil:
-		o.lack = "no node for " + wanted.String()
-	case c.usable(unusable, wanted):
-		o.lack = "waiting for a node that holds no other suspect job"
+		o.whyNone = "no node for " + wanted.String()
+	case c.usableLocked(unusable, wanted):
+		o.whyNone = "waiting for a node that holds no other suspect job"
 	default:
-		o.lack = fmt.Sprintf("no node for %s: %s is %s", wanted, unusable.record.Name, describeState(c.nodeState(unusable)))
+		o.whyNone = fmt.Sprintf("no node for %s: %s is %s", wanted, unusable.record.Name, describeState(c.nodeStateLocked(unusable)))
 	}
 	return o
 }
@@ -207,8 +204,8 @@ func describeState(state protocol.NodeState) string {
 	return string(state)
 }
 
-// whyWaiting explains a pending or queued job.
-func (c *Coordinator) whyWaiting(j *job, fleet *survey, now time.Time) string {
+// whyWaitingLocked explains a pending or queued job.
+func (c *Coordinator) whyWaitingLocked(j *job, fleet *capacityCache, now time.Time) string {
 	record := &j.record
 	switch {
 	case j.run.record.Stop != "":
@@ -225,11 +222,11 @@ func (c *Coordinator) whyWaiting(j *job, fleet *survey, now time.Time) string {
 		last := record.Earlier[len(record.Earlier)-1]
 		return fmt.Sprintf("trying again at %s, after a fault on %s (%s)", record.NotBefore.UTC().Format("15:04:05 MST"), last.Node, last.Cause)
 	}
-	switch o := fleet.outlook(j); {
+	switch o := fleet.capacityLocked(j); {
 	case o.usable == 0 && o.present == 0 && j.run.record.Attached:
 		return "waiting for its node to start"
 	case o.usable == 0:
-		return o.lack
+		return o.whyNone
 	case record.State == protocol.JobPending:
 		return planningCache
 	}

@@ -102,7 +102,7 @@ func (m *membership) join(ctx context.Context, member jetstream.Member) (nothing
 		return nothing{}, errors.New("only nodes can enrol themselves")
 	}
 	var taken bool
-	m.c.locked(func() { taken = m.c.online(m.c.nodes[member.Name]) })
+	m.c.locked(func() { taken = m.c.onlineLocked(m.c.nodes[member.Name]) })
 	if taken {
 		return nothing{}, fmt.Errorf("a node named %s is at work: choose another name", member.Name)
 	}

@@ -47,7 +47,7 @@ func (c *Coordinator) saveNode(ctx context.Context, name string) error {
 	var record protocol.Node
 	c.locked(func() {
 		if n := c.nodes[name]; n != nil {
-			record, n.savedAt = n.record, time.Now()
+			record, n.savedAt = n.record, c.now()
 		}
 	})
 	if record.Name == "" || record.Run != "" {
@@ -56,55 +56,55 @@ func (c *Coordinator) saveNode(ctx context.Context, name string) error {
 	return c.nodeRecords.Put(ctx, name, record)
 }
 
-func (c *Coordinator) nodeNamed(name string) *node {
+func (c *Coordinator) nodeNamedLocked(name string) *node {
 	if c.nodes[name] == nil {
 		c.nodes[name] = &node{record: protocol.Node{Version: protocol.Version, NodeInfo: protocol.NodeInfo{Name: name}}}
 	}
 	return c.nodes[name]
 }
 
-func (c *Coordinator) online(n *node) bool {
-	return n != nil && !n.left && !n.heard.IsZero() && time.Since(n.heard) < c.config.Lease
+func (c *Coordinator) onlineLocked(n *node) bool {
+	return n != nil && !n.left && !n.heard.IsZero() && c.now().Sub(n.heard) < c.config.Lease
 }
 
-func (c *Coordinator) nodeState(n *node) protocol.NodeState {
+func (c *Coordinator) nodeStateLocked(n *node) protocol.NodeState {
 	switch {
-	case !c.online(n) || n.record.Trouble != "":
+	case !c.onlineLocked(n) || n.record.Trouble != "":
 		return protocol.NodeAbsent
 	case n.record.Drained || n.stopping:
 		return protocol.NodeDraining
 	case n.record.Probation:
 		return protocol.NodeProbation
-	case !n.record.QuarantinedUntil.IsZero() && time.Now().Before(n.record.QuarantinedUntil):
+	case !n.record.QuarantinedUntil.IsZero() && c.now().Before(n.record.QuarantinedUntil):
 		return protocol.NodeQuarantined
 	}
 	return protocol.NodeReady
 }
 
-// interrupted reports whether an attached run has lost its nodes.
-func (c *Coordinator) interrupted(r *run) bool {
-	if !r.record.Attached || r.record.Ended() || (!r.askedAt.IsZero() && time.Since(r.askedAt) < attachPatience) {
+// interruptedLocked reports whether an attached run has lost its nodes.
+func (c *Coordinator) interruptedLocked(r *run) bool {
+	if !r.record.Attached || r.record.Ended() || (!r.askedAt.IsZero() && c.now().Sub(r.askedAt) < attachPatience) {
 		return false
 	}
 	for _, n := range c.nodes {
-		if n.record.Run == r.record.ID && c.online(n) {
+		if n.record.Run == r.record.ID && c.onlineLocked(n) {
 			return false
 		}
 	}
 	return true
 }
 
-func (c *Coordinator) forgetDepartedNodes() {
+func (c *Coordinator) forgetDepartedNodesLocked() {
 	maps.DeleteFunc(c.nodes, func(name string, n *node) bool {
-		return n.record.Run != "" && !c.online(n) && len(c.held[name]) == 0
+		return n.record.Run != "" && !c.onlineLocked(n) && len(c.held[name]) == 0
 	})
 }
 
-// coreKinds lists the cores of the boards that could work now.
-func (c *Coordinator) coreKinds() []string {
+// coreKindsLocked lists the cores of the boards that could work now.
+func (c *Coordinator) coreKindsLocked() []string {
 	kinds := map[string]bool{}
 	for _, n := range c.nodes {
-		if n.record.Core != "" && n.record.Run == "" && c.nodeState(n) == protocol.NodeReady {
+		if n.record.Core != "" && n.record.Run == "" && c.nodeStateLocked(n) == protocol.NodeReady {
 			kinds[n.record.Core] = true
 		}
 	}
@@ -114,20 +114,20 @@ func (c *Coordinator) coreKinds() []string {
 func (c *Coordinator) listNodes(context.Context, nothing) ([]protocol.Node, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.forgetDepartedNodes()
+	c.forgetDepartedNodesLocked()
 	nodes := make([]protocol.Node, 0, len(c.nodes))
 	for _, name := range slices.Sorted(maps.Keys(c.nodes)) {
-		nodes = append(nodes, c.nodeView(c.nodes[name]))
+		nodes = append(nodes, c.nodeViewLocked(c.nodes[name]))
 	}
 	return nodes, nil
 }
 
-func (c *Coordinator) nodeView(n *node) protocol.Node {
+func (c *Coordinator) nodeViewLocked(n *node) protocol.Node {
 	view := n.record
-	switch view.State = c.nodeState(n); {
+	switch view.State = c.nodeStateLocked(n); {
 	case view.LastContact.IsZero():
 		view.Reason = "it has never connected"
-	case view.State == protocol.NodeAbsent && c.online(n):
+	case view.State == protocol.NodeAbsent && c.onlineLocked(n):
 		view.Reason = view.Trouble
 	case view.State == protocol.NodeAbsent && n.left:
 		view.Reason = "it was stopped"
@@ -162,7 +162,7 @@ func (c *Coordinator) drain(ctx context.Context, request drainRequest) (nothing,
 			return
 		}
 		if n.record.Drained = request.Drained; !request.Drained {
-			forgive(n)
+			clearFaultsLocked(n)
 		}
 	})
 	if !found {
@@ -176,7 +176,7 @@ func (c *Coordinator) enrol(ctx context.Context, name string) (nothing, error) {
 	if err := protocol.CheckName("node", name); err != nil {
 		return nothing{}, err
 	}
-	c.locked(func() { c.nodeNamed(name).record.Probation = true })
+	c.locked(func() { c.nodeNamedLocked(name).record.Probation = true })
 	return nothing{}, c.saveNode(ctx, name)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/portyard/portyard/coordinator/internal/kv"
 	"github.com/portyard/portyard/internal/faultpoint"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/internal/wait"
@@ -52,8 +53,8 @@ type sourceGroup struct {
 	jobs []planned
 }
 
-// startPlanning hands the run's pending jobs to a planner. The caller holds mu.
-func (c *Coordinator) startPlanning(r *run) {
+// startPlanningLocked hands the run's pending jobs to a planner.
+func (c *Coordinator) startPlanningLocked(r *run) {
 	var pending []*job
 	for _, j := range r.jobs {
 		if j.record.State == protocol.JobPending && j.planning == "" && r.record.Stop == "" {
@@ -108,7 +109,7 @@ func (c *Coordinator) plan(ctx context.Context, run protocol.Run, groups []*sour
 		c.conn.Wake(run.Options.Node)
 	}
 	var mu sync.Mutex
-	var hopeful []planned
+	var cacheCandidates []planned
 	var resolves errgroup.Group
 	resolves.SetLimit(concurrentResolves)
 	var previous chan struct{}
@@ -137,13 +138,13 @@ func (c *Coordinator) plan(ctx context.Context, run protocol.Run, groups []*sour
 				p.record.Source = pin.Source
 				if pin.Failure != nil {
 					errs = append(errs, c.decide(ctx, p, protocol.Attempt{
-						Status: protocol.StatusFail, Cause: pin.Failure.Cause, Message: shorten(pin.Failure.Message, maxMessageBytes),
+						Status: protocol.StatusFail, Cause: pin.Failure.Cause, Message: kv.Shorten(pin.Failure.Message, kv.MaxText),
 					}))
-				} else if p.proofs = c.cache.candidates(run, p.spec, p.record); len(p.proofs) == 0 {
+				} else if p.proofs = c.cache.Candidates(run, p.spec, p.record, c.now()); len(p.proofs) == 0 {
 					errs = append(errs, c.enqueue(ctx, p))
 				} else {
 					mu.Lock()
-					hopeful = append(hopeful, p)
+					cacheCandidates = append(cacheCandidates, p)
 					mu.Unlock()
 				}
 			}
@@ -151,7 +152,7 @@ func (c *Coordinator) plan(ctx context.Context, run protocol.Run, groups []*sour
 		})
 	}
 	err := resolves.Wait()
-	return errors.Join(err, c.checkCache(ctx, hopeful))
+	return errors.Join(err, c.checkCache(ctx, cacheCandidates))
 }
 
 func (c *Coordinator) resolve(ctx context.Context, pkg protocol.Package, attached bool) *protocol.Pin {
@@ -183,7 +184,7 @@ func (c *Coordinator) enqueue(ctx context.Context, p planned) error {
 
 func (c *Coordinator) decide(ctx context.Context, p planned, verdict protocol.Attempt) error {
 	return c.advance(ctx, p, func(record protocol.JobRecord) (protocol.JobRecord, error) {
-		return decided(record, verdict, time.Now().UTC())
+		return decided(record, verdict, c.now().UTC())
 	})
 }
 

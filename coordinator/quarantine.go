@@ -15,8 +15,8 @@ const (
 	maxDoublings    = 4
 )
 
-// judgeNode keeps the streak of faults that leads to quarantine. Before is the job as the node held it.
-func (c *Coordinator) judgeNode(ctx context.Context, j *job, before protocol.JobRecord, verdict protocol.Attempt, passedBefore bool) {
+// countFaultWriteLocked keeps the streak of faults that leads to quarantine. Before is the job as the node held it.
+func (c *Coordinator) countFaultWriteLocked(ctx context.Context, j *job, before protocol.JobRecord, verdict protocol.Attempt, passedBefore bool) {
 	changed := false
 	c.locked(func() {
 		switch n := c.nodes[before.Node]; {
@@ -25,13 +25,13 @@ func (c *Coordinator) judgeNode(ctx context.Context, j *job, before protocol.Job
 			cleared := n.record.Probation && j.run.record.Health
 			changed = cleared || n.record.Streak > 0
 			n.record.Probation = n.record.Probation && !cleared
-			forgive(n)
+			clearFaultsLocked(n)
 			if !slices.Contains(n.passed, before.Platform) {
 				n.passed = append(n.passed, before.Platform)
 			}
-		case !faultedOn(before, before.Node) && c.pointsAtNode(j, n, verdict.Cause, passedBefore):
+		case !faultedOn(before, before.Node) && c.pointsAtNodeLocked(j, n, verdict.Cause, passedBefore):
 			changed = true
-			c.noteFault(n, cmp.Or(verdict.Message, string(verdict.Cause)))
+			c.noteFaultLocked(n, cmp.Or(verdict.Message, string(verdict.Cause)))
 		}
 	})
 	if changed {
@@ -40,30 +40,30 @@ func (c *Coordinator) judgeNode(ctx context.Context, j *job, before protocol.Job
 	}
 }
 
-// pointsAtNode reports whether a failure is evidence against the node on which it happened.
-func (c *Coordinator) pointsAtNode(j *job, n *node, cause protocol.Cause, passedBefore bool) bool {
+// pointsAtNodeLocked reports whether a failure is evidence against the node on which it happened.
+func (c *Coordinator) pointsAtNodeLocked(j *job, n *node, cause protocol.Cause, passedBefore bool) bool {
 	switch cause {
 	case protocol.CauseLLMUnavailable, protocol.CauseBudget, protocol.CauseTimeout:
 		// These follow from the run's settings.
 		return false
 	case protocol.CauseImage:
 		// An image that is out of everyone's reach must not take the fleet from its other platforms.
-		return j.spec.Options.Image == "" && c.anyFits(needOf(j), func(other *node) bool {
+		return j.spec.Options.Image == "" && c.anyFitsLocked(needOf(j), func(other *node) bool {
 			return other != n && slices.Contains(other.passed, j.spec.Platform)
 		})
 	}
 	return cause.Blame() == protocol.BlameInfrastructure || (cause.Blame() != protocol.BlameNobody && passedBefore)
 }
 
-func (c *Coordinator) noteFault(n *node, fault string) {
+func (c *Coordinator) noteFaultLocked(n *node, fault string) {
 	n.record.Streak++
 	n.record.LastFault = fault
-	if over := n.record.Streak - c.config.QuarantineAfter; over >= 0 && time.Now().After(n.record.QuarantinedUntil) {
-		n.record.QuarantinedUntil = time.Now().UTC().Add(firstQuarantine << min(over, maxDoublings))
+	if over := n.record.Streak - c.config.QuarantineAfter; over >= 0 && c.now().After(n.record.QuarantinedUntil) {
+		n.record.QuarantinedUntil = c.now().UTC().Add(firstQuarantine << min(over, maxDoublings))
 		c.log.Warn("node quarantined", "node", n.record.Name, "until", n.record.QuarantinedUntil, "fault", fault)
 	}
 }
 
-func forgive(n *node) {
+func clearFaultsLocked(n *node) {
 	n.record.Streak, n.record.LastFault, n.record.QuarantinedUntil = 0, "", time.Time{}
 }

@@ -31,7 +31,7 @@ func (c *Coordinator) planRetry(ctx context.Context, retry protocol.Retry) (retr
 	}
 	r.write.Lock()
 	defer r.write.Unlock()
-	manifest, err := c.retried(ctx, r, retryRequest{Retry: retry})
+	manifest, err := c.retryManifestWriteLocked(ctx, r, retryRequest{Retry: retry})
 	plan := retryPlan{Run: r.record.ID}
 	seen := map[string]bool{}
 	for _, spec := range manifest.Jobs {
@@ -55,7 +55,7 @@ func (c *Coordinator) retry(ctx context.Context, request retryRequest) (protocol
 	if record.RetryID == request.ID {
 		return c.showRun(ctx, record.ID)
 	}
-	manifest, err := c.retried(ctx, r, request)
+	manifest, err := c.retryManifestWriteLocked(ctx, r, request)
 	if err != nil {
 		return protocol.Run{}, err
 	}
@@ -74,15 +74,15 @@ func (c *Coordinator) retry(ctx context.Context, request retryRequest) (protocol
 	if record.Manifest, err = c.store.Objects.PutJSON(ctx, manifest); err != nil {
 		return protocol.Run{}, err
 	}
-	if err := c.begin(ctx, r, record, manifest); err != nil {
+	if err := c.beginWriteLocked(ctx, r, record, manifest); err != nil {
 		return protocol.Run{}, err
 	}
 	c.log.Info("run retried", "run", record.ID, "round", record.Round)
 	return c.showRun(ctx, record.ID)
 }
 
-// retried returns the run's manifest with the chosen jobs in the next round. The caller holds r.write.
-func (c *Coordinator) retried(ctx context.Context, r *run, request retryRequest) (protocol.Manifest, error) {
+// retryManifestWriteLocked returns the run's manifest with the chosen jobs in the next round.
+func (c *Coordinator) retryManifestWriteLocked(ctx context.Context, r *run, request retryRequest) (protocol.Manifest, error) {
 	if r.record.Stop != "" && !r.record.Ended() {
 		return protocol.Manifest{}, fmt.Errorf("run %s is still stopping: retry when it has ended", r.record.ID)
 	}
@@ -98,7 +98,7 @@ func (c *Coordinator) retried(ctx context.Context, r *run, request retryRequest)
 			return protocol.Manifest{}, fmt.Errorf("run %s has no package %q: 'portyard status' lists them", r.record.ID, name)
 		}
 	}
-	round := retryRound{request: request, records: records, specs: slices.Clone(manifest.Jobs), number: r.record.Round + 1, now: time.Now().UTC(), indexes: map[place]int{}}
+	round := retryRound{request: request, records: records, specs: slices.Clone(manifest.Jobs), number: r.record.Round + 1, now: c.now().UTC(), indexes: map[place]int{}}
 	for index, spec := range manifest.Jobs {
 		round.indexes[placeOf(spec)] = index
 	}

@@ -42,7 +42,7 @@ type run struct {
 
 func runKey(id string) string { return strings.ReplaceAll(id, "+", "=") }
 
-func (r *run) tick() uint64 {
+func (r *run) tickLocked() uint64 {
 	if r.changed != nil {
 		close(r.changed)
 		r.changed = nil
@@ -75,11 +75,11 @@ func (c *Coordinator) loadRuns(ctx context.Context) error {
 			r.record.State = protocol.RunCancelled
 			continue
 		}
-		stored, loadErr := c.jobsToLoad(ctx, r)
+		stored, loadErr := c.jobsToLoadWriteLocked(ctx, r)
 		if err := errors.Join(err, loadErr); err != nil {
 			return fmt.Errorf("load run %s: %w", r.record.ID, err)
 		}
-		c.activate(r, manifest, stored)
+		c.activateWriteLocked(r, manifest, stored)
 	}
 	return nil
 }
@@ -106,8 +106,8 @@ func (c *Coordinator) eachStoredJob(ctx context.Context, pattern string, visit f
 	})
 }
 
-// jobsToLoad reads the records of a stored run whose jobs are not in memory, by index.
-func (c *Coordinator) jobsToLoad(ctx context.Context, r *run) (map[int]storedJob, error) {
+// jobsToLoadWriteLocked reads the records of a stored run whose jobs are not in memory, by index.
+func (c *Coordinator) jobsToLoadWriteLocked(ctx context.Context, r *run) (map[int]storedJob, error) {
 	jobs := map[int]storedJob{}
 	if r.revision == 0 || r.jobs != nil {
 		return jobs, nil
@@ -117,15 +117,15 @@ func (c *Coordinator) jobsToLoad(ctx context.Context, r *run) (map[int]storedJob
 	})
 }
 
-// activate brings a run's jobs in line with its manifest. A job is pending until it has a record of
+// activateWriteLocked brings a run's jobs in line with its manifest. A job is pending until it has a record of
 // its round, so a manifest alone is a whole submission or retry. The caller holds r.write.
-func (c *Coordinator) activate(r *run, manifest protocol.Manifest, stored map[int]storedJob) {
+func (c *Coordinator) activateWriteLocked(r *run, manifest protocol.Manifest, stored map[int]storedJob) {
 	for index, j := range r.jobs {
 		if spec := manifest.Jobs[index]; spec.Round > j.spec.Round {
 			j.write.Lock()
 			c.locked(func() {
 				j.spec, j.planning = spec, ""
-				c.install(j, reopened(j.record, spec), j.revision)
+				c.installLocked(j, reopened(j.record, spec), j.revision)
 			})
 			j.write.Unlock()
 		}
@@ -142,9 +142,9 @@ func (c *Coordinator) activate(r *run, manifest protocol.Manifest, stored map[in
 		r.jobs = append(r.jobs, j)
 		r.unsettled++
 		if was, found := stored[index]; found {
-			c.install(j, reopened(was.record, j.spec), was.revision)
+			c.installLocked(j, reopened(was.record, j.spec), was.revision)
 		} else {
-			c.install(j, newRecord(r.record.ID, index, j.spec), 0)
+			c.installLocked(j, newRecord(r.record.ID, index, j.spec), 0)
 		}
 	}
 	if r.record.BoardsAfterQEMU {
@@ -164,8 +164,8 @@ func setGates(jobs []*job) {
 	}
 }
 
-// saveRun replaces the run's record. The caller holds r.write.
-func (c *Coordinator) saveRun(ctx context.Context, r *run, record protocol.Run) error {
+// saveRunWriteLocked replaces the run's record.
+func (c *Coordinator) saveRunWriteLocked(ctx context.Context, r *run, record protocol.Run) error {
 	revision, err := c.runRecords.Swap(ctx, runKey(record.ID), record, r.revision)
 	if errors.Is(err, jetstream.ErrConflict) {
 		// An earlier write landed after it was given up. Nothing followed from it, so this one replaces it.
@@ -178,19 +178,19 @@ func (c *Coordinator) saveRun(ctx context.Context, r *run, record protocol.Run) 
 	}
 	c.locked(func() {
 		r.record, r.revision = record, revision
-		r.tick()
+		r.tickLocked()
 	})
 	return nil
 }
 
-// wake sets the coordinator to work on a run. The caller holds mu.
-func (c *Coordinator) wake(r *run) {
+// wakeLocked sets the coordinator to work on a run.
+func (c *Coordinator) wakeLocked(r *run) {
 	if c.active[r.record.ID] == nil {
 		return
 	}
 	r.awake = true
-	c.startPlanning(r)
-	c.askToFeed()
+	c.startPlanningLocked(r)
+	c.requestOffers()
 }
 
 // finish ends a run whose jobs are all settled.
@@ -201,20 +201,20 @@ func (c *Coordinator) finish(ctx context.Context, r *run) error {
 	ready := false
 	c.locked(func() {
 		if ready = c.active[r.record.ID] == r && r.unsettled == 0; ready {
-			record = c.runView(r)
+			record = c.runViewLocked(r)
 		}
 	})
 	if !ready {
 		return nil
 	}
-	record.State, record.FinishedAt = protocol.RunFinished, time.Now().UTC()
+	record.State, record.FinishedAt = protocol.RunFinished, c.now().UTC()
 	if record.Stop == protocol.CauseCancelled {
 		record.State = protocol.RunCancelled
 	}
-	if err := c.saveRun(ctx, r, record); err != nil {
+	if err := c.saveRunWriteLocked(ctx, r, record); err != nil {
 		return err
 	}
-	c.locked(func() { c.deactivate(r) })
+	c.locked(func() { c.deactivateLocked(r) })
 	c.log.Info("run finished", "run", record.ID, "passed", record.Tally.Passed, "jobs", record.Tally.Total)
 	if c.config.OnRunFinished != nil {
 		c.config.OnRunFinished(record)
@@ -222,16 +222,16 @@ func (c *Coordinator) finish(ctx context.Context, r *run) error {
 	return nil
 }
 
-func (c *Coordinator) deactivate(r *run) {
+func (c *Coordinator) deactivateLocked(r *run) {
 	r.cancel()
-	c.keep(r, c.jobViews(r, r.jobs, 0))
+	c.keepJobsLocked(r, c.jobViewsLocked(r, r.jobs, 0))
 	r.jobs, r.unsettled = nil, 0
 	delete(c.active, r.record.ID)
-	r.tick()
+	r.tickLocked()
 }
 
-// newestFirst returns every run. The caller holds mu.
-func (c *Coordinator) newestFirst() []*run {
+// newestFirstLocked returns every run.
+func (c *Coordinator) newestFirstLocked() []*run {
 	return slices.SortedFunc(maps.Values(c.runs), func(a, b *run) int {
 		return cmp.Or(b.record.CreatedAt.Compare(a.record.CreatedAt), cmp.Compare(b.record.ID, a.record.ID))
 	})
@@ -244,7 +244,7 @@ func (c *Coordinator) findRun(id string) (*run, error) {
 	if r := c.runs[id]; r != nil {
 		return r, nil
 	}
-	matches := slices.DeleteFunc(c.newestFirst(), func(r *run) bool {
+	matches := slices.DeleteFunc(c.newestFirstLocked(), func(r *run) bool {
 		if id == "" {
 			// A board's health check is not what a person means by the latest run.
 			return r.record.Health

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/portyard/portyard/coordinator/internal/kv"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/packagelists"
 	"github.com/portyard/portyard/protocol"
@@ -186,7 +187,7 @@ func (s *scheduler) tick(ctx context.Context, now time.Time) (failed []protocol.
 			return failed, problem
 		}
 		if problem != nil {
-			s.failedAt[old.Name], schedule.Problem = now, shorten(problem.Error(), 2*maxMessageBytes)
+			s.failedAt[old.Name], schedule.Problem = now, kv.Shorten(problem.Error(), 2*kv.MaxText)
 		}
 		if schedule.Done.Equal(old.Done) && schedule.Problem == old.Problem {
 			continue
@@ -205,7 +206,7 @@ func (s *scheduler) unfinishedRun(schedule string) (id string) {
 	s.c.locked(func() {
 		for _, r := range s.c.active {
 			// A person's retry that was interrupted waits to be resumed, perhaps for ever.
-			if r.record.Schedule == schedule && !s.c.interrupted(r) {
+			if r.record.Schedule == schedule && !s.c.interruptedLocked(r) {
 				id = r.record.ID
 			}
 		}

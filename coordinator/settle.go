@@ -8,13 +8,13 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// settle lets the fleet learn from a job that is done, and ends the run with its last job. It may
+// settleWriteLocked lets the fleet learn from a job that is done, and ends the run with its last job. It may
 // be repeated, as after a crash. The result is read when nil. The caller holds j.write.
-func (c *Coordinator) settle(ctx context.Context, j *job, result *protocol.Result) error {
+func (c *Coordinator) settleWriteLocked(ctx context.Context, j *job, result *protocol.Result) error {
 	if j.record.State != protocol.JobDone {
 		return nil
 	}
-	if err := c.learn(ctx, j, result); errors.Is(err, jetstream.ErrUnavailable) || ctx.Err() != nil {
+	if err := c.learnWriteLocked(ctx, j, result); errors.Is(err, jetstream.ErrUnavailable) || ctx.Err() != nil {
 		return err
 	} else if err != nil {
 		// Trying again would fail again, and the run must still end.
@@ -32,9 +32,9 @@ func (c *Coordinator) settle(ctx context.Context, j *job, result *protocol.Resul
 	return nil
 }
 
-func (c *Coordinator) learn(ctx context.Context, j *job, result *protocol.Result) error {
+func (c *Coordinator) learnWriteLocked(ctx context.Context, j *job, result *protocol.Result) error {
 	record := j.record
-	if record.Cached || record.Carried || record.Result == nil || !judgesPackage(record.Attempt) || c.cache.knows(record) {
+	if !c.cache.ShouldLearn(record) {
 		return nil
 	}
 	if result == nil {
@@ -49,15 +49,10 @@ func (c *Coordinator) learn(ctx context.Context, j *job, result *protocol.Result
 		}
 	})
 	if record.Status != protocol.StatusPass {
-		return c.cache.recordFailure(ctx, j.spec, record, *result, model)
+		return c.cache.RecordFailure(ctx, j.spec, record, *result, model)
 	}
-	if err := c.fixes.add(ctx, result.Learned); err != nil {
+	if err := c.fixes.Add(ctx, result.Learned); err != nil {
 		return err
 	}
-	return c.cache.recordPass(ctx, j.spec, record, *result)
-}
-
-// judgesPackage reports whether a verdict says something about the package.
-func judgesPackage(try protocol.Attempt) bool {
-	return try.Status == protocol.StatusPass || try.Status == protocol.StatusUnverified || try.Cause.Blame() == protocol.BlamePackage
+	return c.cache.RecordPass(ctx, j.spec, record, *result)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/portyard/portyard/coordinator/internal/kv"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
@@ -24,7 +25,7 @@ type namedObject struct {
 	At      time.Time       `json:"at"`
 }
 
-func nameKey(kind, name string) string { return kind + "." + keyToken(name) }
+func nameKey(kind, name string) string { return kind + "." + kv.Token(name) }
 
 // findNamed returns nil when the name is unknown, or its object has been evicted.
 func (c *Coordinator) findNamed(ctx context.Context, kind, name string) (*protocol.Object, error) {
@@ -43,7 +44,7 @@ func (c *Coordinator) findNamed(ctx context.Context, kind, name string) (*protoc
 func (c *Coordinator) putNamed(ctx context.Context, sender, kind, name string, staged protocol.Staged) (protocol.Object, error) {
 	object, err := c.promote(ctx, sender, staged)
 	if err == nil {
-		err = c.names.Put(ctx, nameKey(kind, name), namedObject{protocol.Version, object, sender, time.Now().UTC()})
+		err = c.names.Put(ctx, nameKey(kind, name), namedObject{protocol.Version, object, sender, c.now().UTC()})
 	}
 	if !errors.Is(err, jetstream.ErrUnavailable) {
 		c.dropBatch(ctx, sender, staged.Upload)
@@ -89,7 +90,7 @@ func (c *Coordinator) findImage(ctx context.Context, name, key string) (*protoco
 func (c *Coordinator) shareImage(ctx context.Context, name string, image protocol.SharedImage) (nothing, error) {
 	_, err := c.putNamed(ctx, name, namedImage, image.Key, image.Staged)
 	if err == nil {
-		c.log.Info("image shared", "node", name, "key", shorten(image.Key, maxMessageBytes), "bytes", image.Staged.Size)
+		c.log.Info("image shared", "node", name, "key", kv.Shorten(image.Key, kv.MaxText), "bytes", image.Staged.Size)
 	}
 	return nothing{}, err
 }
@@ -106,7 +107,7 @@ func (c *Coordinator) readForNode(ctx context.Context, name string, read protoco
 	})
 	for _, record := range records {
 		needed := []*protocol.Object{record.Source.Object}
-		if tune := c.cache.previousTune(record); tune != nil {
+		if tune := c.cache.PreviousTune(record); tune != nil {
 			needed = append(needed, &tune.Result, tune.Outputs, tune.Source.Object)
 		}
 		for _, object := range needed {

@@ -22,14 +22,14 @@ func (c *Coordinator) Stats() protocol.Stats {
 		return lanes[name]
 	}
 	for _, n := range c.nodes {
-		state := c.nodeState(n)
+		state := c.nodeStateLocked(n)
 		stats.Nodes[state]++
 		for _, platform := range n.record.Platforms {
 			laneNamed(protocol.Lane{Platform: platform, Target: n.record.Target}).Slots += n.record.Slots * count(state == protocol.NodeReady)
 		}
 	}
 	for _, r := range c.active {
-		if c.interrupted(r) {
+		if c.interruptedLocked(r) {
 			continue
 		}
 		for _, j := range r.jobs {
@@ -43,4 +43,11 @@ func (c *Coordinator) Stats() protocol.Stats {
 	}
 	slices.SortFunc(stats.Lanes, func(a, b protocol.LaneStats) int { return cmp.Compare(a.String(), b.String()) })
 	return stats
+}
+
+func count(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
 }

@@ -45,11 +45,11 @@ func (c *Coordinator) submit(ctx context.Context, request submitRequest) (protoc
 	defer c.submitting.Unlock()
 	var r *run
 	var cores []string
-	c.locked(func() { r, cores = c.runs[request.ID], c.coreKinds() })
+	c.locked(func() { r, cores = c.runs[request.ID], c.coreKindsLocked() })
 	if r != nil {
 		return c.showRun(ctx, request.ID)
 	}
-	now := time.Now().UTC()
+	now := c.now().UTC()
 	manifest, err := expand(request, cores, now)
 	if err != nil {
 		return protocol.Run{}, err
@@ -65,28 +65,28 @@ func (c *Coordinator) submit(ctx context.Context, request submitRequest) (protoc
 	r = &run{}
 	r.write.Lock()
 	defer r.write.Unlock()
-	if err := c.begin(ctx, r, record, manifest); err != nil {
+	if err := c.beginWriteLocked(ctx, r, record, manifest); err != nil {
 		return protocol.Run{}, err
 	}
 	c.log.Info("run submitted", "run", record.ID, "jobs", len(manifest.Jobs))
 	return c.showRun(ctx, record.ID)
 }
 
-// begin commits a submission or a retry with one write, and sets to work. The caller holds r.write.
-func (c *Coordinator) begin(ctx context.Context, r *run, record protocol.Run, manifest protocol.Manifest) error {
+// beginWriteLocked commits a submission or a retry with one write, and sets to work.
+func (c *Coordinator) beginWriteLocked(ctx context.Context, r *run, record protocol.Run, manifest protocol.Manifest) error {
 	// Reading comes first, so that nothing can fail after the write.
-	stored, err := c.jobsToLoad(ctx, r)
+	stored, err := c.jobsToLoadWriteLocked(ctx, r)
 	if err != nil {
 		return err
 	}
-	if err := c.saveRun(ctx, r, record); err != nil {
+	if err := c.saveRunWriteLocked(ctx, r, record); err != nil {
 		return err
 	}
 	faultpoint.Reach("submit")
-	c.activate(r, manifest, stored)
+	c.activateWriteLocked(r, manifest, stored)
 	c.locked(func() {
-		r.askedAt = time.Now()
-		c.wake(r)
+		r.askedAt = c.now()
+		c.wakeLocked(r)
 	})
 	return nil
 }
@@ -221,7 +221,7 @@ func canonicalTarget(target protocol.Target) (protocol.Target, error) {
 func (c *Coordinator) rankByPreviousRun(ctx context.Context, series string, specs []protocol.JobSpec) error {
 	var previous string
 	c.locked(func() {
-		for _, r := range c.newestFirst() {
+		for _, r := range c.newestFirstLocked() {
 			if r.record.Series() == series && r.record.Ended() {
 				previous = r.record.ID
 				break
@@ -242,4 +242,23 @@ func (c *Coordinator) rankByPreviousRun(ctx context.Context, series string, spec
 		specs[i].CutOff, specs[i].ExpectedSeconds = was.CutOff, was.ExpectedSeconds
 	}
 	return err
+}
+
+// maxImported bounds the fields that a cache entry keeps for another tool.
+const maxImported = 512 << 10
+
+// importCache stores all of the entries, or none if one is unsound.
+func (c *Coordinator) importCache(ctx context.Context, entries []protocol.CacheEntry) error {
+	for i, entry := range entries {
+		var platformErr, sizeErr error
+		entries[i].Platform, platformErr = canonicalPlatform(entry.Platform)
+		_, targetErr := canonicalTarget(entry.Target)
+		if entry.Project == "" || len(entry.Imported) > maxImported {
+			sizeErr = fmt.Errorf("it needs a project, and at most %d KiB of imported fields", maxImported>>10)
+		}
+		if err := errors.Join(platformErr, targetErr, sizeErr); err != nil {
+			return fmt.Errorf("cache entry %q: %w", entry.Name, err)
+		}
+	}
+	return c.cache.Import(ctx, entries)
 }

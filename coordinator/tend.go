@@ -27,28 +27,28 @@ func (c *Coordinator) tendRuns() {
 					runs = append(runs, r)
 				}
 			}
-			c.forgetDepartedNodes()
+			c.forgetDepartedNodesLocked()
 		})
 		for _, r := range runs {
 			c.tend(c.ctx, r)
 		}
-		c.askToFeed()
+		c.requestOffers()
 		rested := time.Now()
 		if !wait.For(c.ctx, interval) {
 			return
 		}
 		// Nodes are not to blame for a silence in which the coordinator could not listen.
 		if !c.conn.Connected() || time.Since(rested) > interval+c.config.Lease/2 {
-			c.locked(c.extendLeases)
+			c.locked(c.extendLeasesLocked)
 		}
 	}
 }
 
-func (c *Coordinator) extendLeases() {
+func (c *Coordinator) extendLeasesLocked() {
 	for _, jobs := range c.held {
 		for j := range jobs {
 			if !j.expires.IsZero() {
-				j.expires = time.Now().Add(c.config.Lease)
+				j.expires = c.now().Add(c.config.Lease)
 			}
 		}
 	}
@@ -57,18 +57,18 @@ func (c *Coordinator) extendLeases() {
 func (c *Coordinator) tend(ctx context.Context, r *run) {
 	var record protocol.Run
 	c.locked(func() { record = r.record })
-	if record.Stop == "" && !record.Deadline.IsZero() && time.Now().After(record.Deadline) {
+	if record.Stop == "" && !record.Deadline.IsZero() && c.now().After(record.Deadline) {
 		c.warn(c.stop(ctx, r, protocol.CauseDeadline), "cannot stop a run at its deadline", "run", record.ID)
 	}
 	var due []*job
 	c.locked(func() {
-		now, fleet := time.Now(), c.survey()
+		now, fleet := c.now(), c.newCapacityCache()
 		for _, j := range r.jobs {
-			if c.chore(j, fleet, now) != nil {
+			if c.dueActionLocked(j, fleet, now) != nil {
 				due = append(due, j)
 			}
 		}
-		c.startPlanning(r)
+		c.startPlanningLocked(r)
 	})
 	var group errgroup.Group
 	group.SetLimit(concurrentWrites)
@@ -79,32 +79,32 @@ func (c *Coordinator) tend(ctx context.Context, r *run) {
 				return nil
 			}
 			defer j.write.Unlock()
-			var chore func(context.Context) error
-			c.locked(func() { chore = c.chore(j, c.survey(), time.Now()) })
-			if chore == nil {
+			var action func(context.Context) error
+			c.locked(func() { action = c.dueActionLocked(j, c.newCapacityCache(), c.now()) })
+			if action == nil {
 				return nil
 			}
-			return chore(ctx)
+			return action(ctx)
 		})
 	}
 	c.warn(errors.Join(group.Wait(), c.finish(ctx, r)), "cannot tend a run", "run", record.ID)
 }
 
-// chore returns what the job needs done under its write lock, if anything.
-func (c *Coordinator) chore(j *job, fleet *survey, now time.Time) func(context.Context) error {
+// dueActionLocked returns what the job needs done under its write lock, if anything.
+func (c *Coordinator) dueActionLocked(j *job, fleet *capacityCache, now time.Time) func(context.Context) error {
 	switch j.record.State {
 	case protocol.JobDone:
 		if !j.settled {
-			return func(ctx context.Context) error { return c.settle(ctx, j, nil) }
+			return func(ctx context.Context) error { return c.settleWriteLocked(ctx, j, nil) }
 		}
 	case protocol.JobRunning:
 		if now.After(j.expires) {
-			return func(ctx context.Context) error { return c.expire(ctx, j) }
+			return func(ctx context.Context) error { return c.expireWriteLocked(ctx, j) }
 		}
 	default:
-		if cause, message := c.hopeless(j, fleet); cause != "" {
+		if cause, message := c.skipReasonLocked(j, fleet); cause != "" {
 			return func(ctx context.Context) error {
-				return c.apply(ctx, j, func(record protocol.JobRecord) (protocol.JobRecord, error) {
+				return c.changeWriteLocked(ctx, j, func(record protocol.JobRecord) (protocol.JobRecord, error) {
 					return decided(record, skipped(cause, message), now.UTC())
 				})
 			}
@@ -113,33 +113,33 @@ func (c *Coordinator) chore(j *job, fleet *survey, now time.Time) func(context.C
 	return nil
 }
 
-// hopeless says why a waiting job will never start, if so.
-func (c *Coordinator) hopeless(j *job, fleet *survey) (protocol.Cause, string) {
+// skipReasonLocked says why a waiting job will never start, if so.
+func (c *Coordinator) skipReasonLocked(j *job, fleet *capacityCache) (protocol.Cause, string) {
 	switch run := &j.run.record; {
 	case j.spec.Package.Skip != "":
 		return protocol.CauseParked, j.spec.Package.Skip
 	case run.Stop != "":
 		return run.Stop, stopped(run.Stop).Message
-	case j.gate != nil && j.gate.record.State == protocol.JobDone && !opensGate(j.gate.record):
+	case j.gate != nil && j.gate.record.State == protocol.JobDone && !releasesBoardJob(j.gate.record):
 		if cause := j.gate.record.Cause; j.record.State == protocol.JobQueued {
 			return protocol.CauseNotOnQEMU, fmt.Sprintf("it did not pass on QEMU (%s)", cause)
 		}
 	case run.Attached:
 		// An attached run gets no other nodes than those it has.
-		if outlook := fleet.outlook(j); outlook.present > 0 && outlook.suited == 0 {
-			return protocol.CauseNoNode, outlook.lack
+		if capacity := fleet.capacityLocked(j); capacity.present > 0 && capacity.suited == 0 {
+			return protocol.CauseNoNode, capacity.whyNone
 		}
 	}
 	return "", ""
 }
 
-// opensGate also lets a board judge what the emulator could not.
-func opensGate(onQEMU protocol.JobRecord) bool {
+// releasesBoardJob also lets a board judge what the emulator could not.
+func releasesBoardJob(onQEMU protocol.JobRecord) bool {
 	return onQEMU.Status == protocol.StatusPass || onQEMU.Cause == protocol.CauseEmulator
 }
 
-// expire ends the claim of a node that fell silent, keeping what it had logged.
-func (c *Coordinator) expire(ctx context.Context, j *job) error {
+// expireWriteLocked ends the claim of a node that fell silent, keeping what it had logged.
+func (c *Coordinator) expireWriteLocked(ctx context.Context, j *job) error {
 	record := j.record
 	verdict := protocol.Attempt{Status: protocol.StatusFail, Cause: protocol.CauseNodeLost, Message: "node " + record.Node + " stopped answering"}
 	live := c.store.Staging.Open(ctx, record.Node, jetstream.Upload(record.ClaimID, protocol.LiveLog), -1)
@@ -157,7 +157,7 @@ func (c *Coordinator) expire(ctx context.Context, j *job) error {
 		}
 	})
 	end.verdict = verdict
-	if err := c.endClaim(ctx, j, end, nil); err != nil {
+	if err := c.endClaimWriteLocked(ctx, j, end, nil); err != nil {
 		return err
 	}
 	c.locked(func() { c.stats.LeasesExpired++ })

@@ -68,7 +68,8 @@ func (c *Coordinator) findUses(ctx context.Context) (map[string]objectUse, error
 	if err != nil {
 		return nil, err
 	}
-	for _, entry := range c.cache.entries.all() {
+	entries, allSetbacks := c.cache.Records()
+	for _, entry := range entries {
 		uses.add(entry.RecipeObject, "recipe", true, entry.BuiltAt)
 		for _, proof := range entry.Proofs {
 			uses.addAttempt(proof.Attempt, false, false)
@@ -78,7 +79,7 @@ func (c *Coordinator) findUses(ctx context.Context) (map[string]objectUse, error
 			uses.add(tune.Outputs, protocol.ObjectOutputs, false, tune.At)
 		}
 	}
-	for _, setbacks := range c.cache.setbacks.all() {
+	for _, setbacks := range allSetbacks {
 		if setbacks.Last != nil {
 			uses.addAttempt(setbacks.Last.Attempt, false, false)
 		}
@@ -105,7 +106,7 @@ func (c *Coordinator) deleteRun(ctx context.Context, id string) error {
 		return jetstream.Errorf(ErrNotFound, "there is no run %q", id)
 	}
 	var abandoned bool
-	c.locked(func() { abandoned = c.interrupted(r) })
+	c.locked(func() { abandoned = c.interruptedLocked(r) })
 	if abandoned {
 		if _, err := c.cancelRun(ctx, id); err != nil {
 			return err

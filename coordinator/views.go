@@ -5,14 +5,14 @@ import (
 	"context"
 	"slices"
 	"strconv"
-	"time"
 
+	"github.com/portyard/portyard/coordinator/internal/kv"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
 
-// runView is the run's record with its tally as of now. The caller holds mu.
-func (c *Coordinator) runView(r *run) protocol.Run {
+// runViewLocked is the run's record with its tally as of now.
+func (c *Coordinator) runViewLocked(r *run) protocol.Run {
 	view := r.record
 	if r.jobs == nil {
 		return view
@@ -22,7 +22,7 @@ func (c *Coordinator) runView(r *run) protocol.Run {
 		addToTally(&view.Tally, &j.record)
 		view.Usage = view.Usage.Plus(j.record.Spent)
 	}
-	if c.interrupted(r) {
+	if c.interruptedLocked(r) {
 		view.State = protocol.RunInterrupted
 		view.Tally.Waiting, view.Tally.Running = view.Tally.Waiting+view.Tally.Running, 0
 	}
@@ -52,26 +52,26 @@ func addToTally(tally *protocol.Tally, record *protocol.JobRecord) {
 	}
 }
 
-// explainWaits brings each job's reason for waiting up to date. The caller holds mu.
-func (c *Coordinator) explainWaits(r *run, jobs []*job) {
-	now, fleet, interrupted := time.Now(), c.survey(), c.interrupted(r)
+// explainWaitsLocked brings each job's reason for waiting up to date.
+func (c *Coordinator) explainWaitsLocked(r *run, jobs []*job) {
+	now, fleet, interrupted := c.now(), c.newCapacityCache(), c.interruptedLocked(r)
 	for _, j := range jobs {
 		waiting := ""
 		switch state := j.record.State; {
 		case state != protocol.JobDone && interrupted:
 			waiting = "the run was interrupted: finish it with 'portyard run --resume'"
 		case state == protocol.JobPending || state == protocol.JobQueued:
-			waiting = c.whyWaiting(j, fleet, now)
+			waiting = c.whyWaitingLocked(j, fleet, now)
 		}
 		if waiting != j.waiting {
 			j.waiting = waiting
-			j.touch()
+			j.touchLocked()
 		}
 	}
 }
 
-// view is the job's record with what is not stored. The caller holds mu, and has called explainWaits.
-func (j *job) view(interrupted bool) protocol.JobRecord {
+// viewLocked is the job's record with what is not stored. The caller has called explainWaitsLocked.
+func (j *job) viewLocked(interrupted bool) protocol.JobRecord {
 	view := j.record
 	if view.Waiting = j.waiting; view.State == protocol.JobRunning && interrupted {
 		view.State = protocol.JobQueued
@@ -81,17 +81,17 @@ func (j *job) view(interrupted bool) protocol.JobRecord {
 	return view
 }
 
-// jobViews returns the jobs that changed after a time of the run's clock. The caller holds mu.
-func (c *Coordinator) jobViews(r *run, jobs []*job, since uint64) []protocol.JobRecord {
+// jobViewsLocked returns the jobs that changed after a time of the run's clock.
+func (c *Coordinator) jobViewsLocked(r *run, jobs []*job, since uint64) []protocol.JobRecord {
 	var views []protocol.JobRecord
 	if since == 0 {
 		views = slices.Grow(views, len(jobs))
 	}
-	c.explainWaits(r, jobs)
-	interrupted := c.interrupted(r)
+	c.explainWaitsLocked(r, jobs)
+	interrupted := c.interruptedLocked(r)
 	for _, j := range jobs {
 		if j.changedAt > since {
-			views = append(views, j.view(interrupted))
+			views = append(views, j.viewLocked(interrupted))
 		}
 	}
 	return views
@@ -103,7 +103,7 @@ func (c *Coordinator) jobsOf(ctx context.Context, r *run) ([]protocol.JobRecord,
 	var revision uint64
 	var records []protocol.JobRecord
 	c.locked(func() {
-		if id, revision, records = r.record.ID, r.revision, c.jobViews(r, r.jobs, 0); records == nil {
+		if id, revision, records = r.record.ID, r.revision, c.jobViewsLocked(r, r.jobs, 0); records == nil {
 			records = slices.Clone(r.kept)
 		}
 	})
@@ -113,7 +113,7 @@ func (c *Coordinator) jobsOf(ctx context.Context, r *run) ([]protocol.JobRecord,
 	records, err := c.storedRecords(ctx, runKey(id)+".>")
 	c.locked(func() {
 		if err == nil && r.revision == revision && r.record.Ended() {
-			c.keep(r, slices.Clone(records))
+			c.keepJobsLocked(r, slices.Clone(records))
 		}
 	})
 	return records, err
@@ -122,8 +122,8 @@ func (c *Coordinator) jobsOf(ctx context.Context, r *run) ([]protocol.JobRecord,
 // maxKeptJobs bounds the jobs of ended runs that stay in memory.
 const maxKeptJobs = 20_000
 
-// keep spares reading the jobs of the runs that last ended or were asked about. The caller holds mu.
-func (c *Coordinator) keep(r *run, records []protocol.JobRecord) {
+// keepJobsLocked spares reading the jobs of the runs that last ended or were asked about.
+func (c *Coordinator) keepJobsLocked(r *run, records []protocol.JobRecord) {
 	c.kept = append(slices.DeleteFunc(c.kept, func(other *run) bool { return other == r }), r)
 	r.kept = records
 	total := 0
@@ -146,7 +146,7 @@ func (c *Coordinator) storedRecords(ctx context.Context, pattern string) ([]prot
 func (c *Coordinator) showRun(_ context.Context, id string) (view protocol.Run, err error) {
 	r, err := c.findRun(id)
 	if err == nil {
-		c.locked(func() { view = c.runView(r) })
+		c.locked(func() { view = c.runViewLocked(r) })
 	}
 	return view, err
 }
@@ -155,8 +155,8 @@ func (c *Coordinator) listRuns(context.Context, nothing) ([]protocol.Run, error)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	views := make([]protocol.Run, 0, len(c.runs))
-	for _, r := range c.newestFirst() {
-		views = append(views, c.runView(r))
+	for _, r := range c.newestFirstLocked() {
+		views = append(views, c.runViewLocked(r))
 	}
 	return views, nil
 }
@@ -165,8 +165,8 @@ func (c *Coordinator) showJob(ctx context.Context, id string) (protocol.JobRecor
 	var records []protocol.JobRecord
 	var err error
 	c.locked(func() {
-		if j := c.activeJob(id); j != nil {
-			records = c.jobViews(j.run, []*job{j}, 0)
+		if j := c.activeJobLocked(id); j != nil {
+			records = c.jobViewsLocked(j.run, []*job{j}, 0)
 		}
 	})
 	if runID, index, ok := protocol.SplitJobID(id); records == nil && ok && protocol.CheckRunID(runID) == nil {
@@ -180,13 +180,13 @@ func (c *Coordinator) showJob(ctx context.Context, id string) (protocol.JobRecor
 
 // history returns a package's jobs in every run, newest run first.
 func (c *Coordinator) history(ctx context.Context, name string) ([]protocol.JobRecord, error) {
-	records, err := c.storedRecords(ctx, "*."+keyToken(name)+".*")
+	records, err := c.storedRecords(ctx, "*."+kv.Token(name)+".*")
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	records = slices.DeleteFunc(records, func(record protocol.JobRecord) bool { return c.runs[record.Run] == nil || c.active[record.Run] != nil })
 	for _, r := range c.active {
 		named := slices.DeleteFunc(slices.Clone(r.jobs), func(j *job) bool { return j.record.Name != name })
-		records = append(records, c.jobViews(r, named, 0)...)
+		records = append(records, c.jobViewsLocked(r, named, 0)...)
 	}
 	slices.SortStableFunc(records, func(a, b protocol.JobRecord) int {
 		return c.runs[b.Run].record.CreatedAt.Compare(c.runs[a.Run].record.CreatedAt)

@@ -1,4 +1,4 @@
-package coordinator
+package recipes
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/portyard/portyard/coordinator/internal/kv"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
@@ -19,8 +20,8 @@ const (
 	maxRoles           = 16
 )
 
-// fixBook holds the fleet's successful repairs, the newest of each role.
-type fixBook struct {
+// FixBook holds the fleet's successful repairs, the newest of each role.
+type FixBook struct {
 	bucket *jetstream.Bucket
 
 	mu sync.Mutex
@@ -33,23 +34,21 @@ type keyedFix struct {
 	fix protocol.Fix
 }
 
-func openFixBook(ctx context.Context, store *jetstream.Store) (*fixBook, error) {
+// OpenFixBook reads the fixes into memory.
+func OpenFixBook(ctx context.Context, store *jetstream.Store) (*FixBook, error) {
 	bucket, err := store.Bucket(ctx, "fixes")
 	if err != nil {
 		return nil, err
 	}
-	book := &fixBook{bucket: bucket, roles: map[string][]keyedFix{}}
-	return book, bucket.Each(ctx, ">", func(stored jetstream.Record) error {
+	book := &FixBook{bucket: bucket, roles: map[string][]keyedFix{}}
+	return book, kv.Each(ctx, bucket, ">", func(fix protocol.Fix, stored jetstream.Record) {
 		role, _, _ := strings.Cut(stored.Key, ".")
-		kept := keyedFix{key: stored.Key}
-		err := stored.Decode(&kept.fix)
-		book.roles[role] = append(book.roles[role], kept)
-		return err
+		book.roles[role] = append(book.roles[role], keyedFix{stored.Key, fix})
 	})
 }
 
-// list returns a role's fixes, or without a role all of them, oldest first.
-func (book *fixBook) list(_ context.Context, role string) ([]protocol.Fix, error) {
+// List returns a role's fixes, or without a role all of them, oldest first.
+func (book *FixBook) List(_ context.Context, role string) ([]protocol.Fix, error) {
 	book.mu.Lock()
 	defer book.mu.Unlock()
 	var fixes []protocol.Fix
@@ -71,26 +70,29 @@ func checkFix(fix protocol.Fix) error {
 	return protocol.CheckName("role", fix.Role)
 }
 
-func (book *fixBook) importFixes(ctx context.Context, fixes []protocol.Fix) (nothing, error) {
+// Import adds the fixes, or none if one is unsound.
+func (book *FixBook) Import(ctx context.Context, fixes []protocol.Fix) error {
 	for _, fix := range fixes {
 		if err := checkFix(fix); err != nil {
-			return nothing{}, err
+			return err
 		}
 	}
-	return nothing{}, book.add(ctx, fixes)
+	return book.Add(ctx, fixes)
 }
 
-// offer returns what a job is shown of a role: the learned fixes, and imported ones where there is room.
-func (book *fixBook) offer(ctx context.Context, _, role string) ([]protocol.Fix, error) {
-	fixes, err := book.list(ctx, role)
-	slices.SortStableFunc(fixes, func(a, b protocol.Fix) int { return compareBool(imported(b), imported(a)) })
+// Offer returns what a job is shown of a role: the learned fixes, and imported ones where there is room.
+func (book *FixBook) Offer(ctx context.Context, _, role string) ([]protocol.Fix, error) {
+	fixes, err := book.List(ctx, role)
+	learned := slices.DeleteFunc(slices.Clone(fixes), IsImported)
+	fixes = append(slices.DeleteFunc(fixes, func(fix protocol.Fix) bool { return !IsImported(fix) }), learned...)
 	return fixes[max(0, len(fixes)-maxFixesPerRole):], err
 }
 
-func imported(fix protocol.Fix) bool { return len(fix.Imported) > 0 }
+// IsImported reports whether a fix came from another tool.
+func IsImported(fix protocol.Fix) bool { return len(fix.Imported) > 0 }
 
-// add stores the fixes that are new and sound.
-func (book *fixBook) add(ctx context.Context, fixes []protocol.Fix) error {
+// Add stores the fixes that are new and sound.
+func (book *FixBook) Add(ctx context.Context, fixes []protocol.Fix) error {
 	if len(fixes) == 0 {
 		return nil
 	}
@@ -99,10 +101,11 @@ func (book *fixBook) add(ctx context.Context, fixes []protocol.Fix) error {
 	for _, fix := range fixes {
 		fix.Version = protocol.Version
 		kept, key := book.roles[fix.Role], fixKey(fix)
-		if checkFix(fix) != nil || (kept == nil && len(book.roles) >= maxRoles) || slices.ContainsFunc(kept, func(k keyedFix) bool { return k.key == key }) {
+		known := slices.ContainsFunc(kept, func(k keyedFix) bool { return k.key == key })
+		if known || checkFix(fix) != nil || (kept == nil && len(book.roles) >= maxRoles) {
 			continue
 		}
-		if err := book.makeRoom(ctx, fix); err != nil {
+		if err := book.makeRoomLocked(ctx, fix); err != nil {
 			return err
 		}
 		if err := book.bucket.Put(ctx, key, fix); err != nil {
@@ -113,13 +116,13 @@ func (book *fixBook) add(ctx context.Context, fixes []protocol.Fix) error {
 	return nil
 }
 
-// makeRoom drops the oldest learned fix of a full role. Imported ones stay, so that an export loses none.
-func (book *fixBook) makeRoom(ctx context.Context, fix protocol.Fix) error {
-	alike := slices.DeleteFunc(slices.Clone(book.roles[fix.Role]), func(k keyedFix) bool { return imported(k.fix) != imported(fix) })
+// makeRoomLocked drops the oldest learned fix of a full role. Imported ones stay, so that an export loses none.
+func (book *FixBook) makeRoomLocked(ctx context.Context, fix protocol.Fix) error {
+	alike := slices.DeleteFunc(slices.Clone(book.roles[fix.Role]), func(k keyedFix) bool { return IsImported(k.fix) != IsImported(fix) })
 	switch {
-	case imported(fix) && len(alike) >= maxImportedPerRole:
+	case IsImported(fix) && len(alike) >= maxImportedPerRole:
 		return fmt.Errorf("the role %s has %d imported examples, which is the limit", fix.Role, len(alike))
-	case imported(fix) || len(alike) < maxFixesPerRole:
+	case IsImported(fix) || len(alike) < maxFixesPerRole:
 		return nil
 	}
 	if err := book.bucket.Delete(ctx, alike[0].key); err != nil {
@@ -131,7 +134,7 @@ func (book *fixBook) makeRoom(ctx context.Context, fix protocol.Fix) error {
 
 // fixKey is the same for the same edit against the same error, whichever package taught it.
 func fixKey(fix protocol.Fix) string {
-	if fix.Signature == "" || imported(fix) {
+	if fix.Signature == "" || IsImported(fix) {
 		return fix.Role + "." + digest(fix)
 	}
 	return fix.Role + "." + digest([]any{fix.Signature, fix.Platform, fix.Edit})

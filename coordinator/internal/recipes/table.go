@@ -1,4 +1,4 @@
-package coordinator
+package recipes
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/portyard/portyard/coordinator/internal/kv"
 	"github.com/portyard/portyard/jetstream"
 )
 
@@ -27,19 +28,13 @@ func openTable[T any](ctx context.Context, store *jetstream.Store, name string) 
 		return nil, err
 	}
 	t := &table[T]{bucket: bucket, seed: maphash.MakeSeed(), values: map[string]T{}}
-	return t, bucket.Each(ctx, ">", func(stored jetstream.Record) error {
-		var value T
-		err := stored.Decode(&value)
-		t.values[stored.Key] = value
-		return err
-	})
+	return t, kv.Each(ctx, bucket, ">", func(value T, stored jetstream.Record) { t.values[stored.Key] = value })
 }
 
-func (t *table[T]) get(key string) (T, bool) {
+func (t *table[T]) get(key string) T {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	value, found := t.values[key]
-	return value, found
+	return t.values[key]
 }
 
 func (t *table[T]) all() []T {
@@ -53,7 +48,7 @@ func (t *table[T]) change(ctx context.Context, key string, edit func(*T) bool) e
 	write := &t.writes[maphash.String(t.seed, key)%uint64(len(t.writes))]
 	write.Lock()
 	defer write.Unlock()
-	value, _ := t.get(key)
+	value := t.get(key)
 	if !edit(&value) {
 		return nil
 	}

@@ -1,9 +1,10 @@
-package coordinator
+package recipes
 
 import (
 	"context"
 	"slices"
 
+	"github.com/portyard/portyard/coordinator/internal/kv"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -23,16 +24,23 @@ func proves(proof protocol.Proof, record protocol.JobRecord) bool {
 	return proof.Job == record.ID && proof.Attempt.Round == record.Round
 }
 
-// knows reports whether the cache has learnt from a job. Its proof is the last thing written.
-func (cache *recipeCache) knows(record protocol.JobRecord) bool {
+// ShouldLearn reports whether a finished job was built, says something about its package, and is not recorded yet.
+// A job's proof is the last thing written, so a crash before it makes the job count as new.
+func (cache *Cache) ShouldLearn(record protocol.JobRecord) bool {
+	ofPackage := record.Status == protocol.StatusPass || record.Status == protocol.StatusUnverified ||
+		record.Cause.Blame() == protocol.BlamePackage
+	if record.Cached || record.Carried || record.Result == nil || !ofPackage {
+		return false
+	}
 	key := cacheKeyOf(record)
 	if last := cache.setbacksOf(key).Last; last != nil && proves(*last, record) {
-		return true
+		return false
 	}
-	return slices.ContainsFunc(cache.entry(key).Proofs, func(proof protocol.Proof) bool { return proves(proof, record) })
+	return !slices.ContainsFunc(cache.entry(key).Proofs, func(proof protocol.Proof) bool { return proves(proof, record) })
 }
 
-func (cache *recipeCache) recordPass(ctx context.Context, spec protocol.JobSpec, record protocol.JobRecord, result protocol.Result) error {
+// RecordPass stores a verified port's recipe, proof and tune. A job never replaces the recipe of one asked for later.
+func (cache *Cache) RecordPass(ctx context.Context, spec protocol.JobSpec, record protocol.JobRecord, result protocol.Result) error {
 	key := cacheKeyOf(record)
 	if err := cache.recordSetbacks(ctx, key, spec, result, nil); err != nil {
 		return err
@@ -65,7 +73,7 @@ func (cache *recipeCache) recordPass(ctx context.Context, spec protocol.JobSpec,
 func withTune(tunes []protocol.Tune, record protocol.JobRecord, optimization protocol.Optimization) []protocol.Tune {
 	tune := protocol.Tune{
 		Job: record.ID, Core: record.Core, EmulatedBoard: record.EmulatedBoard, Source: record.Source, At: record.FinishedAt,
-		Status: record.Optimization, Headline: shorten(optimization.Headline, maxMessageBytes), Result: *record.Result,
+		Status: record.Optimization, Headline: kv.Shorten(optimization.Headline, kv.MaxText), Result: *record.Result,
 	}
 	if outputs, packed := record.Objects[protocol.ObjectOutputs]; packed {
 		tune.Outputs = &outputs
@@ -85,22 +93,23 @@ func newestFirst[T any](item T, older []T, limit int, replaced func(T) bool) []T
 	return all[:min(len(all), limit)]
 }
 
-func (cache *recipeCache) recordFailure(ctx context.Context, spec protocol.JobSpec, record protocol.JobRecord, result protocol.Result, model string) error {
+// RecordFailure remembers a package's failure, and the model that could not repair it.
+func (cache *Cache) RecordFailure(ctx context.Context, spec protocol.JobSpec, record protocol.JobRecord, result protocol.Result, model string) error {
 	proof := proofOf(record, result, effortOf(spec))
 	proof.Model = model
 	return cache.recordSetbacks(ctx, cacheKeyOf(record), spec, result, &proof)
 }
 
 // recordSetbacks remembers the repairs that were undone, and the failure if there was one.
-func (cache *recipeCache) recordSetbacks(ctx context.Context, key cacheKey, spec protocol.JobSpec, result protocol.Result, failure *protocol.Proof) error {
+func (cache *Cache) recordSetbacks(ctx context.Context, key cacheKey, spec protocol.JobSpec, result protocol.Result, failure *protocol.Proof) error {
 	superseded := spec.AskedAt.Before(cache.entry(key).AskedAt)
 	return cache.setbacks.change(ctx, key.String(), func(setbacks *protocol.Setbacks) bool {
 		changed := false
 		for _, repair := range result.Repairs {
 			failed := protocol.FailedRepair{
-				Signature: shorten(repair.Failure.Signature, maxMessageBytes),
-				Digest:    shorten(repair.Digest, maxMessageBytes),
-				Summary:   shorten(repair.Summary, maxMessageBytes),
+				Signature: kv.Shorten(repair.Failure.Signature, kv.MaxText),
+				Digest:    kv.Shorten(repair.Digest, kv.MaxText),
+				Summary:   kv.Shorten(repair.Summary, kv.MaxText),
 			}
 			same := func(old protocol.FailedRepair) bool {
 				return old.Signature == failed.Signature && old.Digest == failed.Digest

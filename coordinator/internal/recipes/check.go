@@ -1,0 +1,172 @@
+package recipes
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/portyard/portyard/coordinator/internal/kv"
+	"github.com/portyard/portyard/protocol"
+)
+
+// baseLayer is the layer of an Environment that is no toolchain.
+const baseLayer = "base"
+
+// unsettled are the statuses of performance mode that more time, or a cooler board, could change.
+var unsettled = []string{
+	protocol.OptimizationNotConfirmed, protocol.OptimizationNotMeasured, protocol.OptimizationSkipped, protocol.OptimizationError,
+}
+
+// Candidates returns the proofs that could replace a job's build if the environment were unchanged.
+func (cache *Cache) Candidates(run protocol.Run, spec protocol.JobSpec, record protocol.JobRecord, now time.Time) []protocol.Proof {
+	if spec.Options.Force || run.Health {
+		return nil
+	}
+	key, options := cacheKeyOf(record), spec.Options
+	answers := func(proof protocol.Proof, inputs string) bool {
+		try := proof.Attempt
+		return proof.Inputs == inputs && try.Source.Revision == record.Source.Revision && try.Result != nil &&
+			(options.Node == "" || options.Node == try.Node) && (options.Core == "" || strings.EqualFold(options.Core, try.Core))
+	}
+	var proofs []protocol.Proof
+	inputs := inputsOf(spec)
+	for _, proof := range cache.entry(key).Proofs {
+		if answers(proof, inputs) && (proof.Tested || options.NoTests) && !slices.Contains(unsettled, proof.Attempt.Optimization) {
+			proofs = append(proofs, proof)
+		}
+	}
+	// A failure is carried forward only in the first round: a retry always builds.
+	maxAge := time.Duration(run.MaxAgeSeconds) * time.Second
+	if last := cache.setbacksOf(key).Last; last != nil && spec.Round == 0 && now.Sub(last.Attempt.FinishedAt) < maxAge &&
+		last.Attempt.Cause != protocol.CauseBudget && answers(*last, effortOf(spec)) {
+		proofs = append(proofs, *last)
+	}
+	return proofs
+}
+
+// HasPassed reports whether a job's revision has passed before with the same inputs.
+func (cache *Cache) HasPassed(spec protocol.JobSpec, record protocol.JobRecord) bool {
+	inputs := inputsOf(spec)
+	return slices.ContainsFunc(cache.entry(cacheKeyOf(record)).Proofs, func(proof protocol.Proof) bool {
+		return proof.Attempt.Source.Revision == record.Source.Revision && proof.Inputs == inputs
+	})
+}
+
+// Effective returns a spec with its run's options and its list entry's merged, as a node gets them.
+func Effective(spec protocol.JobSpec) protocol.JobSpec {
+	spec.Package.MaxAttempts = cmp.Or(spec.Options.MaxAttempts, spec.Package.MaxAttempts)
+	spec.Package.TimeoutSeconds = cmp.Or(spec.Options.TimeoutSeconds, spec.Package.TimeoutSeconds)
+	spec.Options.Optimize = spec.Options.Optimize || spec.Package.Optimize
+	return spec
+}
+
+// inputsOf digests all that a PASS depends on, besides the source and the environment.
+func inputsOf(spec protocol.JobSpec) string {
+	pkg, options := spec.Package, spec.Options
+	inputs := map[string]any{
+		"verifier": protocol.VerifierVersion, "name": pkg.Name, "expect": slices.Sorted(slices.Values(pkg.Expect)),
+		"recipe": pkg.Recipe, "patches": pkg.Patches, "isa": cmp.Or(options.ISA, "rv64gc"), "image": options.Image,
+		"require_tests": options.RequireTests, "no_accel": options.NoAccel, "no_repair": options.NoRepair, "cpu": options.EmulateCPU,
+	}
+	if Effective(spec).Options.Optimize {
+		inputs["workload"] = pkg.Workload
+	}
+	return digest(inputs)
+}
+
+// effortOf adds all that could make a failed port go better.
+func effortOf(spec protocol.JobSpec) string {
+	pkg, options := Effective(spec).Package, spec.Options
+	return digest([]any{
+		inputsOf(spec), protocol.RulesVersion, options.NoLLM, options.Model, options.JobBudgetUSD, options.JobBudgetTokens,
+		pkg.MaxAttempts, pkg.TimeoutSeconds, options.NoTests, options.TestTimeoutSeconds, pkg.Requires,
+	})
+}
+
+func digest(value any) string {
+	data, _ := json.Marshal(value) // All of it came from JSON.
+	return kv.Token(string(data))
+}
+
+// QueryFor names the toolchains and system packages whose versions decide whether the proofs still hold.
+func QueryFor(proofs []protocol.Proof) protocol.EnvironmentQuery {
+	toolchains, packages := map[protocol.Toolchain]bool{}, map[string]string{}
+	for _, proof := range proofs {
+		for layer := range proof.Environment.Layers {
+			toolchains[protocol.Toolchain(layer)] = true
+		}
+		maps.Copy(packages, proof.Environment.Packages)
+	}
+	delete(toolchains, baseLayer)
+	return protocol.EnvironmentQuery{
+		Version: protocol.Version, Toolchains: slices.Sorted(maps.Keys(toolchains)), Packages: slices.Sorted(maps.Keys(packages)),
+	}
+}
+
+// NodeAnswer is what a node would build with today, and the node that said so.
+type NodeAnswer struct {
+	protocol.Answer
+	Node protocol.NodeInfo
+}
+
+// Reuse makes a verdict of the first proof that still holds and whose objects are still stored, or returns nil.
+func (cache *Cache) Reuse(ctx context.Context, proofs []protocol.Proof, today NodeAnswer, needsOutputs bool) (*protocol.Attempt, error) {
+	for _, proof := range proofs {
+		if !stillHolds(proof, today) {
+			continue
+		}
+		verdict, err := cache.verdictFrom(ctx, proof)
+		if err != nil {
+			return nil, err
+		}
+		if verdict != nil && (!needsOutputs || verdict.Carried || verdict.Objects[protocol.ObjectOutputs].Name != "") {
+			return verdict, nil
+		}
+	}
+	return nil, nil
+}
+
+func stillHolds(proof protocol.Proof, today NodeAnswer) bool {
+	within := func(then, now map[string]string) bool {
+		for name, version := range then {
+			if now[name] != version {
+				return false
+			}
+		}
+		return true
+	}
+	if today.Error != "" || (proof.Attempt.EmulatedBoard && !today.Node.EmulatedBoard) {
+		return false
+	}
+	if proof.Attempt.Status != protocol.StatusPass && proof.Model != today.Node.Model {
+		return false
+	}
+	return within(proof.Environment.Layers, today.Environment.Layers) && within(proof.Environment.Packages, today.Environment.Packages)
+}
+
+// verdictFrom makes a verdict of a proof, without its evicted objects. It returns nil if the result itself has gone.
+func (cache *Cache) verdictFrom(ctx context.Context, proof protocol.Proof) (*protocol.Attempt, error) {
+	verdict := proof.Attempt
+	verdict.From = proof.Job
+	verdict.Cached = verdict.Status == protocol.StatusPass
+	verdict.Carried = !verdict.Cached
+	verdict.StartedAt, verdict.DurationSeconds, verdict.Attempts, verdict.Usage = time.Time{}, 0, 0, protocol.Usage{}
+	if stored, err := cache.objects.Has(ctx, *verdict.Result); !stored {
+		return nil, err
+	}
+	verdict.Objects = map[string]protocol.Object{}
+	for kind, object := range proof.Attempt.Objects {
+		stored, err := cache.objects.Has(ctx, object)
+		if err != nil {
+			return nil, err
+		}
+		if stored {
+			verdict.Objects[kind] = object
+		}
+	}
+	return &verdict, nil
+}
