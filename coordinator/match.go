@@ -88,7 +88,7 @@ func (c *Coordinator) fitsLocked(n *node, wanted need) bool {
 	return wanted.servedBy(&n.record.NodeInfo) && wanted.suits(&n.record.NodeInfo) && c.usableLocked(n, wanted)
 }
 
-// mayStartLocked reports whether anything but the whyNone of a node holds a queued job back.
+// mayStartLocked reports whether anything but the lack of a node holds a queued job back.
 func (c *Coordinator) mayStartLocked(j *job, now time.Time) bool {
 	return j.run.awake && j.run.record.Stop == "" && c.stats.Paused == "" && !now.Before(j.record.NotBefore) &&
 		(j.gate == nil || (j.gate.record.State == protocol.JobDone && releasesBoardJob(j.gate.record)))
