@@ -104,6 +104,7 @@ func (c *container) prepare(ctx context.Context) error {
 	if err := c.start(ctx, append(args, c.pool.networkArgs()...)); err != nil {
 		return err
 	}
+	c.engine.pinBridge(ctx, c.pool.cfg.Network)
 	if c.spec.CPU == "" || !c.pool.emulated() {
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/portyard/portyard/protocol"
 )
@@ -36,6 +37,9 @@ type engine struct {
 	maxProcesses int
 	// seccomp is the path of a profile to use in place of the engine's own.
 	seccomp string
+	// bridge is the device of the containers' network, if podman made one.
+	bridge     string
+	findBridge sync.Once
 }
 
 // probeScript avoids `podman info` where it can, as that takes longer than starting a container.

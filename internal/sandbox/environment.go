@@ -88,8 +88,9 @@ func (p *Pool) runOnce(ctx context.Context, img image, script string, extra []st
 	}
 	name := containerName()
 	args, env := p.runArgs(e, name, "query", img)
-	args = slices.Concat(args, envArgs(env), extra, []string{"--rm", img.name, "-c", script})
-	if err = stream(ctx, e.host, Process{Args: e.command(args...), Stdout: stdout}); err != nil {
+	args = slices.Concat(args, envArgs(env), extra, []string{"--rm", img.name, "-c", announceStart + script})
+	pin := pinOnStart(func() { e.pinBridge(ctx, p.cfg.Network) })
+	if err = stream(ctx, e.host, Process{Args: e.command(args...), Stdout: stdout, Stderr: pin}); err != nil {
 		_ = e.removeContainers(context.WithoutCancel(ctx), name) // a sweep finds what is left
 	}
 	return err

@@ -164,7 +164,8 @@ func (p *Pool) buildLayer(ctx context.Context, e *engine, parent image, layer pl
 	defer func() { _ = e.removeContainers(context.WithoutCancel(ctx), container) }() // a sweep finds what is left
 	// The settings go in by script, as the engine would write those of the container into the image.
 	args, env := p.runArgs(e, container, "image", parent)
-	args = slices.Concat(args, p.networkArgs(), []string{parent.name, "-c", "export " + shellword.Join(env...) + "\n" + script})
+	args = slices.Concat(args, p.networkArgs(), []string{parent.name, "-c", announceStart + "export " + shellword.Join(env...) + "\n" + script})
+	log = io.MultiWriter(log, pinOnStart(func() { e.pinBridge(ctx, p.cfg.Network) }))
 	if err := stream(ctx, e.host, Process{Args: e.command(args...), Stdin: packFiles(layer.Files), Stderr: log}); err != nil {
 		return err
 	}

@@ -1,0 +1,50 @@
+package sandbox
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"log/slog"
+	"strings"
+)
+
+// pinScript sets a bridge's address to the one that it has, unless the kernel says that it is set (3).
+const pinScript = `cd "/sys/class/net/$0" 2>/dev/null || exit 0
+read -r kind <addr_assign_type; read -r address <address
+[ "$kind" = 3 ] || PATH=$PATH:/usr/sbin:/sbin ip link set dev "$0" address "$address"`
+
+// pinBridge keeps the hardware address of podman's bridge from changing. Under netavark before 1.9 it
+// is the lowest of the ports' addresses, so a container loses its network when another starts or ends.
+// Podman deletes a bridge with its last container, so this must follow the start of each.
+func (e *engine) pinBridge(ctx context.Context, network string) {
+	if e.name != podman || e.rootless {
+		return
+	}
+	e.findBridge.Do(func() {
+		// This fails for host and none, which have no bridge.
+		name, _ := e.output(context.WithoutCancel(ctx),
+			"network", "inspect", "--format", `{{if eq .Driver "bridge"}}{{.NetworkInterface}}{{end}}`, cmp.Or(network, podman))
+		e.bridge = strings.TrimSpace(name)
+	})
+	if e.bridge == "" {
+		return
+	}
+	if _, err := capture(ctx, e.host, nil, "sh", "-c", pinScript, e.bridge); err != nil && ctx.Err() == nil {
+		slog.Warn("containers may lose their network: install iproute2", "bridge", e.bridge, "error", err)
+	}
+}
+
+// announceStart begins a script whose standard error is a pinOnStart.
+const announceStart = "echo " + startNotice + " >&2; "
+
+const startNotice = "started"
+
+// pinOnStart is called when a script announces that its container runs.
+type pinOnStart func()
+
+func (pin pinOnStart) Write(data []byte) (int, error) {
+	if bytes.Contains(data, []byte(startNotice+"\n")) {
+		pin()
+	}
+	return len(data), nil
+}
