@@ -9,8 +9,6 @@ import (
 	"github.com/portyard/portyard/jetstream"
 )
 
-func init() { register(newAgentNodeCommand) }
-
 func newAgentNodeCommand() *cobra.Command {
 	config := agentnode.Config{Release: release()}
 	var platforms []string
@@ -23,23 +21,17 @@ func newAgentNodeCommand() *cobra.Command {
   portyard agent-node --credentials builder-1.json --slots 8 --platform debian --grace 10m`,
 		Args: cobra.NoArgs,
 	}
-	cmd.Flags().IntVar(&config.Slots, "slots", 0, "jobs to build at once (default: by cores and memory)")
 	cmd.Flags().StringSliceVar(&platforms, "platform", nil, "`distributions` to take jobs for (default: all)")
-	cmd.Flags().DurationVar(&config.Grace, "grace", 0, "how long running jobs may go on after SIGTERM")
-	addNodeServiceFlags(cmd)
+	node := addNodeFlags(cmd, "cores and memory")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if config.Slots < 0 || config.Grace < 0 {
-			return usageError("--slots and --grace cannot be negative")
-		}
 		if config.Platforms, err = parsePlatforms(platforms); err != nil {
 			return err
 		}
-		state, err := stateHome(cmd)
-		if err != nil {
+		if err := node.prepare(cmd); err != nil {
 			return err
 		}
-		return runNodeService(cmd, func(ctx context.Context, conn *jetstream.Conn, _ string) error {
-			config.Conn, config.Home = conn, state.Root
+		return node.service.Run(cmd.Context(), func(ctx context.Context, conn *jetstream.Conn) error {
+			config.Conn, config.Home, config.Slots, config.Grace = conn, node.service.Home.Root, node.slots, node.grace
 			return agentnode.Run(ctx, config)
 		})
 	}

@@ -1,36 +1,38 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/portyard/portyard/internal/console"
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/protocol"
 )
 
-func cleanAsAtesor(cmd *cobra.Command, settings protocol.RunSettings) error {
-	var err error
-	if flagIsOn(cmd, "clean-image") {
-		err = runCommand(cmd, "clean", "--images", "--platform="+cmp.Or(firstOf(settings.Platforms), string(platform.Default)))
-	} else if flagIsOn(cmd, "cleanup") {
-		err = runCommand(cmd, "clean")
+func (a *atesorCommand) clean(cmd *cobra.Command, settings protocol.RunSettings) (err error) {
+	if a.cleanImage {
+		chosen := cmp.Or(protocol.Platform(firstOf(settings.Platforms)), platform.Default)
+		err = cleanSandboxes(cmd, sandbox.Cleaning{Images: true, Platform: chosen})
+	} else if a.cleanup {
+		err = cleanSandboxes(cmd, sandbox.Cleaning{})
 	}
-	if err == nil && flagIsOn(cmd, "clean-workspace") {
+	if err == nil && a.cleanWorkspace {
 		err = cleanWorkspace(cmd, protocol.Target(firstOf(settings.Targets)))
 	}
 	return setupFailure(err)
 }
 
 func cleanWorkspace(cmd *cobra.Command, target protocol.Target) error {
-	state, err := stateHome(cmd)
+	state, err := stateHome()
 	if err != nil {
 		return err
 	}
@@ -47,19 +49,13 @@ func cleanWorkspace(cmd *cobra.Command, target protocol.Target) error {
 		return nil
 	}
 	say(cmd, "Delete these? Runs and recipes stay, and `portyard fetch` writes a run's files again. [y/N]")
-	answer := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // No answer is a no.
-		answer <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case <-cmd.Context().Done():
-		return cmd.Context().Err()
-	case line := <-answer:
-		if line != "y" && line != "yes" {
-			say(cmd, "Nothing was deleted.")
-			return nil
-		}
+	answer, err := console.ReadAnswer(cmd.Context(), cmd.InOrStdin())
+	if err != nil {
+		return err
+	}
+	if !slices.Contains([]string{"y", "yes"}, strings.ToLower(answer)) {
+		say(cmd, "Nothing was deleted.")
+		return nil
 	}
 	for _, folder := range folders {
 		err = errors.Join(err, os.RemoveAll(folder))

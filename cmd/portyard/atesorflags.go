@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/portyard/portyard/internal/base/usage"
+	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/packagelists"
 	"github.com/portyard/portyard/protocol"
@@ -26,65 +28,75 @@ var sharedWithAtesor = []string{"platform", "target", "max-attempts", "force", "
 type atesorCommand struct {
 	run  *runFlags
 	wait *waitFlags
+
+	repo, container                      string
+	rebuild, setupOnly, probe, preflight bool
+	cleanup, cleanImage, cleanWorkspace  bool
 }
 
 func addAtesorFlags(root *cobra.Command) {
-	atesor := atesorCommand{addRunFlags(root), addWaitFlags(root)}
+	a := &atesorCommand{run: addRunFlags(root), wait: addWaitFlags(root)}
 	flags := root.Flags()
 	flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = !slices.Contains(sharedWithAtesor, flag.Name) })
-	flags.StringP("repo", "r", "", "port one repository by its `URL`, as Atesor does")
-	flags.String("container", "", "has no effect: each job gets a fresh container")
-	flags.Bool("rebuild", false, "build the sandbox image anew first")
-	flags.Bool("setup-only", false, "same as portyard setup")
-	flags.Bool("probe", false, "same as portyard probe")
-	flags.Bool("preflight", false, "check the board of the SSH settings")
-	flags.Bool("cleanup", false, "same as portyard clean")
-	flags.Bool("clean-image", false, "same as portyard clean --images")
-	flags.Bool("clean-workspace", false, "ask, then delete the workspace's per-package files")
+	flags.StringVarP(&a.repo, "repo", "r", "", "port one repository by its `URL`, as Atesor does")
+	flags.StringVar(&a.container, "container", "", "has no effect: each job gets a fresh container")
+	flags.BoolVar(&a.rebuild, "rebuild", false, "build the sandbox image anew first")
+	flags.BoolVar(&a.setupOnly, "setup-only", false, "same as portyard setup")
+	flags.BoolVar(&a.probe, "probe", false, "same as portyard probe")
+	flags.BoolVar(&a.preflight, "preflight", false, "check the board of the SSH settings")
+	flags.BoolVar(&a.cleanup, "cleanup", false, "same as portyard clean")
+	flags.BoolVar(&a.cleanImage, "clean-image", false, "same as portyard clean --images")
+	flags.BoolVar(&a.cleanWorkspace, "clean-workspace", false, "ask, then delete the workspace's per-package files")
 	commandLineOnly(flags, append([]string{"repo", "container", "rebuild"}, atesorActions...)...)
-	root.RunE = atesor.execute
+	root.RunE = a.execute
 }
 
-func (a atesorCommand) execute(cmd *cobra.Command, _ []string) error {
-	a.run.options.RefreshImage = a.run.options.RefreshImage || flagIsOn(cmd, "rebuild")
+func (a *atesorCommand) execute(cmd *cobra.Command, _ []string) error {
+	a.run.options.RefreshImage = a.run.options.RefreshImage || a.rebuild
 	settings, err := a.run.settings()
 	if err != nil {
 		return err
 	}
-	if flagText(cmd, "container") != "" || os.Getenv("ATESOR_CONTAINER") != "" {
+	if a.container != "" || os.Getenv("ATESOR_CONTAINER") != "" {
 		say(cmd, "The container's name has no effect: each job gets a fresh one. --image chooses what it starts from.")
 	}
-	on := func(name string) bool { return flagIsOn(cmd, name) }
 	hasRepo, native := cmd.Flags().Changed("repo"), slices.Contains(settings.Targets, protocol.TargetNative)
 	switch {
-	case on("probe") && hasRepo:
-		return usageError("--probe ports nothing: leave out --repo, or use --optimize")
-	case on("cleanup") || on("clean-image") || on("clean-workspace"):
-		return cleanAsAtesor(cmd, settings)
-	case on("preflight") || (on("setup-only") && native):
-		return setupFailure(boardPreflight(cmd))
-	case on("probe"):
-		return setupFailure(probeMachine(cmd, probeOptions{firstOf(settings.Targets), firstOf(settings.Platforms), settings.Options.EmulateCPU}))
-	case on("setup-only") || (on("rebuild") && !hasRepo):
-		args := []string{fmt.Sprintf("--refresh-image=%t", settings.Options.RefreshImage), "--image=" + settings.Options.Image}
-		for _, name := range settings.Platforms {
-			args = append(args, "--platform="+string(name))
+	case a.probe && hasRepo:
+		return usage.Errorf("--probe ports nothing: leave out --repo, or use --optimize")
+	case a.cleanup || a.cleanImage || a.cleanWorkspace:
+		return a.clean(cmd, settings)
+	case a.preflight || (a.setupOnly && native):
+		return setupFailure(a.wait.board.preflight(cmd, ""))
+	case a.probe:
+		probe := probeFlags{
+			target: firstOf(settings.Targets), cpu: settings.Options.EmulateCPU,
+			image: &imageFlags{platform: firstOf(settings.Platforms)}, board: &a.wait.board,
 		}
-		return setupFailure(runCommand(cmd, "setup", args...))
+		return setupFailure(probe.run(cmd, nil))
+	case a.setupOnly || (a.rebuild && !hasRepo):
+		setup := setupFlags{image: settings.Options.Image, refresh: settings.Options.RefreshImage}
+		for _, name := range settings.Platforms {
+			setup.platforms = append(setup.platforms, string(name))
+		}
+		if len(setup.platforms) == 0 {
+			setup.platforms = []string{string(platform.Default)}
+		}
+		return setupFailure(setup.run(cmd, nil))
 	case hasRepo:
 		return a.port(cmd, settings)
 	case len(os.Args) == 1:
 		return cmd.Help()
 	default:
-		return usageError("there is nothing to do: give a command such as `portyard run smoke`, or --repo URL")
+		return usage.Errorf("there is nothing to do: give a command such as `portyard run smoke`, or --repo URL")
 	}
 }
 
 // atesorWebURL is what Atesor accepts.
 var atesorWebURL = regexp.MustCompile(`^[A-Za-z0-9._~:/?#@!+,=%-]+$`)
 
-func (a atesorCommand) port(cmd *cobra.Command, settings protocol.RunSettings) error {
-	url := strings.TrimSpace(flagText(cmd, "repo"))
+func (a *atesorCommand) port(cmd *cobra.Command, settings protocol.RunSettings) error {
+	url := strings.TrimSpace(a.repo)
 	if strings.HasPrefix(strings.ToLower(url), "http") && !source.IsLocal(url) && !atesorWebURL.MatchString(url) {
 		return errors.New("--repo: a URL may hold only letters, digits and ._~:/?#@!+,=%-")
 	}
@@ -100,8 +112,8 @@ func (a atesorCommand) port(cmd *cobra.Command, settings protocol.RunSettings) e
 	if err != nil {
 		return fmt.Errorf("--repo: %w", err)
 	}
-	if slices.Contains(settings.Targets, protocol.TargetNative) && flagText(cmd, "server") == "" {
-		if _, err := boardConfig(cmd, ""); err != nil {
+	if slices.Contains(settings.Targets, protocol.TargetNative) && global.server == "" {
+		if _, err := a.wait.board.config(cmd, ""); err != nil {
 			return setupFailure(err)
 		}
 	}
@@ -111,8 +123,8 @@ func (a atesorCommand) port(cmd *cobra.Command, settings protocol.RunSettings) e
 
 // setupFailure gives bad settings the exit code that they have in Atesor.
 func setupFailure(err error) error {
-	if exit, coded := errors.AsType[*exitError](err); coded && exit.code == exitUsage {
-		return &exitError{exitFailed, exit.err}
+	if usage.Is(err) {
+		return &exitError{exitFailed, err}
 	}
 	return err
 }
@@ -122,17 +134,4 @@ func firstOf[T ~string](values []T) string {
 		return ""
 	}
 	return string(values[0])
-}
-
-// runCommand runs one of root's commands with the given flags. The persistent flags carry over.
-func runCommand(root *cobra.Command, name string, args ...string) error {
-	cmd, _, err := root.Find([]string{name})
-	if err != nil {
-		return err
-	}
-	if err := cmd.ParseFlags(args); err != nil {
-		return err
-	}
-	cmd.SetContext(root.Context())
-	return cmd.RunE(cmd, nil)
 }

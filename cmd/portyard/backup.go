@@ -1,25 +1,21 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"io/fs"
+	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/portyard/portyard/coordinator"
-	"github.com/portyard/portyard/internal/home"
+	"github.com/portyard/portyard/internal/base/usage"
+	"github.com/portyard/portyard/internal/daemon"
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/jetstream"
 )
 
-func init() { register(newBackupCommand) }
-
 func newBackupCommand() *cobra.Command {
+	var backup daemon.Backup
 	cmd := &cobra.Command{
 		Use:   "backup FILE",
 		Short: "Save the recipes, runs, schedules and credentials to one file",
@@ -28,52 +24,22 @@ func newBackupCommand() *cobra.Command {
 		Example: `  portyard backup portyard.backup
   portyard backup small.backup --no-outputs`,
 		Args: cobra.ExactArgs(1),
-		RunE: runBackup,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			backup.Path = args[0]
+			if backup.Home, err = stateHome(); err != nil {
+				return err
+			}
+			summary, err := backup.Write(cmd.Context())
+			if err != nil {
+				return err
+			}
+			say(cmd, "Saved %s to %s.", describeBackup(summary), backup.Path)
+			return printIfJSON(cmd, summary)
+		},
 	}
-	cmd.Flags().Bool("no-outputs", false, "leave out build outputs and sandbox images, which can be built again")
-	cmd.Flags().Bool("force", false, "replace FILE, once the new backup is whole")
+	cmd.Flags().BoolVar(&backup.NoOutputs, "no-outputs", false, "leave out build outputs and sandbox images, which can be built again")
+	cmd.Flags().BoolVar(&backup.Force, "force", false, "replace FILE, once the new backup is whole")
 	return cmd
-}
-
-func runBackup(cmd *cobra.Command, args []string) error {
-	ctx, path := cmd.Context(), args[0]
-	state, err := stateHome(cmd)
-	if err != nil {
-		return err
-	}
-	if _, err := os.Stat(state.Store()); errors.Is(err, fs.ErrNotExist) && !storeIsExternal(state) {
-		return usageError("%s has no store to back up: run this on the coordinator's host, with its --home", state.Root)
-	}
-	if info, err := os.Lstat(path); err == nil && (!flagIsOn(cmd, "force") || !info.Mode().IsRegular()) {
-		return usageError("%s exists: choose another name, or pass --force to replace a file", path)
-	}
-	conn, disconnect, err := connectAsOwner(ctx, state)
-	if err != nil {
-		return err
-	}
-	defer disconnect()
-	store, err := jetstream.OpenStore(ctx, conn, jetstream.StoreConfig{})
-	if err != nil {
-		return err
-	}
-	// A run that is saved as ended then has all its jobs saved as ended too.
-	config := jetstream.BackupConfig{Credentials: state.Credentials(), First: []string{"runs"}}
-	if flagIsOn(cmd, "no-outputs") {
-		config.Omit = func() (map[string]bool, error) { return coordinator.Outputs(ctx, store) }
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil {
-		return fmt.Errorf("write the backup: %w", err)
-	}
-	summary, err := store.Backup(ctx, file, config)
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(fmt.Errorf("write the backup: %w", err), os.Remove(file.Name()))
-	}
-	say(cmd, "Saved %s to %s.", describeBackup(summary), path)
-	return printIfJSON(cmd, summary)
 }
 
 func describeBackup(summary jetstream.BackupSummary) string {
@@ -81,37 +47,41 @@ func describeBackup(summary jetstream.BackupSummary) string {
 		humanize.IBytes(uint64(summary.ObjectBytes)), plain.Count(summary.Credentials, "credentials file"))
 }
 
-// connectAsOwner reaches a home's store with every right, whether or not a process has it open.
-func connectAsOwner(ctx context.Context, state home.Home) (*jetstream.Conn, func(), error) {
-	config := jetstream.DialConfig{Socket: state.Socket()}
-	if storeIsExternal(state) {
-		file, err := jetstream.ReadJoinFile(filepath.Join(state.Credentials(), jetstream.CoordinatorFile))
-		if err == nil {
-			config, err = file.DialConfig("")
-		}
-		if err != nil {
-			return nil, nil, err
-		}
-	} else if conn, disconnect, err := openStoreAlone(ctx, state.Store()); !errors.Is(err, jetstream.ErrBusy) {
-		return conn, disconnect, err
+func newRestoreCommand() *cobra.Command {
+	var nats daemon.ExternalNATS
+	cmd := &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Fill an empty home or NATS cluster from a backup",
+		Long: "Fill an empty home or NATS cluster from a backup, before the coordinator starts. The whole file is checked\n" +
+			"first, and no record is ever overwritten. A home that has credentials keeps them.",
+		Example: `  portyard restore portyard.backup --home /var/lib/portyard
+  portyard restore portyard.backup --nats tls://nats1:4222 --replicas 3`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return restore(cmd, args[0], nats) },
 	}
-	conn, err := jetstream.Dial(ctx, config)
-	if err != nil {
-		return nil, nil, err
-	}
-	return conn, conn.Close, nil
+	cmd.Flags().StringVar(&nats.URL, "nats", "", "restore to the external NATS servers at these `URLs`")
+	cmd.Flags().StringVar(&nats.CAFile, "nats-ca", "", "PEM `file` of the CA of the external servers' own certificates")
+	cmd.Flags().IntVar(&nats.Replicas, "replicas", 0, "`number` of the cluster's servers that hold each record (default: 1)")
+	return cmd
 }
 
-// openStoreAlone starts a server that no other process can join.
-func openStoreAlone(ctx context.Context, dir string) (*jetstream.Conn, func(), error) {
-	server, err := jetstream.StartServer(ctx, jetstream.ServerConfig{Dir: dir})
+func restore(cmd *cobra.Command, path string, nats daemon.ExternalNATS) error {
+	file, err := os.Open(path)
 	if err != nil {
-		return nil, nil, err
+		return usage.Errorf("%w", err)
 	}
-	conn, err := server.Connect(ctx, "")
+	defer func() { _ = file.Close() }()
+	summary, err := jetstream.CheckBackup(io.NewSectionReader(file, 0, 1<<62))
 	if err != nil {
-		server.Close()
-		return nil, nil, err
+		return fmt.Errorf("%s: %w", path, err)
 	}
-	return conn, func() { conn.Close(); server.Close() }, nil
+	state, err := stateHome()
+	if err != nil {
+		return err
+	}
+	if err := (daemon.Restore{Home: state, NATS: nats, File: file, Say: sayer(cmd)}).Run(cmd.Context()); err != nil {
+		return err
+	}
+	say(cmd, "Restored %s, as of %s.", describeBackup(summary), summary.CreatedAt.Local().Format("2006-01-02 15:04 MST"))
+	return printIfJSON(cmd, summary)
 }

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -12,24 +10,36 @@ import (
 	"golang.org/x/term"
 
 	boardnode "github.com/portyard/portyard/board-node"
+	"github.com/portyard/portyard/internal/base/usage"
+	"github.com/portyard/portyard/internal/console"
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/protocol"
 )
 
-// addBoardFlags adds the flags that boardConfig reads.
-func addBoardFlags(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	flags.StringP("identity", "i", "", "private key `file` for the board (default: the SSH configuration's, and the agent's)")
-	flags.String("ssh-config", "", "SSH configuration `file` (default: ~/.ssh/config)")
-	flags.String("host-key", "", "trust a board that known_hosts lacks if its key has this `fingerprint`")
-	flags.String("remote-workdir", "", "the board's `folder` for Portyard (default: ~/portyard)")
-	flags.Bool("allow-emulated", false, "accept a board that is not RISC-V hardware, and mark its results")
+// boardFlags say how to reach a board. The zero value leaves it all to the SSH settings.
+type boardFlags struct {
+	identity, sshConfig, hostKey, workDir string
+	// allowEmulated is nil in a command without that flag.
+	allowEmulated *bool
+	// mayAsk allows a question about an unknown host key. A run leaves it off, as it draws on the terminal.
+	mayAsk bool
 }
 
-// boardConfig describes the board at an address. Without one, it is the board of the SSH settings.
-func boardConfig(cmd *cobra.Command, address string) (boardnode.Config, error) {
+func addBoardFlags(cmd *cobra.Command) *boardFlags {
+	f, flags := &boardFlags{mayAsk: true}, cmd.Flags()
+	flags.StringVarP(&f.identity, "identity", "i", "",
+		"private key `file` for the board (default: the SSH configuration's, and the agent's)")
+	flags.StringVar(&f.sshConfig, "ssh-config", "", "SSH configuration `file` (default: ~/.ssh/config)")
+	flags.StringVar(&f.hostKey, "host-key", "", "trust a board that known_hosts lacks if its key has this `fingerprint`")
+	flags.StringVar(&f.workDir, "remote-workdir", "", "the board's `folder` for Portyard (default: ~/portyard)")
+	f.allowEmulated = flags.Bool("allow-emulated", false, "accept a board that is not RISC-V hardware, and mark its results")
+	return f
+}
+
+// config describes the board at an address. Without one, it is the board of the SSH settings.
+func (f *boardFlags) config(cmd *cobra.Command, address string) (boardnode.Config, error) {
 	var cfg boardnode.Config
 	var err error
 	if address == "" {
@@ -40,81 +50,77 @@ func boardConfig(cmd *cobra.Command, address string) (boardnode.Config, error) {
 		cfg.SSH, cfg.Name = &remote, remote.NodeName()
 	}
 	if err != nil {
-		return cfg, usageError("%w", err)
+		return cfg, usage.Errorf("%w", err)
 	}
 	if remote := cfg.SSH; remote != nil {
-		remote.IdentityFile = cmp.Or(flagText(cmd, "identity"), remote.IdentityFile)
-		remote.ConfigFile = cmp.Or(flagText(cmd, "ssh-config"), remote.ConfigFile)
-		remote.WorkDir = cmp.Or(flagText(cmd, "remote-workdir"), remote.WorkDir)
-		remote.Confirm = func(host, fingerprint string) bool { return confirmHostKey(cmd, host, fingerprint) }
+		remote.IdentityFile = cmp.Or(f.identity, remote.IdentityFile)
+		remote.ConfigFile = cmp.Or(f.sshConfig, remote.ConfigFile)
+		remote.WorkDir = cmp.Or(f.workDir, remote.WorkDir)
+		remote.Confirm = func(host, fingerprint string) bool { return f.confirmHostKey(cmd, host, fingerprint) }
 	}
-	return completeBoardConfig(cmd, cfg)
+	return f.complete(cfg)
 }
 
-// thisBoardConfig describes this machine as a board.
-func thisBoardConfig(cmd *cobra.Command) (boardnode.Config, error) {
-	return completeBoardConfig(cmd, boardnode.Config{Name: "board"})
+// thisMachine describes this machine as a board.
+func (f *boardFlags) thisMachine() (boardnode.Config, error) {
+	return f.complete(boardnode.Config{Name: "board"})
 }
 
-func completeBoardConfig(cmd *cobra.Command, cfg boardnode.Config) (_ boardnode.Config, err error) {
-	if cmd.Flag("allow-emulated") != nil {
-		cfg.AllowEmulated = flagIsOn(cmd, "allow-emulated")
+func (f *boardFlags) complete(cfg boardnode.Config) (_ boardnode.Config, err error) {
+	if f.allowEmulated != nil {
+		cfg.AllowEmulated = *f.allowEmulated
 	}
 	cfg.Release = release()
-	cfg.Home, err = stateHome(cmd)
+	cfg.Home, err = stateHome()
 	return cfg, err
 }
 
-func confirmHostKey(cmd *cobra.Command, host, fingerprint string) bool {
-	if expected := cmp.Or(flagText(cmd, "host-key"), os.Getenv("PORTYARD_HOST_KEY")); expected != "" {
+func (f *boardFlags) confirmHostKey(cmd *cobra.Command, host, fingerprint string) bool {
+	if expected := cmp.Or(f.hostKey, os.Getenv("PORTYARD_HOST_KEY")); expected != "" {
 		return strings.TrimPrefix(expected, "SHA256:") == strings.TrimPrefix(fingerprint, "SHA256:")
 	}
-	// A run draws its progress on the terminal, so only the board commands ask.
-	if cmd.Flag("host-key") == nil || !term.IsTerminal(int(os.Stdin.Fd())) {
+	if !f.mayAsk || !term.IsTerminal(int(os.Stdin.Fd())) {
 		return false
 	}
 	say(cmd, "%s is not in known_hosts. Its key is %s.\nType yes to trust it:", host, fingerprint)
-	answer := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-		answer <- strings.TrimSpace(line)
-	}()
-	select {
-	case line := <-answer:
-		return strings.EqualFold(line, "yes") || line == fingerprint
-	case <-cmd.Context().Done():
-		return false
-	}
+	answer, err := console.ReadAnswer(cmd.Context(), os.Stdin)
+	return err == nil && (strings.EqualFold(answer, "yes") || answer == fingerprint)
 }
 
-// addImageFlags adds the flags that imageSpec reads.
-func addImageFlags(cmd *cobra.Command) {
-	cmd.Flags().String("platform", string(platform.Default), "the sandbox's `distribution`")
-	cmd.Flags().StringSlice("toolchain", nil, "`toolchains` beyond gcc to have in the sandbox: clang, go, rust")
+// imageFlags choose a sandbox image.
+type imageFlags struct {
+	platform   string
+	toolchains []string
 }
 
-func imageSpec(cmd *cobra.Command, platformName string) (sandbox.Spec, error) {
+func addImageFlags(cmd *cobra.Command) *imageFlags {
+	var f imageFlags
+	cmd.Flags().StringVar(&f.platform, "platform", string(platform.Default), "the sandbox's `distribution`")
+	cmd.Flags().StringSliceVar(&f.toolchains, "toolchain", nil, "`toolchains` beyond gcc to have in the sandbox: clang, go, rust")
+	return &f
+}
+
+func (f *imageFlags) spec(cmd *cobra.Command) (sandbox.Spec, error) {
 	// A list in PORTYARD_PLATFORM is meant for runs.
-	platformName, _, _ = strings.Cut(platformName, ",")
+	platformName, _, _ := strings.Cut(f.platform, ",")
 	profile, err := platform.Lookup(cmp.Or(platformName, string(platform.Default)))
 	if err != nil {
-		return sandbox.Spec{}, usageError("%w", err)
+		return sandbox.Spec{}, usage.Errorf("%w", err)
 	}
 	spec := sandbox.Spec{Platform: profile.Name, Progress: cmd.ErrOrStderr()}
-	names, _ := cmd.Flags().GetStringSlice("toolchain") // Atesor's command line has no such flag.
-	for _, name := range names {
+	for _, name := range f.toolchains {
 		toolchain := protocol.Toolchain(strings.ToLower(strings.TrimSpace(name)))
 		if !slices.Contains([]protocol.Toolchain{protocol.ToolchainClang, protocol.ToolchainGo, protocol.ToolchainRust}, toolchain) {
-			return spec, usageError("unknown toolchain %q: choose from clang, go and rust", name)
+			return spec, usage.Errorf("unknown toolchain %q: choose from clang, go and rust", name)
 		}
 		spec.Toolchains = append(spec.Toolchains, toolchain)
 	}
 	return spec, nil
 }
 
-// boardPreflight prints the checks of the board at an address, or of the one in the SSH settings.
-func boardPreflight(cmd *cobra.Command, address ...string) error {
-	cfg, err := boardConfig(cmd, cmp.Or(address...))
+// preflight prints the checks of the board at an address, or of the one in the SSH settings.
+func (f *boardFlags) preflight(cmd *cobra.Command, address string) error {
+	cfg, err := f.config(cmd, address)
 	if err != nil {
 		return err
 	}
@@ -122,11 +128,7 @@ func boardPreflight(cmd *cobra.Command, address ...string) error {
 	if err := cmd.Context().Err(); err != nil {
 		return err
 	}
-	if wantsJSON(cmd) {
-		err = printJSON(cmd, map[string]any{"ready": checks.Err() == nil, "checks": checks})
-	} else {
-		_, err = fmt.Fprint(cmd.OutOrStdout(), plain.Text(checks.String()))
-	}
+	err = printResult(cmd, map[string]any{"ready": checks.Err() == nil, "checks": checks}, plain.Text(checks.String()))
 	if err == nil && checks.Err() != nil {
 		return exitWith(exitFailed)
 	}

@@ -1,8 +1,8 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -10,11 +10,7 @@ import (
 	"github.com/portyard/portyard/jetstream"
 )
 
-func init() { register(newBoardNodeCommand) }
-
 func newBoardNodeCommand() *cobra.Command {
-	var slots int
-	var grace time.Duration
 	cmd := &cobra.Command{
 		Use:   "board-node",
 		Short: "Build a fleet's native jobs on a RISC-V board",
@@ -25,30 +21,25 @@ func newBoardNodeCommand() *cobra.Command {
   portyard board-node --credentials visionfive.json --ssh porter@visionfive`,
 		Args: cobra.NoArgs,
 	}
-	cmd.Flags().String("ssh", "", "drive the board at `USER@HOST`")
-	cmd.Flags().IntVar(&slots, "slots", 0, "jobs to build at once (default: by the board's cores and memory)")
-	cmd.Flags().DurationVar(&grace, "grace", 0, "how long running jobs may go on after SIGTERM")
-	addBoardFlags(cmd)
-	addNodeServiceFlags(cmd)
+	address := cmd.Flags().String("ssh", "", "drive the board at `USER@HOST`")
+	board, node := addBoardFlags(cmd), addNodeFlags(cmd, "the board's cores and memory")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if slots < 0 || grace < 0 {
-			return usageError("--slots and --grace cannot be negative")
+		if err := node.prepare(cmd); err != nil {
+			return err
 		}
-		cfg, err := thisBoardConfig(cmd)
-		if address := flagText(cmd, "ssh"); address != "" {
-			cfg, err = boardConfig(cmd, address)
+		cfg, err := board.thisMachine()
+		if *address != "" {
+			cfg, err = board.config(cmd, *address)
 		}
 		if err != nil {
 			return err
 		}
 		// Several boards may be driven from one machine, so its name would not tell them apart.
-		if file, _, _ := chosenJoinFile(cmd); cfg.SSH != nil && file.Role != jetstream.RoleNode && flagText(cmd, "name") == "" {
-			if err := cmd.Flags().Set("name", cfg.Name); err != nil {
-				return err
-			}
+		if file := node.service.JoinFile; cfg.SSH != nil && (file == nil || file.Role != jetstream.RoleNode) {
+			node.service.Name = cmp.Or(node.service.Name, cfg.Name)
 		}
-		return runNodeService(cmd, func(ctx context.Context, conn *jetstream.Conn, _ string) error {
-			cfg.Conn, cfg.Slots, cfg.Grace = conn, slots, grace
+		return node.service.Run(cmd.Context(), func(ctx context.Context, conn *jetstream.Conn) error {
+			cfg.Conn, cfg.Slots, cfg.Grace = conn, node.slots, node.grace
 			return boardnode.Run(ctx, cfg)
 		})
 	}

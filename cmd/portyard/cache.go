@@ -17,9 +17,11 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-func init() { register(newCacheCommand) }
+// cacheFilter narrows `cache list` and `cache show`.
+type cacheFilter struct{ platforms, targets []string }
 
 func newCacheCommand() *cobra.Command {
+	var filter cacheFilter
 	cmd := &cobra.Command{
 		Use:     "cache",
 		Short:   "List, show, import and export the recipe cache",
@@ -30,18 +32,18 @@ func newCacheCommand() *cobra.Command {
 		Short:   "List the stored recipes",
 		Example: "  portyard cache list --platform alpine --json",
 		Args:    cobra.NoArgs,
-		RunE:    listCache,
+		RunE:    filter.list,
 	}
 	show := &cobra.Command{
 		Use:     "show NAME|URL",
 		Short:   "Show a package's stored recipes",
 		Example: "  portyard cache show zlib\n  portyard cache show https://github.com/madler/zlib --json",
 		Args:    cobra.ExactArgs(1),
-		RunE:    showCache,
+		RunE:    filter.show,
 	}
 	for _, narrowed := range []*cobra.Command{list, show} {
-		narrowed.Flags().StringSlice("platform", nil, "only entries for these `distributions`")
-		narrowed.Flags().StringSlice("target", nil, "only entries for these `machines`")
+		narrowed.Flags().StringSliceVar(&filter.platforms, "platform", nil, "only entries for these `distributions`")
+		narrowed.Flags().StringSliceVar(&filter.targets, "target", nil, "only entries for these `machines`")
 		commandLineOnly(narrowed.Flags(), "platform", "target")
 	}
 	cmd.AddCommand(list, show, newCacheImportCommand(), newCacheExportCommand())
@@ -78,22 +80,20 @@ func newCacheRow(entry protocol.CacheEntry) cacheRow {
 	return row
 }
 
-func (r cacheRow) standing() string {
+func (r cacheRow) state() string {
 	if r.Verified {
 		return "verified"
 	}
 	return "imported"
 }
 
-// chosenCacheEntries returns the entries that --platform and --target leave, by name.
-func chosenCacheEntries(cmd *cobra.Command) ([]protocol.CacheEntry, error) {
-	platformNames, _ := cmd.Flags().GetStringSlice("platform")
-	platforms, err := parsePlatforms(platformNames)
+// entries returns the entries that --platform and --target leave, by name.
+func (f *cacheFilter) entries(cmd *cobra.Command) ([]protocol.CacheEntry, error) {
+	platforms, err := parsePlatforms(f.platforms)
 	if err != nil {
 		return nil, err
 	}
-	targetNames, _ := cmd.Flags().GetStringSlice("target")
-	targets, err := parseTargets(targetNames)
+	targets, err := parseTargets(f.targets)
 	if err != nil {
 		return nil, err
 	}
@@ -114,8 +114,8 @@ func chosenCacheEntries(cmd *cobra.Command) ([]protocol.CacheEntry, error) {
 	return entries, err
 }
 
-func listCache(cmd *cobra.Command, _ []string) error {
-	entries, err := chosenCacheEntries(cmd)
+func (f *cacheFilter) list(cmd *cobra.Command, _ []string) error {
+	entries, err := f.entries(cmd)
 	if err != nil {
 		return err
 	}
@@ -126,21 +126,15 @@ func listCache(cmd *cobra.Command, _ []string) error {
 			built = row.BuiltAt.Local().Format(time.DateOnly)
 		}
 		rows = append(rows, row)
-		table = append(table, []string{row.Name, string(row.Platform), string(row.Target), row.BuildSystem, row.standing(), built, row.URL})
+		table = append(table, []string{row.Name, string(row.Platform), string(row.Target), row.BuildSystem, row.state(), built, row.URL})
 	}
-	switch {
-	case wantsJSON(cmd):
-		return printJSON(cmd, map[string]any{"entries": rows})
-	case len(rows) == 0:
-		say(cmd, "There are no such recipes yet. Each port that passes adds one.")
-		return nil
-	default:
-		return printTable(cmd, []string{"PACKAGE", "PLATFORM", "TARGET", "SYSTEM", "RECIPE", "BUILT", "URL"}, table)
-	}
+	header := []string{"PACKAGE", "PLATFORM", "TARGET", "SYSTEM", "RECIPE", "BUILT", "URL"}
+	return printList(cmd, map[string]any{"entries": rows}, header, table,
+		"There are no such recipes yet. Each port that passes adds one.")
 }
 
-func showCache(cmd *cobra.Command, args []string) error {
-	entries, err := chosenCacheEntries(cmd)
+func (f *cacheFilter) show(cmd *cobra.Command, args []string) error {
+	entries, err := f.entries(cmd)
 	if err != nil {
 		return err
 	}
@@ -157,11 +151,7 @@ func showCache(cmd *cobra.Command, args []string) error {
 	if len(rows) == 0 {
 		return fmt.Errorf("the cache has no recipe for %q; `portyard cache list` shows what it has", args[0])
 	}
-	if wantsJSON(cmd) {
-		return printJSON(cmd, map[string]any{"entries": rows})
-	}
-	_, err = fmt.Fprint(cmd.OutOrStdout(), plain.Text(strings.Join(described, "\n")))
-	return err
+	return printResult(cmd, map[string]any{"entries": rows}, plain.Text(strings.Join(described, "\n")))
 }
 
 func describeCacheRow(row cacheRow) string {

@@ -1,10 +1,9 @@
 package main
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,13 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/portyard/portyard/coordinator"
 	"github.com/portyard/portyard/internal/atesor"
-	"github.com/portyard/portyard/internal/report"
-	"github.com/portyard/portyard/protocol"
+	"github.com/portyard/portyard/internal/base/usage"
 )
 
 func newCacheExportCommand() *cobra.Command {
+	var role string
 	cmd := &cobra.Command{
 		Use:   "export [PATH]",
 		Short: "Write the recipe cache and examples in Atesor's format",
@@ -26,20 +24,19 @@ func newCacheExportCommand() *cobra.Command {
 			"it gets recipe_cache.json and the examples files, as Atesor's data folder has them.",
 		Example: "  portyard cache export > recipe_cache.json\n  portyard cache export backup/\n  portyard cache export --examples fixer",
 		Args:    cobra.MaximumNArgs(1),
-		RunE:    exportCache,
+		RunE:    func(cmd *cobra.Command, args []string) error { return exportCache(cmd, cmp.Or(args...), role) },
 	}
-	cmd.Flags().String("examples", "", "write this `role`'s examples instead: "+strings.Join(atesor.Roles, ", "))
+	cmd.Flags().StringVar(&role, "examples", "", "write this `role`'s examples instead: "+strings.Join(atesor.Roles, ", "))
 	commandLineOnly(cmd.Flags(), "examples")
 	return cmd
 }
 
-func exportCache(cmd *cobra.Command, args []string) error {
-	path, role := optionalArgument(args, 0), flagText(cmd, "examples")
+func exportCache(cmd *cobra.Command, path, role string) error {
 	if named, found := strings.CutSuffix(filepath.Base(path), "_examples.json"); found && role == "" {
 		role = named
 	}
 	if role != "" && !slices.Contains(atesor.Roles, role) {
-		return usageError("there are no examples for %q: choose one of %s", role, strings.Join(atesor.Roles, ", "))
+		return usage.Errorf("there are no examples for %q: choose one of %s", role, strings.Join(atesor.Roles, ", "))
 	}
 	client, disconnect, err := connect(cmd)
 	if err != nil {
@@ -49,7 +46,7 @@ func exportCache(cmd *cobra.Command, args []string) error {
 	adoptAtesorHomes(cmd, client)
 	written := []string{}
 	for _, file := range exportFiles(path, role) {
-		content, err := exportedFile(cmd.Context(), client, file.role)
+		content, err := atesor.Export(cmd.Context(), client, file.role)
 		if err != nil {
 			return err
 		}
@@ -63,10 +60,7 @@ func exportCache(cmd *cobra.Command, args []string) error {
 		say(cmd, "Wrote %s", file.path)
 		written = append(written, file.path)
 	}
-	if wantsJSON(cmd) {
-		return printJSON(cmd, map[string]any{"files": written})
-	}
-	return nil
+	return printIfJSON(cmd, map[string]any{"files": written})
 }
 
 // exportFile is one role's examples, or without a role the recipe cache.
@@ -81,48 +75,6 @@ func exportFiles(path, role string) []exportFile {
 		files = append(files, exportFile{filepath.Join(path, atesor.ExamplesName(role)), role})
 	}
 	return slices.DeleteFunc(files, func(file exportFile) bool { return role != "" && file.role != role })
-}
-
-func exportedFile(ctx context.Context, client *coordinator.Client, role string) ([]byte, error) {
-	if role != "" {
-		fixes, err := client.Fixes(ctx, role)
-		if err != nil {
-			return nil, err
-		}
-		return atesor.WriteExamples(role, fixes)
-	}
-	entries, err := client.CacheEntries(ctx)
-	if err != nil {
-		return nil, err
-	}
-	exported := make([]atesor.Exported, len(entries))
-	for index, entry := range entries {
-		exported[index] = atesor.Exported{Entry: entry, Port: provingPort(ctx, client, entry)}
-		for _, tune := range entry.Tunes {
-			job := protocol.JobRecord{State: protocol.JobDone, Attempt: protocol.Attempt{Result: &tune.Result}}
-			result, _ := client.Result(ctx, job) // An evicted result leaves its tune out.
-			exported[index].Tunes = append(exported[index].Tunes, result.Optimization)
-		}
-	}
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
-	return atesor.WriteCache(exported)
-}
-
-// provingPort returns the port that last verified an entry, or nil. A recipe outlives its result.
-func provingPort(ctx context.Context, client *coordinator.Client, entry protocol.CacheEntry) *report.Port {
-	if len(entry.Proofs) == 0 {
-		return nil
-	}
-	proof := entry.Proofs[0]
-	job := protocol.JobRecord{ID: proof.Job, Name: entry.Name, URL: entry.URL, Platform: entry.Platform, State: protocol.JobDone, Attempt: proof.Attempt}
-	port, err := report.Load(ctx, client, job, protocol.JobSpec{})
-	if err != nil {
-		slog.Debug("exporting a recipe without its artifacts", "package", entry.Name, "error", err)
-		return nil
-	}
-	return &port
 }
 
 // writeWhole leaves the old file in place unless all of the new one is written. A device or a link is written through.

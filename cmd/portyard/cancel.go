@@ -7,14 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/portyard/portyard/coordinator"
 	"github.com/portyard/portyard/internal/report"
 	"github.com/portyard/portyard/protocol"
 )
 
-func init() { register(newCancelCommand) }
-
-// cancelPatience is how long cancel waits for nodes to stop their builds.
-const cancelPatience = 30 * time.Second
+// cancelTimeout is how long cancel waits for nodes to stop their builds.
+const cancelTimeout = 30 * time.Second
 
 func newCancelCommand() *cobra.Command {
 	return &cobra.Command{
@@ -22,16 +21,11 @@ func newCancelCommand() *cobra.Command {
 		Short:   "Stop a run's builds and skip the jobs that wait",
 		Example: "  portyard cancel latest",
 		Args:    cobra.ExactArgs(1),
-		RunE:    cancelRun,
+		RunE:    withClient(cancelRun),
 	}
 }
 
-func cancelRun(cmd *cobra.Command, args []string) error {
-	client, disconnect, err := connect(cmd)
-	if err != nil {
-		return err
-	}
-	defer disconnect()
+func cancelRun(cmd *cobra.Command, client *coordinator.Client, args []string) error {
 	run, err := findRun(cmd, client, args[0])
 	if err != nil {
 		return err
@@ -41,16 +35,13 @@ func cancelRun(cmd *cobra.Command, args []string) error {
 	} else if run, err = client.Cancel(cmd.Context(), run.ID); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(cmd.Context(), cancelPatience)
+	ctx, cancel := context.WithTimeout(cmd.Context(), cancelTimeout)
 	defer cancel()
 	if ended, err := client.Watch(ctx, run.ID, func(protocol.Run, []protocol.JobRecord) {}); err == nil {
 		run = ended
 	} else {
 		say(cmd, "The cancellation is recorded, and the remaining builds stop when their nodes hear of it.")
 	}
-	if wantsJSON(cmd) {
-		return printJSON(cmd, map[string]any{"run": run.ID, "state": run.State, "tally": run.Tally})
-	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Run %s is %s: %s\n", run.ID, run.State, report.Tally(run.Tally))
-	return err
+	return printResult(cmd, map[string]any{"run": run.ID, "state": run.State, "tally": run.Tally},
+		fmt.Sprintf("Run %s is %s: %s\n", run.ID, run.State, report.Tally(run.Tally)))
 }

@@ -7,11 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/internal/sandbox"
 )
-
-func init() { register(newCleanCommand) }
 
 func newCleanCommand() *cobra.Command {
 	var what sandbox.Cleaning
@@ -33,17 +32,11 @@ Running jobs, results and recipes are never touched.`,
 			if platformName != "" {
 				profile, err := platform.Lookup(platformName)
 				if err != nil {
-					return usageError("%v", err)
+					return usage.Errorf("%v", err)
 				}
 				what.Platform = profile.Name
 			}
-			pool, err := localSandboxes(cmd)
-			if err != nil {
-				return err
-			}
-			defer pool.Close()
-			done, err := pool.Clean(cmd.Context(), what)
-			return errors.Join(err, printCleaned(cmd, done))
+			return cleanSandboxes(cmd, what)
 		},
 	}
 	flags := cmd.Flags()
@@ -56,10 +49,13 @@ Running jobs, results and recipes are never touched.`,
 	return cmd
 }
 
-func printCleaned(cmd *cobra.Command, done sandbox.Cleaned) error {
-	if wantsJSON(cmd) {
-		return printJSON(cmd, done)
+func cleanSandboxes(cmd *cobra.Command, what sandbox.Cleaning) error {
+	pool, err := localSandboxes(cmd)
+	if err != nil {
+		return err
 	}
+	defer pool.Close()
+	done, err := pool.Clean(cmd.Context(), what)
 	var text strings.Builder
 	for _, name := range done.Images {
 		fmt.Fprintln(&text, "removed", name)
@@ -68,6 +64,5 @@ func printCleaned(cmd *cobra.Command, done sandbox.Cleaned) error {
 		fmt.Fprintln(&text, "kept", name, "(in use)")
 	}
 	fmt.Fprintf(&text, "Removed: containers %d, images %d, downloads %d MiB.\n", done.Containers, len(done.Images), done.DownloadBytes>>20)
-	_, err := fmt.Fprint(cmd.OutOrStdout(), text.String())
-	return err
+	return errors.Join(err, printResult(cmd, done, text.String()))
 }

@@ -11,12 +11,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/portyard/portyard/internal/local"
 	"github.com/portyard/portyard/internal/report"
 	"github.com/portyard/portyard/protocol"
 )
 
-// leave prints a run's id and returns. Without a fleet to go on with the run, it starts a process that does.
-func (w *waitFlags) leave(cmd *cobra.Command, fleet *fleet, run protocol.Run) error {
+// leaveRunning prints a run's id and returns. Without a fleet to go on with the run, it starts a process that does.
+func (w *waitFlags) leaveRunning(cmd *cobra.Command, fleet *local.Fleet, run protocol.Run) error {
 	jobs, err := fleet.Client.Jobs(cmd.Context(), run.ID)
 	if err != nil {
 		return err
@@ -28,15 +29,11 @@ func (w *waitFlags) leave(cmd *cobra.Command, fleet *fleet, run protocol.Run) er
 		}
 	}
 	say(cmd, "The run goes on. `portyard status %s` shows how far it is.", run.ID)
-	if wantsJSON(cmd) {
-		return printJSON(cmd, report.NewSummary(run, briefRows(jobs)))
-	}
-	_, err = fmt.Fprintln(cmd.OutOrStdout(), run.ID)
-	return err
+	return printResult(cmd, report.NewSummary(run, report.BriefRows(jobs)), run.ID+"\n")
 }
 
 func (w *waitFlags) resumeInBackground(cmd *cobra.Command, run protocol.Run) error {
-	state, err := stateHome(cmd)
+	state, err := stateHome()
 	if err != nil {
 		return err
 	}
@@ -44,17 +41,20 @@ func (w *waitFlags) resumeInBackground(cmd *cobra.Command, run protocol.Run) err
 	if err := errors.Join(programErr, os.MkdirAll(state.Run(run.ID), 0o755)); err != nil {
 		return err
 	}
-	console, err := os.OpenFile(filepath.Join(state.Run(run.ID), "console.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	output, err := os.OpenFile(filepath.Join(state.Run(run.ID), "console.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = console.Close() }()
+	defer func() { _ = output.Close() }()
 	child := exec.Command(program, "run", "--resume", run.ID, "--home", state.Root, "--server=", "--detach=false",
-		"--workers", strconv.Itoa(w.workers), "--package="+strconv.FormatBool(w.zip), "--allow-emulated="+flagText(cmd, "allow-emulated"))
-	child.Stdout, child.Stderr, child.SysProcAttr = console, console, &syscall.SysProcAttr{Setsid: true}
+		"--workers", strconv.Itoa(w.workers), "--package="+strconv.FormatBool(w.zip))
+	if allowed := w.board.allowEmulated; allowed != nil {
+		child.Args = append(child.Args, "--allow-emulated="+strconv.FormatBool(*allowed))
+	}
+	child.Stdout, child.Stderr, child.SysProcAttr = output, output, &syscall.SysProcAttr{Setsid: true}
 	if err := child.Start(); err != nil {
 		return err
 	}
-	say(cmd, "Process %d builds in the background, and writes to %s.", child.Process.Pid, console.Name())
+	say(cmd, "Process %d builds in the background, and writes to %s.", child.Process.Pid, output.Name())
 	return child.Process.Release()
 }

@@ -7,12 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/portyard/portyard/internal/console"
 	"github.com/portyard/portyard/internal/llm"
 	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/internal/sandbox"
 )
-
-func init() { register(newDoctorCommand) }
 
 func newDoctorCommand() *cobra.Command {
 	var platforms []string
@@ -36,7 +35,7 @@ It builds no image, and exits with 1 if a check failed.`,
 			if err := printChecks(cmd, checks, healthy); err != nil || healthy {
 				return err
 			}
-			return exitWith(1)
+			return exitWith(exitFailed)
 		},
 	}
 	cmd.Flags().StringSliceVar(&platforms, "platform", []string{string(platform.Default)}, "platforms to check")
@@ -82,12 +81,9 @@ func checkLLM() sandbox.Check {
 }
 
 func printChecks(cmd *cobra.Command, checks []sandbox.Check, healthy bool) error {
-	if wantsJSON(cmd) {
-		return printJSON(cmd, map[string]any{"ok": healthy, "checks": checks})
-	}
 	var rows [][]string
 	for _, check := range checks {
 		rows = append(rows, []string{check.Name, check.State, check.Detail})
 	}
-	return printTable(cmd, []string{"CHECK", "STATE", "DETAIL"}, rows)
+	return printResult(cmd, map[string]any{"ok": healthy, "checks": checks}, console.Table([]string{"CHECK", "STATE", "DETAIL"}, rows))
 }

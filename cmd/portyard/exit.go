@@ -8,6 +8,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/portyard/portyard/internal/base/usage"
 )
 
 // The exit codes.
@@ -34,12 +36,7 @@ func (e *exitError) Error() string {
 
 func (e *exitError) Unwrap() error { return e.err }
 
-// usageError is a mistake in the command line, the settings or a list.
-func usageError(format string, args ...any) error {
-	return &exitError{code: exitUsage, err: fmt.Errorf(format, args...)}
-}
-
-// exitWith ends a command that has already said all there is to say.
+// exitWith sets the exit code of a command that has printed its own message.
 func exitWith(code int) error {
 	if code == exitOK {
 		return nil
@@ -63,6 +60,8 @@ func execute(ctx context.Context, root *cobra.Command, args []string) int {
 		return exit.code
 	case coded:
 		code = exit.code
+	case usage.Is(err):
+		code = exitUsage
 	case !started:
 		code, message = exitUsage, fmt.Sprintf("%s\nSee `%s --help`.", strings.TrimSpace(message), cmd.CommandPath())
 	case ctx.Err() != nil:

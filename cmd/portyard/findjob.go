@@ -7,36 +7,44 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/report"
 	"github.com/portyard/portyard/protocol"
 )
 
 const latestRun = "latest"
 
-// findRun takes a run's id, a unique start or end of it, or "latest" or "" for the newest run.
-func findRun(cmd *cobra.Command, client *coordinator.Client, id string) (protocol.Run, error) {
-	if id == latestRun {
-		id = ""
+// runID turns a RUN argument into what the coordinator takes, where the newest run is "".
+func runID(argument string) string {
+	if argument == latestRun {
+		return ""
 	}
-	return client.Run(cmd.Context(), id)
+	return argument
 }
 
-// addJobFlags adds the flags that choose among a package's jobs in one run.
-func addJobFlags(cmd *cobra.Command) {
+// findRun takes a run's id, a unique start or end of it, or "latest" or "" for the newest run.
+func findRun(cmd *cobra.Command, client *coordinator.Client, id string) (protocol.Run, error) {
+	return client.Run(cmd.Context(), runID(id))
+}
+
+// jobFlags choose among a package's jobs in one run.
+type jobFlags struct{ platform, target, core string }
+
+func (f *jobFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.String("platform", "", "the job on this `distribution`, if the package has several")
-	flags.String("target", "", "the job on this `machine`, qemu or native, if the package has several")
-	flags.String("core", "", "the job on this `core`, if the package has several")
+	flags.StringVar(&f.platform, "platform", "", "the job on this `distribution`, if the package has several")
+	flags.StringVar(&f.target, "target", "", "the job on this `machine`, qemu or native, if the package has several")
+	flags.StringVar(&f.core, "core", "", "the job on this `core`, if the package has several")
 	commandLineOnly(flags, "platform", "target", "core")
 }
 
-// findJobs returns the jobs that the flags of addJobFlags choose: a package's, or all for an empty name.
-func findJobs(cmd *cobra.Command, client *coordinator.Client, run protocol.Run, name string) ([]protocol.JobRecord, error) {
-	platforms, err := parsePlatforms([]string{flagText(cmd, "platform")})
+// findJobs returns the jobs that the flags choose: a package's, or all for an empty name.
+func (f *jobFlags) findJobs(cmd *cobra.Command, client *coordinator.Client, run protocol.Run, name string) ([]protocol.JobRecord, error) {
+	platforms, err := parsePlatforms([]string{f.platform})
 	if err != nil {
 		return nil, err
 	}
-	targets, err := parseTargets([]string{flagText(cmd, "target")})
+	targets, err := parseTargets([]string{f.target})
 	if err != nil {
 		return nil, err
 	}
@@ -46,15 +54,14 @@ func findJobs(cmd *cobra.Command, client *coordinator.Client, run protocol.Run, 
 	}
 	named := jobsNamed(jobs, name)
 	if len(named) == 0 {
-		return nil, usageError("run %s has no package %q; `portyard status %[1]s` lists its packages", run.ID, name)
+		return nil, usage.Errorf("run %s has no package %q; `portyard status %[1]s` lists its packages", run.ID, name)
 	}
-	core := flagText(cmd, "core")
 	chosen := slices.DeleteFunc(slices.Clone(named), func(job protocol.JobRecord) bool {
 		return (len(platforms) > 0 && job.Platform != platforms[0]) || (len(targets) > 0 && job.Target != targets[0]) ||
-			(core != "" && job.Core != core && job.WantCore != core)
+			(f.core != "" && job.Core != f.core && job.WantCore != f.core)
 	})
 	if len(chosen) == 0 {
-		return nil, usageError("no job matches; there are jobs on %s", places(named))
+		return nil, usage.Errorf("no job matches; there are jobs on %s", jobPlaces(named))
 	}
 	return chosen, nil
 }
@@ -66,7 +73,7 @@ func jobsNamed(jobs []protocol.JobRecord, name string) []protocol.JobRecord {
 	})
 }
 
-func places(jobs []protocol.JobRecord) string {
+func jobPlaces(jobs []protocol.JobRecord) string {
 	var all []string
 	for _, job := range jobs {
 		all = append(all, report.Where(job))
@@ -75,18 +82,18 @@ func places(jobs []protocol.JobRecord) string {
 	return strings.Join(slices.Compact(all), ", ")
 }
 
-// findJob returns the one job that RUN PKG and the flags of addJobFlags name.
-func findJob(cmd *cobra.Command, client *coordinator.Client, runID, name string) (protocol.JobRecord, error) {
+// findJob returns the one job that RUN PKG and the flags name.
+func (f *jobFlags) findJob(cmd *cobra.Command, client *coordinator.Client, runID, name string) (protocol.JobRecord, error) {
 	run, err := findRun(cmd, client, runID)
 	if err != nil {
 		return protocol.JobRecord{}, err
 	}
-	jobs, err := findJobs(cmd, client, run, name)
+	jobs, err := f.findJobs(cmd, client, run, name)
 	if err != nil {
 		return protocol.JobRecord{}, err
 	}
 	if len(jobs) > 1 {
-		return protocol.JobRecord{}, usageError("%s has jobs on %s: choose one with --platform, --target or --core", name, places(jobs))
+		return protocol.JobRecord{}, usage.Errorf("%s has jobs on %s: choose one with --platform, --target or --core", name, jobPlaces(jobs))
 	}
 	return jobs[0], nil
 }

@@ -5,62 +5,91 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	agentnode "github.com/portyard/portyard/agent-node"
+	boardnode "github.com/portyard/portyard/board-node"
+	"github.com/portyard/portyard/internal/base/usage"
+	"github.com/portyard/portyard/internal/console"
+	"github.com/portyard/portyard/internal/local"
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/report"
 	"github.com/portyard/portyard/protocol"
 )
 
-// afterInterrupt bounds the writing of an interrupted run's files.
-const afterInterrupt = 30 * time.Second
+// writeAfterInterrupt bounds the writing of an interrupted run's files.
+const writeAfterInterrupt = 30 * time.Second
 
-// waitFlags say how a command sees a run to its end.
+// waitFlags say how a command waits for a run.
 type waitFlags struct {
 	workers int
 	detach  bool
 	// zip packages every build, even if the run did not ask for that.
-	zip bool
+	zip   bool
+	board boardFlags
 }
 
 func addWaitFlags(cmd *cobra.Command) *waitFlags {
 	var w waitFlags
 	cmd.Flags().IntVar(&w.workers, "workers", 0, "jobs to build at once, without --server (default: by cores and memory)")
 	cmd.Flags().BoolVar(&w.detach, "detach", false, "print the run's id and return, while the run goes on")
-	cmd.Flags().Bool("allow-emulated", false, "without --server, accept a board that is not RISC-V hardware, and mark its results")
+	w.board.allowEmulated = cmd.Flags().Bool("allow-emulated", false,
+		"without --server, accept a board that is not RISC-V hardware, and mark its results")
 	return &w
 }
 
-func (w *waitFlags) check() error {
+// withFleet opens the fleet, has start begin or reopen a run on the given targets, and follows that run.
+func (w *waitFlags) withFleet(cmd *cobra.Command, targets []protocol.Target, start func(*local.Fleet) (protocol.Run, error)) error {
 	if w.workers < 0 {
-		return usageError("--workers cannot be negative")
+		return usage.Errorf("--workers cannot be negative")
 	}
-	return nil
-}
-
-// follow sees a submitted run through: it works on it, shows progress, writes its files and prints
-// its results. The error carries the exit code.
-func (w *waitFlags) follow(cmd *cobra.Command, fleet *fleet, run protocol.Run) error {
-	if w.detach {
-		return w.leave(cmd, fleet, run)
-	}
-	files, err := newRunFiles(cmd, fleet.Client, run)
+	fleet, err := openFleet(cmd)
 	if err != nil {
 		return err
 	}
-	files.writer.Zip, files.writer.Unpack = w.zip, run.Tally.Total == 1
+	defer fleet.Close()
+	// Without a board, the run would be left with jobs that nothing here can build.
+	if fleet.Embedded && slices.Contains(targets, protocol.TargetNative) {
+		if _, err := w.board.config(cmd, ""); err != nil {
+			return err
+		}
+	}
+	run, err := start(fleet)
+	if err != nil {
+		return err
+	}
+	return w.follow(cmd, fleet, run)
+}
+
+// follow waits for a submitted run: it starts any nodes of its own, shows progress, writes its files and prints
+// its results. The error carries the exit code.
+func (w *waitFlags) follow(cmd *cobra.Command, fleet *local.Fleet, run protocol.Run) error {
+	if w.detach {
+		return w.leaveRunning(cmd, fleet, run)
+	}
+	state, err := stateHome()
+	if err != nil {
+		return err
+	}
+	files, err := report.NewRunFiles(cmd.Context(), state, fleet.Client, run)
+	if err != nil {
+		return err
+	}
+	files.Writer.Zip, files.Writer.Unpack = w.zip, run.Tally.Total == 1
 	say(cmd, "Run %s: %s", run.ID, plain.Count(run.Tally.Total, "job"))
 	stopped := w.watch(cmd, fleet, run, files)
 
 	ctx := cmd.Context()
 	if stopped != nil {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), afterInterrupt)
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), writeAfterInterrupt)
 		defer cancel()
 	}
-	summary, err := files.finish(ctx, stopped != nil)
+	summary, err := files.Finish(ctx, stopped != nil)
 	if err == nil {
 		err = printOutcome(cmd, files, summary)
 	}
@@ -74,33 +103,33 @@ func (w *waitFlags) follow(cmd *cobra.Command, fleet *fleet, run protocol.Run) e
 	case err != nil:
 		return err
 	}
-	return withFileProblems(verdictCode(summary.Results), files.problems())
+	return withFileProblems(verdictCode(summary.Results), files.Problems())
 }
 
 // watch returns when the run has ended, or with the reason why it stopped waiting.
-func (w *waitFlags) watch(cmd *cobra.Command, fleet *fleet, run protocol.Run, files *runFiles) error {
-	progress := newProgress(cmd, run)
-	defer progress.close()
-	defer routeLog(cmd, progress, files.writer.EngineLog())()
+func (w *waitFlags) watch(cmd *cobra.Command, fleet *local.Fleet, run protocol.Run, files *report.RunFiles) error {
+	progress := console.NewProgress(console.NewScreen(cmd.ErrOrStderr(), os.Getenv), run)
+	defer progress.Close()
+	defer console.RouteLog(logLevel(), progress, files.Writer.EngineLog())()
 	defer fleet.Stop()
 
-	ctx := cmd.Context()
-	if !run.Ended() {
-		var err error
-		if ctx, err = fleet.Work(ctx, run, w.workers); err != nil {
-			return err
-		}
+	ctx, err := fleet.Work(cmd.Context(), run, local.Nodes{
+		Agent: agentnode.Config{Home: files.Writer.Home.Root, Slots: w.workers, Release: release()},
+		Board: func() (boardnode.Config, error) { return w.board.config(cmd, "") },
+	})
+	if err != nil {
+		return err
 	}
-	_, err := fleet.Client.Watch(ctx, run.ID, func(run protocol.Run, changed []protocol.JobRecord) {
-		progress.update(run, changed)
-		files.update(cmd.Context(), run, changed)
+	_, err = fleet.Client.Watch(ctx, run.ID, func(run protocol.Run, changed []protocol.JobRecord) {
+		progress.Update(run, changed)
+		files.Update(cmd.Context(), run, changed)
 	})
 	if err == nil {
-		files.wait()
+		files.Wait()
 		return cmd.Context().Err()
 	}
 	if cmd.Context().Err() != nil && fleet.Embedded {
-		progress.line("Stopping the builds. Press Ctrl-C again to leave at once.")
+		progress.Line("Stopping the builds. Press Ctrl-C again to leave at once.")
 	}
 	return cmp.Or(context.Cause(ctx), err)
 }
@@ -124,7 +153,7 @@ func verdictCode(rows []report.Row) int {
 	return code
 }
 
-// withFileProblems keeps a script from taking a run for whole when files that it asked for are missing.
+// withFileProblems makes the exit code non-zero when some of the run's files could not be written.
 func withFileProblems(code int, problems error) error {
 	if problems == nil {
 		return exitWith(code)
@@ -133,4 +162,13 @@ func withFileProblems(code int, problems error) error {
 		code = exitUsage
 	}
 	return &exitError{cmp.Or(code, exitFailed), fmt.Errorf("not every file was written; `portyard fetch` tries again:\n%w", problems)}
+}
+
+// printOutcome prints a run's results, and where its files are.
+func printOutcome(cmd *cobra.Command, files *report.RunFiles, summary report.Summary) error {
+	if global.json {
+		say(cmd, "%s", console.TallyLine(summary))
+		return printJSON(cmd, summary)
+	}
+	return printText(cmd, "\n"+console.Results(stdout(cmd), summary, nil)+"\n"+console.Places(files.Writer, summary.Results))
 }

@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/internal/base/usage"
+	"github.com/portyard/portyard/internal/console"
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/protocol"
 )
-
-func init() { register(newHistoryCommand) }
 
 // pastTry is one try at a package, numbered from the newest.
 type pastTry struct {
@@ -44,7 +44,7 @@ func newHistoryCommand() *cobra.Command {
 			case !cmd.Flags().Changed("log"):
 				return printTries(cmd, tries)
 			case logOf < 1 || logOf > len(tries):
-				return usageError("--log takes a number from 1 to %d", len(tries))
+				return usage.Errorf("--log takes a number from 1 to %d", len(tries))
 			}
 			return printLogOf(cmd, client, tries[logOf-1])
 		}),
@@ -67,9 +67,6 @@ func triesOf(jobs []protocol.JobRecord) []pastTry {
 }
 
 func printTries(cmd *cobra.Command, tries []pastTry) error {
-	if wantsJSON(cmd) {
-		return printJSON(cmd, map[string]any{"tries": tries})
-	}
 	var rows [][]string
 	for _, try := range tries {
 		by := try.Node
@@ -79,11 +76,12 @@ func printTries(cmd *cobra.Command, tries []pastTry) error {
 			by = "carried"
 		}
 		rows = append(rows, []string{
-			strconv.Itoa(try.Number), try.Run, string(try.Platform) + "/" + string(try.Target), shortDigest(try.Source.Revision),
+			strconv.Itoa(try.Number), try.Run, string(try.Platform) + "/" + string(try.Target), console.ShortDigest(try.Source.Revision),
 			string(try.Status), cmp.Or(string(try.Cause), "-"), by, plain.Cut(try.Message, 80),
 		})
 	}
-	return printTable(cmd, []string{"TRY", "RUN", "WHERE", "REVISION", "STATUS", "CAUSE", "BY", "ERROR"}, rows)
+	header := []string{"TRY", "RUN", "WHERE", "REVISION", "STATUS", "CAUSE", "BY", "ERROR"}
+	return printResult(cmd, map[string]any{"tries": tries}, console.Table(header, rows))
 }
 
 func printLogOf(cmd *cobra.Command, client *coordinator.Client, try pastTry) error {
@@ -96,14 +94,14 @@ func printLogOf(cmd *cobra.Command, client *coordinator.Client, try pastTry) err
 		return err
 	}
 	defer func() { _ = log.Close() }()
-	if wantsJSON(cmd) {
+	if global.json {
 		text, err := io.ReadAll(log)
 		if err != nil {
 			return err
 		}
 		return printJSON(cmd, map[string]any{"run": try.Run, "log": string(text)})
 	}
-	return withoutEscapes(cmd.OutOrStdout(), func(w io.Writer) error {
+	return console.WithoutEscapes(cmd.OutOrStdout(), func(w io.Writer) error {
 		_, err := io.Copy(w, log)
 		return err
 	})

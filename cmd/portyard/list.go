@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/portyard/portyard/internal/base/usage"
+	"github.com/portyard/portyard/internal/console"
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/packagelists"
@@ -17,8 +19,6 @@ import (
 )
 
 const concurrentChecks = 32
-
-func init() { register(newListCommand) }
 
 func newListCommand() *cobra.Command {
 	var online bool
@@ -43,12 +43,12 @@ func checkList(cmd *cobra.Command, args []string, online bool) error {
 	if unreadable, ok := errors.AsType[*packagelists.Error](err); ok {
 		return cmp.Or(printCheckedList(cmd, &packagelists.List{Problems: unreadable.Problems}), exitWith(exitUsage))
 	} else if err != nil {
-		return usageError("%w", err)
+		return usage.Errorf("%w", err)
 	}
 	if online {
 		settings := source.ConfigFromEnv()
 		if err := settings.Err(); err != nil {
-			return usageError("%w", err)
+			return usage.Errorf("%w", err)
 		}
 		say(cmd, "Checking %s.", plain.Count(len(list.Packages), "source"))
 		if err := checkSources(cmd.Context(), source.NewResolver(settings), list); err != nil {
@@ -90,7 +90,7 @@ func checkSources(ctx context.Context, resolver *source.Resolver, list *packagel
 
 func printCheckedList(cmd *cobra.Command, list *packagelists.List) error {
 	var err error
-	if wantsJSON(cmd) {
+	if global.json {
 		err = printJSON(cmd, struct {
 			Packages []protocol.Package     `json:"packages"`
 			Problems []packagelists.Problem `json:"problems"`
@@ -107,7 +107,7 @@ func printCheckedList(cmd *cobra.Command, list *packagelists.List) error {
 			}
 			rows = append(rows, []string{pkg.Name, pkg.Lang, pkg.Group, strings.Join(pkg.Tags, ","), address})
 		}
-		err = printTable(cmd, []string{"NAME", "LANG", "GROUP", "TAGS", "SOURCE"}, rows)
+		err = printText(cmd, console.Table([]string{"NAME", "LANG", "GROUP", "TAGS", "SOURCE"}, rows))
 	}
 	for _, problem := range list.Problems {
 		say(cmd, "%s", problem)

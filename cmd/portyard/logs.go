@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -12,14 +10,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/portyard/portyard/coordinator"
-	"github.com/portyard/portyard/internal/plain"
+	"github.com/portyard/portyard/internal/console"
 	"github.com/portyard/portyard/protocol"
 )
 
-func init() { register(newLogsCommand) }
-
-// logSoFar is how long a running job's log is read for, when it is not followed.
-const logSoFar = time.Second
+// runningLogWindow is how long a running job's log is read for, when it is not followed.
+const runningLogWindow = time.Second
 
 func newLogsCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -28,31 +24,27 @@ func newLogsCommand() *cobra.Command {
 		Example: "  portyard logs latest zlib\n  portyard logs ab12 jq --platform alpine -f",
 		Args:    cobra.ExactArgs(2),
 	}
-	addJobFlags(cmd)
+	var chosen jobFlags
+	chosen.addTo(cmd)
 	follow := cmd.Flags().BoolP("follow", "f", false, "keep printing until the job ends")
 	commandLineOnly(cmd.Flags(), "follow")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		client, disconnect, err := connect(cmd)
+	cmd.RunE = withClient(func(cmd *cobra.Command, client *coordinator.Client, args []string) error {
+		job, err := chosen.findJob(cmd, client, args[0], args[1])
 		if err != nil {
 			return err
 		}
-		defer disconnect()
-		job, err := findJob(cmd, client, args[0], args[1])
-		if err != nil {
-			return err
-		}
-		if wantsJSON(cmd) {
+		if global.json {
 			var log strings.Builder
 			if err := copyLog(cmd, client, job, *follow, &log); err != nil {
 				return err
 			}
 			return printJSON(cmd, map[string]any{"job": job.ID, "name": job.Name, "log": log.String()})
 		}
-		if !isTerminal(cmd.OutOrStdout()) {
+		if !stdout(cmd).Terminal {
 			return copyLog(cmd, client, job, *follow, cmd.OutOrStdout())
 		}
-		return withoutEscapes(cmd.OutOrStdout(), func(w io.Writer) error { return copyLog(cmd, client, job, *follow, w) })
-	}
+		return console.WithoutEscapes(cmd.OutOrStdout(), func(w io.Writer) error { return copyLog(cmd, client, job, *follow, w) })
+	})
 	return cmd
 }
 
@@ -65,9 +57,9 @@ func copyLog(cmd *cobra.Command, client *coordinator.Client, job protocol.JobRec
 		}
 		return client.FollowLog(ctx, job.ID, w)
 	case job.State == protocol.JobRunning:
-		brief, cancel := context.WithTimeout(ctx, logSoFar)
+		window, cancel := context.WithTimeout(ctx, runningLogWindow)
 		defer cancel()
-		if err := client.FollowLog(brief, job.ID, w); brief.Err() == nil || ctx.Err() != nil {
+		if err := client.FollowLog(window, job.ID, w); window.Err() == nil || ctx.Err() != nil {
 			return err
 		}
 		say(cmd, "%s is still running: -f follows it to its end.", job.Name)
@@ -96,22 +88,4 @@ func copyLog(cmd *cobra.Command, client *coordinator.Client, job protocol.JobRec
 	defer func() { _ = content.Close() }()
 	_, err = io.Copy(w, content)
 	return err
-}
-
-// withoutEscapes passes what write writes to a terminal, line by line, without control sequences.
-func withoutEscapes(terminal io.Writer, write func(io.Writer) error) error {
-	reader, writer := io.Pipe()
-	defer func() { _ = reader.Close() }()
-	go func() { writer.CloseWithError(write(writer)) }()
-	for lines := bufio.NewReaderSize(reader, 64<<10); ; {
-		line, err := lines.ReadSlice('\n')
-		if _, err := io.WriteString(terminal, plain.Text(string(line))); err != nil {
-			return err
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
-			return err
-		}
-	}
 }

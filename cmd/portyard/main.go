@@ -8,16 +8,7 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
-
-	"github.com/spf13/cobra"
 )
-
-// commands holds each subcommand's constructor; its file adds it with register.
-var commands []func() *cobra.Command
-
-func register(constructor func() *cobra.Command) {
-	commands = append(commands, constructor)
-}
 
 func main() {
 	ctx, cancel := signalContext()

@@ -12,14 +12,20 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/internal/base/usage"
+	"github.com/portyard/portyard/internal/daemon"
 	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
 
-func init() { register(newNodeCommand) }
+type memberFlags struct {
+	role, output string
+	undo, wait   bool
+}
 
 func newNodeCommand() *cobra.Command {
+	var f memberFlags
 	cmd := &cobra.Command{Use: "node", Short: "Add, drain and remove the fleet's nodes", Example: "  portyard node add builder-1"}
 	add := &cobra.Command{
 		Use:   "add NAME",
@@ -27,10 +33,10 @@ func newNodeCommand() *cobra.Command {
 		Example: `  portyard node add builder-1
   portyard node add alice --role operator --output alice.json`,
 		Args: cobra.ExactArgs(1),
-		RunE: withClient(addNode),
+		RunE: withClient(f.add),
 	}
-	add.Flags().String("role", string(jetstream.RoleNode), "`role`: node, operator (every client command) or enroller (nodes enrol themselves with it)")
-	add.Flags().StringP("output", "o", "", "`file` to write (default: NAME.json)")
+	add.Flags().StringVar(&f.role, "role", string(jetstream.RoleNode), "`role`: node, operator (every client command) or enroller (nodes enrol themselves with it)")
+	add.Flags().StringVarP(&f.output, "output", "o", "", "`file` to write (default: NAME.json)")
 	commandLineOnly(add.Flags(), "role", "output")
 	drain := &cobra.Command{
 		Use:   "drain NAME",
@@ -38,10 +44,10 @@ func newNodeCommand() *cobra.Command {
 		Example: `  portyard node drain builder-1 --wait
   portyard node drain builder-1 --undo`,
 		Args: cobra.ExactArgs(1),
-		RunE: withClient(drainNode),
+		RunE: withClient(f.drain),
 	}
-	drain.Flags().Bool("undo", false, "give it jobs again; this also ends a quarantine")
-	drain.Flags().Bool("wait", false, "return once it holds no job")
+	drain.Flags().BoolVar(&f.undo, "undo", false, "give it jobs again; this also ends a quarantine")
+	drain.Flags().BoolVar(&f.wait, "wait", false, "return once it holds no job")
 	drain.MarkFlagsMutuallyExclusive("undo", "wait")
 	commandLineOnly(drain.Flags(), "undo", "wait")
 	cmd.AddCommand(add, drain, &cobra.Command{
@@ -54,15 +60,15 @@ func newNodeCommand() *cobra.Command {
 	return cmd
 }
 
-func addNode(cmd *cobra.Command, client *coordinator.Client, args []string) error {
-	name, role := args[0], jetstream.Role(flagText(cmd, "role"))
+func (f *memberFlags) add(cmd *cobra.Command, client *coordinator.Client, args []string) error {
+	name, role := args[0], jetstream.Role(f.role)
 	if !slices.Contains([]jetstream.Role{jetstream.RoleNode, jetstream.RoleOperator, jetstream.RoleEnroller}, role) {
-		return usageError("unknown role %q: choose node, operator or enroller", role)
+		return usage.Errorf("unknown role %q: choose node, operator or enroller", role)
 	}
 	if err := protocol.CheckName(string(role), name); err != nil {
-		return usageError("%w", err)
+		return usage.Errorf("%w", err)
 	}
-	path, err := filepath.Abs(cmp.Or(flagText(cmd, "output"), name+".json"))
+	path, err := filepath.Abs(cmp.Or(f.output, name+".json"))
 	if err != nil {
 		return err
 	}
@@ -76,9 +82,8 @@ func addNode(cmd *cobra.Command, client *coordinator.Client, args []string) erro
 	if err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
-	if server := flagText(cmd, "server"); server != "" && jetstream.CheckLoopback(server) != nil {
-		// An address that has just worked from afar is a better guess than the coordinator's own.
-		if file.Servers, err = serverURLs(nil, server); err != nil {
+	if serverIsRemote() {
+		if file.Servers, err = daemon.ServerURLs(nil, global.server); err != nil {
 			return err
 		}
 	}
@@ -90,7 +95,11 @@ func addNode(cmd *cobra.Command, client *coordinator.Client, args []string) erro
 		use = "portyard runs --credentials " + filepath.Base(path)
 	}
 	say(cmd, "Wrote %s. It holds a secret key: move it to the machine that will use it, and there run\n  %s", path, use)
-	return reportMembership(cmd, client, map[string]any{"name": name, "role": role, "file": path, "servers": file.Servers})
+	roster, err := client.Roster(cmd.Context())
+	if err != nil {
+		return err
+	}
+	return reportChange(cmd, roster, map[string]any{"name": name, "role": role, "file": path, "servers": file.Servers})
 }
 
 func removeNode(cmd *cobra.Command, client *coordinator.Client, args []string) error {
@@ -106,14 +115,6 @@ func removeNode(cmd *cobra.Command, client *coordinator.Client, args []string) e
 	return reportChange(cmd, roster, map[string]any{"name": args[0], "removed": true})
 }
 
-func reportMembership(cmd *cobra.Command, client *coordinator.Client, document map[string]any) error {
-	roster, err := client.Roster(cmd.Context())
-	if err != nil {
-		return err
-	}
-	return reportChange(cmd, roster, document)
-}
-
 func reportChange(cmd *cobra.Command, roster coordinator.Roster, document map[string]any) error {
 	if roster.ServerConfig != "" {
 		document["server_config"] = roster.ServerConfig
@@ -122,16 +123,8 @@ func reportChange(cmd *cobra.Command, roster coordinator.Roster, document map[st
 	return printIfJSON(cmd, document)
 }
 
-// printIfJSON is for a command that otherwise speaks only on stderr.
-func printIfJSON(cmd *cobra.Command, document any) error {
-	if !wantsJSON(cmd) {
-		return nil
-	}
-	return printJSON(cmd, document)
-}
-
-func drainNode(cmd *cobra.Command, client *coordinator.Client, args []string) error {
-	ctx, name, drained := cmd.Context(), args[0], !flagIsOn(cmd, "undo")
+func (f *memberFlags) drain(cmd *cobra.Command, client *coordinator.Client, args []string) error {
+	ctx, name, drained := cmd.Context(), args[0], !f.undo
 	if err := client.Drain(ctx, name, drained); err != nil {
 		return err
 	}
@@ -140,7 +133,7 @@ func drainNode(cmd *cobra.Command, client *coordinator.Client, args []string) er
 	} else {
 		say(cmd, "%s gets jobs again.", name)
 	}
-	for flagIsOn(cmd, "wait") {
+	for f.wait {
 		nodes, err := client.Nodes(ctx)
 		if err != nil {
 			return err

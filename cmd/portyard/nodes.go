@@ -9,13 +9,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/internal/console"
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/protocol"
 )
 
-func init() { register(newNodesCommand) }
-
 func newNodesCommand() *cobra.Command {
+	var members bool
 	cmd := &cobra.Command{
 		Use:   "nodes",
 		Short: "List the fleet's nodes, and say why any is not working",
@@ -23,26 +23,14 @@ func newNodesCommand() *cobra.Command {
   portyard nodes --members`,
 		Args: cobra.NoArgs,
 		RunE: withClient(func(cmd *cobra.Command, client *coordinator.Client, _ []string) error {
-			if flagIsOn(cmd, "members") {
+			if members {
 				return listMembers(cmd, client)
 			}
 			return listNodes(cmd, client)
 		}),
 	}
-	cmd.Flags().Bool("members", false, "list everyone who holds a join file instead")
+	cmd.Flags().BoolVar(&members, "members", false, "list everyone who holds a join file instead")
 	return cmd
-}
-
-// withClient gives a command a client for as long as it runs.
-func withClient(run func(*cobra.Command, *coordinator.Client, []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		client, disconnect, err := connect(cmd)
-		if err != nil {
-			return err
-		}
-		defer disconnect()
-		return run(cmd, client, args)
-	}
 }
 
 func listNodes(cmd *cobra.Command, client *coordinator.Client) error {
@@ -50,18 +38,13 @@ func listNodes(cmd *cobra.Command, client *coordinator.Client) error {
 	if err != nil {
 		return err
 	}
-	if wantsJSON(cmd) {
-		return printJSON(cmd, map[string]any{"nodes": nodes})
-	}
-	if len(nodes) == 0 {
-		say(cmd, "No node has joined yet. `portyard node add NAME` makes a join file for one.")
-		return nil
-	}
 	var rows [][]string
 	for _, node := range nodes {
 		rows = append(rows, nodeRow(node))
 	}
-	return printTable(cmd, []string{"NAME", "STATE", "TARGET", "PLATFORMS", "CORE", "ISA", "JOBS", "LOAD", "SEEN", "NOTE"}, rows)
+	header := []string{"NAME", "STATE", "TARGET", "PLATFORMS", "CORE", "ISA", "JOBS", "LOAD", "SEEN", "NOTE"}
+	return printList(cmd, map[string]any{"nodes": nodes}, header, rows,
+		"No node has joined yet. `portyard node add NAME` makes a join file for one.")
 }
 
 func nodeRow(node protocol.Node) []string {
@@ -90,12 +73,9 @@ func listMembers(cmd *cobra.Command, client *coordinator.Client) error {
 	if err != nil {
 		return err
 	}
-	if wantsJSON(cmd) {
-		return printJSON(cmd, roster)
-	}
 	var rows [][]string
 	for _, member := range roster.Members {
 		rows = append(rows, []string{member.Name, string(member.Role), member.Key})
 	}
-	return printTable(cmd, []string{"NAME", "ROLE", "PUBLIC KEY"}, rows)
+	return printResult(cmd, roster, console.Table([]string{"NAME", "ROLE", "PUBLIC KEY"}, rows))
 }

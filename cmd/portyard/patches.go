@@ -8,14 +8,19 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/report"
 	"github.com/portyard/portyard/protocol"
 )
 
-func init() { register(newPatchesCommand) }
+type patchesFlags struct {
+	jobFlags
+	output, author string
+}
 
 func newPatchesCommand() *cobra.Command {
+	var f patchesFlags
 	cmd := &cobra.Command{
 		Use:   "patches RUN PKG",
 		Short: "Write a port's source changes as a series for git am",
@@ -23,26 +28,26 @@ func newPatchesCommand() *cobra.Command {
 			"The series goes to stdout, or with --output into one file for each patch.",
 		Example: "  portyard patches latest zlib | git am\n  portyard patches ab12 zlib --output patches --author 'A. Porter <porter@example.org>'",
 		Args:    cobra.ExactArgs(2),
-		RunE:    writePatches,
+		RunE:    f.run,
 	}
-	addJobFlags(cmd)
-	cmd.Flags().StringP("output", "o", "", "write numbered files into this `folder`")
-	cmd.Flags().String("author", report.DefaultAuthor, "the patches' author, as an `address`")
+	f.addTo(cmd)
+	cmd.Flags().StringVarP(&f.output, "output", "o", "", "write numbered files into this `folder`")
+	cmd.Flags().StringVar(&f.author, "author", report.DefaultAuthor, "the patches' author, as an `address`")
 	commandLineOnly(cmd.Flags(), "output")
 	return cmd
 }
 
-func writePatches(cmd *cobra.Command, args []string) error {
-	author, err := mail.ParseAddress(flagText(cmd, "author"))
+func (f *patchesFlags) run(cmd *cobra.Command, args []string) error {
+	author, err := mail.ParseAddress(f.author)
 	if err != nil {
-		return usageError("--author is no address: write it as 'Name <name@example.org>'")
+		return usage.Errorf("--author is no address: write it as 'Name <name@example.org>'")
 	}
 	client, disconnect, err := connect(cmd)
 	if err != nil {
 		return err
 	}
 	defer disconnect()
-	job, err := findJob(cmd, client, args[0], args[1])
+	job, err := f.findJob(cmd, client, args[0], args[1])
 	if err != nil {
 		return err
 	}
@@ -59,11 +64,11 @@ func writePatches(cmd *cobra.Command, args []string) error {
 	} else if port.Result.Status != protocol.StatusPass {
 		say(cmd, "warning: %s did not pass, so these patches are not proven.", job.Name)
 	}
-	return printSeries(cmd, series)
+	return printSeries(cmd, series, f.output)
 }
 
-func printSeries(cmd *cobra.Command, series []report.Mail) error {
-	folder, out := flagText(cmd, "output"), []byte(nil)
+func printSeries(cmd *cobra.Command, series []report.Mail, folder string) error {
+	var out []byte
 	listed := []map[string]string{}
 	for _, patch := range series {
 		if folder == "" {
@@ -80,12 +85,8 @@ func printSeries(cmd *cobra.Command, series []report.Mail) error {
 		}
 		listed = append(listed, map[string]string{"file": patch.Filename, "content": string(patch.Content)})
 	}
-	if wantsJSON(cmd) {
-		return printJSON(cmd, map[string]any{"patches": listed})
-	}
-	if isTerminal(cmd.OutOrStdout()) {
+	if stdout(cmd).Terminal {
 		out = []byte(plain.Text(string(out)))
 	}
-	_, err := cmd.OutOrStdout().Write(out)
-	return err
+	return printResult(cmd, map[string]any{"patches": listed}, string(out))
 }

@@ -4,16 +4,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"strings"
+	"os"
 
-	"github.com/mattn/go-runewidth"
 	"github.com/spf13/cobra"
 
+	"github.com/portyard/portyard/internal/console"
 	"github.com/portyard/portyard/internal/plain"
 )
-
-// wantsJSON reports whether stdout must be one JSON document.
-func wantsJSON(cmd *cobra.Command) bool { return flagIsOn(cmd, "json") }
 
 func printJSON(cmd *cobra.Command, document any) error {
 	encoder := json.NewEncoder(cmd.OutOrStdout())
@@ -27,34 +24,36 @@ func say(cmd *cobra.Command, format string, args ...any) {
 	_, _ = fmt.Fprintln(cmd.ErrOrStderr(), plain.Text(fmt.Sprintf(format, args...))) // There is nowhere to report a broken stderr.
 }
 
-// printTable writes aligned columns to stdout. Cells may hold untrusted text.
-func printTable(cmd *cobra.Command, header []string, rows [][]string) error {
-	_, err := io.WriteString(cmd.OutOrStdout(), formatTable(header, rows))
+func stdout(cmd *cobra.Command) console.Screen {
+	return console.NewScreen(cmd.OutOrStdout(), os.Getenv)
+}
+
+// sayer returns say for a service to report with.
+func sayer(cmd *cobra.Command) func(string, ...any) {
+	return func(format string, args ...any) { say(cmd, format, args...) }
+}
+
+func printText(cmd *cobra.Command, text string) error {
+	_, err := io.WriteString(cmd.OutOrStdout(), text)
 	return err
 }
 
-func formatTable(header []string, rows [][]string) string {
-	var lines [][]string
-	var widths []int
-	for _, row := range append([][]string{header}, rows...) {
-		cells := make([]string, len(row))
-		for column, cell := range row {
-			if column == len(widths) {
-				widths = append(widths, 0)
-			}
-			cells[column] = plain.Line(cell)
-			widths[column] = max(widths[column], runewidth.StringWidth(cells[column]))
-		}
-		if len(cells) > 0 {
-			lines = append(lines, cells)
-		}
+// printResult prints a command's result: the document with --json, and else the text.
+func printResult(cmd *cobra.Command, document any, text string) error {
+	if global.json {
+		return printJSON(cmd, document)
 	}
-	var table strings.Builder
-	for _, cells := range lines {
-		for column, cell := range cells {
-			cells[column] = runewidth.FillRight(cell, widths[column])
-		}
-		table.WriteString(strings.TrimRight(strings.Join(cells, "  "), " ") + "\n")
+	return printText(cmd, text)
+}
+
+// printIfJSON is for a command that otherwise writes only to stderr.
+func printIfJSON(cmd *cobra.Command, document any) error { return printResult(cmd, document, "") }
+
+// printList is printResult for a table. Without rows, it says ifEmpty in the table's place.
+func printList(cmd *cobra.Command, document any, header []string, rows [][]string, ifEmpty string) error {
+	if len(rows) == 0 && !global.json {
+		say(cmd, "%s", ifEmpty)
+		return nil
 	}
-	return table.String()
+	return printResult(cmd, document, console.Table(header, rows))
 }

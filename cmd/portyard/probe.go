@@ -13,16 +13,15 @@ import (
 
 	agentnode "github.com/portyard/portyard/agent-node"
 	boardnode "github.com/portyard/portyard/board-node"
+	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/machine"
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/protocol"
 )
 
-func init() { register(newProbeCommand) }
-
 func newProbeCommand() *cobra.Command {
-	var options probeOptions
+	var f probeFlags
 	cmd := &cobra.Command{
 		Use:   "probe",
 		Short: "Find out what a board or an emulated CPU runs",
@@ -32,43 +31,43 @@ func newProbeCommand() *cobra.Command {
   portyard probe --emulate-cpu rv64,v=true,vlen=256 --toolchain go --json
   portyard probe --ssh porter@visionfive`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			options.platform = flagText(cmd, "platform")
-			return probeMachine(cmd, options)
-		},
+		RunE: f.run,
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&options.target, "target", "", "qemu or native (default: native with --ssh or on a riscv64 machine, else qemu)")
-	flags.StringVar(&options.cpu, "emulate-cpu", "", "QEMU's CPU `model`")
-	flags.String("ssh", "", "probe the board at `USER@HOST`")
-	flags.Bool("here", false, "probe this machine as a board, whatever the SSH settings say")
-	addImageFlags(cmd)
-	addBoardFlags(cmd)
+	flags.StringVar(&f.target, "target", "", "qemu or native (default: native with --ssh or on a riscv64 machine, else qemu)")
+	flags.StringVar(&f.cpu, "emulate-cpu", "", "QEMU's CPU `model`")
+	flags.StringVar(&f.ssh, "ssh", "", "probe the board at `USER@HOST`")
+	flags.BoolVar(&f.here, "here", false, "probe this machine as a board, whatever the SSH settings say")
+	f.image, f.board = addImageFlags(cmd), addBoardFlags(cmd)
 	cmd.MarkFlagsMutuallyExclusive("ssh", "here")
 	return cmd
 }
 
-// probeOptions may all be empty.
-type probeOptions struct{ target, platform, cpu string }
+type probeFlags struct {
+	target, cpu, ssh string
+	here             bool
+	image            *imageFlags
+	board            *boardFlags
+}
 
-func probeMachine(cmd *cobra.Command, options probeOptions) error {
-	target, err := probeTarget(cmd, options)
+func (f *probeFlags) run(cmd *cobra.Command, _ []string) error {
+	target, err := f.chosenTarget()
 	if err != nil {
 		return err
 	}
-	spec, err := imageSpec(cmd, options.platform)
+	spec, err := f.image.spec(cmd)
 	if err != nil {
 		return err
 	}
-	state, err := stateHome(cmd)
+	state, err := stateHome()
 	if err != nil {
 		return err
 	}
 	var profile protocol.Machine
 	if target == protocol.TargetNative {
-		profile, err = probeBoard(cmd, spec)
+		profile, err = f.probeBoard(cmd, spec)
 	} else {
-		profile, err = probeEmulator(cmd, state.Root, spec, options.cpu)
+		profile, err = probeEmulator(cmd, state.Root, spec, f.cpu)
 	}
 	if err != nil {
 		return err
@@ -82,41 +81,37 @@ func probeMachine(cmd *cobra.Command, options probeOptions) error {
 		return fmt.Errorf("save the profile: %w", err)
 	}
 	defer say(cmd, "Saved %s", file)
-	if wantsJSON(cmd) {
-		return printJSON(cmd, profile)
-	}
-	_, err = fmt.Fprint(cmd.OutOrStdout(), plain.Text(machine.Describe(profile)))
-	return err
+	return printResult(cmd, profile, plain.Text(machine.Describe(profile)))
 }
 
-func probeTarget(cmd *cobra.Command, options probeOptions) (protocol.Target, error) {
-	target := protocol.Target(strings.ToLower(options.target))
-	namesBoard := flagText(cmd, "ssh") != "" || flagIsOn(cmd, "here")
+func (f *probeFlags) chosenTarget() (protocol.Target, error) {
+	target := protocol.Target(strings.ToLower(f.target))
+	namesBoard := f.ssh != "" || f.here
 	if target == "" {
-		if target = protocol.TargetQEMU; namesBoard || runtime.GOARCH == "riscv64" && options.cpu == "" {
+		if target = protocol.TargetQEMU; namesBoard || runtime.GOARCH == "riscv64" && f.cpu == "" {
 			target = protocol.TargetNative
 		}
 	}
 	switch {
 	case target != protocol.TargetQEMU && target != protocol.TargetNative:
-		return "", usageError("unknown target %q: choose qemu or native", options.target)
-	case target == protocol.TargetNative && options.cpu != "":
-		return "", usageError("--emulate-cpu is for the qemu target: a board has its own CPU")
+		return "", usage.Errorf("unknown target %q: choose qemu or native", f.target)
+	case target == protocol.TargetNative && f.cpu != "":
+		return "", usage.Errorf("--emulate-cpu is for the qemu target: a board has its own CPU")
 	case target == protocol.TargetQEMU && namesBoard:
-		return "", usageError("--ssh and --here probe a board: leave out --target qemu")
+		return "", usage.Errorf("--ssh and --here probe a board: leave out --target qemu")
 	case target == protocol.TargetQEMU && runtime.GOARCH == "riscv64":
-		return "", usageError("this machine runs riscv64 without an emulator: use --target native, without --emulate-cpu")
+		return "", usage.Errorf("this machine runs riscv64 without an emulator: use --target native, without --emulate-cpu")
 	}
 	return target, nil
 }
 
-func probeBoard(cmd *cobra.Command, spec sandbox.Spec) (protocol.Machine, error) {
+func (f *probeFlags) probeBoard(cmd *cobra.Command, spec sandbox.Spec) (protocol.Machine, error) {
 	var cfg boardnode.Config
 	var err error
-	if flagIsOn(cmd, "here") {
-		cfg, err = thisBoardConfig(cmd)
+	if f.here {
+		cfg, err = f.board.thisMachine()
 	} else {
-		cfg, err = boardConfig(cmd, flagText(cmd, "ssh"))
+		cfg, err = f.board.config(cmd, f.ssh)
 	}
 	if err != nil {
 		return protocol.Machine{}, err

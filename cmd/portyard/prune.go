@@ -1,8 +1,6 @@
 package main
 
 import (
-	"time"
-
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
@@ -10,11 +8,8 @@ import (
 	"github.com/portyard/portyard/internal/plain"
 )
 
-func init() { register(newPruneCommand) }
-
 func newPruneCommand() *cobra.Command {
-	var keep age
-	var size byteSize
+	var retention coordinator.Retention
 	cmd := &cobra.Command{
 		Use:   "prune",
 		Short: "Remove old runs, logs and outputs from the store",
@@ -23,7 +18,7 @@ func newPruneCommand() *cobra.Command {
 		Example: "  portyard prune --keep 14d --store-size 20GB",
 		Args:    cobra.NoArgs,
 		RunE: withClient(func(cmd *cobra.Command, client *coordinator.Client, _ []string) error {
-			pruned, err := client.Prune(cmd.Context(), coordinator.Retention{MaxAge: time.Duration(keep), MaxBytes: int64(size)})
+			pruned, err := client.Prune(cmd.Context(), retention)
 			if err != nil {
 				return err
 			}
@@ -31,8 +26,8 @@ func newPruneCommand() *cobra.Command {
 			return printIfJSON(cmd, pruned)
 		}),
 	}
-	cmd.Flags().Var(&keep, "keep", "remove what is older than this, such as 30d")
-	cmd.Flags().Var(&size, "store-size", "remove what was used longest ago until the store is well under this size")
+	cmd.Flags().Var((*age)(&retention.MaxAge), "keep", "remove what is older than this, such as 30d")
+	cmd.Flags().Var((*byteSize)(&retention.MaxBytes), "store-size", "remove what was used longest ago until the store is well under this size")
 	commandLineOnly(cmd.Flags(), "keep", "store-size")
 	return cmd
 }

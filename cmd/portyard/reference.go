@@ -2,15 +2,12 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
-
-func init() { register(newReferenceCommand) }
 
 func newReferenceCommand() *cobra.Command {
 	return &cobra.Command{
@@ -20,8 +17,7 @@ func newReferenceCommand() *cobra.Command {
 		Hidden:  true,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := io.WriteString(cmd.OutOrStdout(), commandReference(newRootCommand()))
-			return err
+			return printText(cmd, commandReference(newRootCommand()))
 		},
 	}
 }

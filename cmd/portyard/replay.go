@@ -8,13 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/packagelists"
 	"github.com/portyard/portyard/protocol"
 )
-
-func init() { register(newReplayCommand) }
 
 func newReplayCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -59,14 +58,14 @@ func readRecipeFile(path string) (protocol.RecipeFile, error) {
 	var file protocol.RecipeFile
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return file, usageError("%w; `portyard fetch RUN PKG` writes a port's recipe.json", err)
+		return file, usage.Errorf("%w; `portyard fetch RUN PKG` writes a port's recipe.json", err)
 	}
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	if err = json.Unmarshal(data, &file); err == nil && len(file.Recipe.Steps) == 0 {
 		err = json.Unmarshal(data, &file.Recipe)
 	}
 	if err := cmp.Or(err, protocol.CheckVersion("it", file.Version), recipe.Check(file.Recipe)); err != nil {
-		return file, usageError("%s is no usable recipe.json: %w", path, err)
+		return file, usage.Errorf("%s is no usable recipe.json: %w", path, err)
 	}
 	return file, nil
 }
@@ -77,17 +76,17 @@ func packageToReplay(cmd *cobra.Command, file protocol.RecipeFile, otherSource s
 	case otherSource != "":
 		other, err := packagelists.FromSource(otherSource)
 		if err != nil {
-			return pkg, usageError("%w", err)
+			return pkg, usage.Errorf("%w", err)
 		}
 		pkg = other
 		pkg.Name = cmp.Or(file.Name, other.Name)
 	case pkg.URL == "":
-		return pkg, usageError("the recipe names no source: give one after it")
+		return pkg, usage.Errorf("the recipe names no source: give one after it")
 	case file.Source.Kind == protocol.SourceFolder:
 		// A folder has no history, so its revision can be checked but not chosen.
 		now, err := source.NewResolver(source.ConfigFromEnv()).Resolve(cmd.Context(), pkg)
 		if err == nil && now.Source.Revision != file.Source.Revision {
-			return pkg, usageError("%s has changed since the port: to replay on it anyway, name it after the recipe", pkg.URL)
+			return pkg, usage.Errorf("%s has changed since the port: to replay on it anyway, name it after the recipe", pkg.URL)
 		}
 	}
 	pkg.Recipe, pkg.Expect = &file.Recipe, file.Expect

@@ -8,12 +8,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/internal/base/usage"
+	"github.com/portyard/portyard/internal/local"
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/packagelists"
 	"github.com/portyard/portyard/protocol"
 )
-
-func init() { register(newRetryCommand) }
 
 func newRetryCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -34,7 +34,7 @@ func newRetryCommand() *cobra.Command {
 	commandLineOnly(cmd.Flags(), "platform", "target", "cause", "deadline", "every-core", "boards-after-qemu")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		settings, err := flags.settings()
-		if err = cmp.Or(err, wait.check()); err != nil {
+		if err != nil {
 			return err
 		}
 		wait.zip = settings.Options.Package
@@ -43,54 +43,48 @@ func newRetryCommand() *cobra.Command {
 			Deadline: settings.Deadline, BoardsAfterQEMU: settings.BoardsAfterQEMU,
 		}
 		if settings.EveryCore {
-			return usageError("--every-core shapes a new run: retry on one kind of board with --target native --core CORE")
+			return usage.Errorf("--every-core shapes a new run: retry on one kind of board with --target native --core CORE")
 		}
-		return runRetry(cmd, wait, retry, flags, *causes)
+		return wait.withFleet(cmd, retry.Targets, func(fleet *local.Fleet) (protocol.Run, error) {
+			retry.Attached = fleet.Embedded
+			return reopenJobs(cmd, fleet.Client, wait, retry, flags.filter, *causes)
+		})
 	}
 	return cmd
 }
 
-func runRetry(cmd *cobra.Command, wait *waitFlags, retry protocol.Retry, flags *runFlags, causes []string) error {
-	fleet, err := openFleet(cmd)
+func reopenJobs(
+	cmd *cobra.Command, client *coordinator.Client, wait *waitFlags, retry protocol.Retry, filter packagelists.Filter, causes []string,
+) (protocol.Run, error) {
+	run, err := findRun(cmd, client, retry.Run)
 	if err != nil {
-		return err
+		return run, err
 	}
-	defer fleet.Close()
-	// Without this check, the run would be left with a job that nothing here can build.
-	if fleet.Embedded && slices.Contains(retry.Targets, protocol.TargetNative) {
-		if _, err := boardConfig(cmd, ""); err != nil {
-			return err
-		}
+	retry.Run = run.ID
+	if retry.Names, err = namesToRetry(cmd, client, run, filter); err != nil {
+		return run, err
 	}
-	run, err := findRun(cmd, fleet.Client, retry.Run)
-	if err != nil {
-		return err
+	if retry.Causes, err = causesToRetry(cmd, client, run, causes); err != nil {
+		return run, err
 	}
-	retry.Run, retry.Attached = run.ID, fleet.Embedded
-	if retry.Names, err = namesToRetry(cmd, fleet.Client, run, flags); err != nil {
-		return err
-	}
-	if retry.Causes, err = causesToRetry(cmd, fleet.Client, run, causes); err != nil {
-		return err
-	}
-	run, reopened, err := fleet.Client.Retry(cmd.Context(), retry)
+	run, reopened, err := client.Retry(cmd.Context(), retry)
 	switch {
 	case err != nil:
-		return err
+		return run, err
 	case len(reopened) > 0:
 		say(cmd, "Trying %s again.", plain.Count(len(reopened), "job"))
 	case run.State == protocol.RunInterrupted:
-		return usageError("run %s was interrupted before anything that fits had failed: finish it with `portyard run --resume %[1]s`", run.ID)
+		return run, usage.Errorf("run %s was interrupted before anything that fits had failed: finish it with `portyard run --resume %[1]s`", run.ID)
 	default:
 		say(cmd, "Nothing to retry in run %s.", run.ID)
 		wait.detach = wait.detach && !run.Ended()
 	}
-	return wait.follow(cmd, fleet, run)
+	return run, nil
 }
 
 // namesToRetry applies the flags that choose packages to the run's own list.
-func namesToRetry(cmd *cobra.Command, client *coordinator.Client, run protocol.Run, flags *runFlags) ([]string, error) {
-	if len(flags.only)+len(flags.groups)+len(flags.tags)+len(flags.langs) == 0 {
+func namesToRetry(cmd *cobra.Command, client *coordinator.Client, run protocol.Run, filter packagelists.Filter) ([]string, error) {
+	if len(filter.Only)+len(filter.Groups)+len(filter.Tags)+len(filter.Langs) == 0 {
 		return nil, nil
 	}
 	manifest, err := client.Manifest(cmd.Context(), run.ID)
@@ -104,9 +98,9 @@ func namesToRetry(cmd *cobra.Command, client *coordinator.Client, run protocol.R
 			seen[job.Package.Name], packages = true, append(packages, job.Package)
 		}
 	}
-	packages, err = packagelists.Filter{Only: flags.only, Groups: flags.groups, Tags: flags.tags, Langs: flags.langs}.Apply(packages)
+	packages, err = filter.Apply(packages)
 	if err != nil {
-		return nil, usageError("run %s: %w", run.ID, err)
+		return nil, usage.Errorf("run %s: %w", run.ID, err)
 	}
 	var names []string
 	for _, pkg := range packages {

@@ -2,14 +2,19 @@ package main
 
 import (
 	"log/slog"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/home"
 )
+
+// global holds the flags that every command takes.
+var global struct {
+	home, server, credentials string
+	json, verbose             bool
+}
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
@@ -29,75 +34,72 @@ func newRootCommand() *cobra.Command {
 	root.SetVersionTemplate("portyard {{.Version}}\n")
 	addAtesorFlags(root)
 	flags := root.PersistentFlags()
-	flags.String("home", "", "state `folder` (default: $PORTYARD_HOME, else the XDG data folder)")
-	flags.String("server", "", "`URL` of a fleet's coordinator (default: work in this process)")
-	flags.String("credentials", "", "credentials `file` for --server")
-	flags.Bool("json", false, "print one JSON document on stdout")
-	flags.BoolP("verbose", "v", false, "log what happens in detail")
-	for _, constructor := range commands {
-		root.AddCommand(constructor())
-	}
+	flags.StringVar(&global.home, "home", "", "state `folder` (default: $PORTYARD_HOME, else the XDG data folder)")
+	flags.StringVar(&global.server, "server", "", "`URL` of a fleet's coordinator (default: work in this process)")
+	flags.StringVar(&global.credentials, "credentials", "", "credentials `file` for --server")
+	flags.BoolVar(&global.json, "json", false, "print one JSON document on stdout")
+	flags.BoolVarP(&global.verbose, "verbose", "v", false, "log what happens in detail")
+	addCommands(root)
 	root.InitDefaultHelpCmd()
 	if help, _, err := root.Find([]string{"help"}); err == nil {
 		help.Example = "  portyard help board add"
 	}
-	groupCommands(root)
 	return root
 }
 
-// groupCommands sorts the help by task. Cobra lists any other command under a heading of its own.
-func groupCommands(root *cobra.Command) {
-	for _, group := range []struct{ title, commands string }{
-		{"Port", "run retry replay shell cancel list cache"},
-		{"Read results", "runs status diff history logs fetch patches web"},
-		{"This machine", "setup doctor probe clean"},
-		{"Fleet", "coordinator agent-node board-node nodes node board schedule prune backup restore"},
-	} {
-		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
-		for _, cmd := range root.Commands() {
-			if slices.Contains(strings.Fields(group.commands), cmd.Name()) {
-				cmd.GroupID = group.title
-			}
+// addCommands adds every subcommand, grouped by task for the help.
+func addCommands(root *cobra.Command) {
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
 		}
+		root.AddCommand(commands...)
 	}
+	group("Port", newRunCommand(), newRetryCommand(), newReplayCommand(), newShellCommand(), newCancelCommand(),
+		newListCommand(), newCacheCommand())
+	group("Read results", newRunsCommand(), newStatusCommand(), newDiffCommand(), newHistoryCommand(), newLogsCommand(),
+		newFetchCommand(), newPatchesCommand(), newWebCommand())
+	group("This machine", newSetupCommand(), newDoctorCommand(), newProbeCommand(), newCleanCommand())
+	group("Fleet", newCoordinatorCommand(), newAgentNodeCommand(), newBoardNodeCommand(), newNodesCommand(),
+		newNodeCommand(), newBoardCommand(), newScheduleCommand(), newPruneCommand(), newBackupCommand(),
+		newRestoreCommand())
+	root.AddCommand(newCompletionCommand(), newReferenceCommand(), newVersionCommand())
 }
 
 // prepare runs before every command: it settles the settings, the time zone and the logger.
 func prepare(cmd *cobra.Command, _ []string) error {
-	files, err := home.LoadEnv(flagText(cmd, "home"))
+	files, err := home.LoadEnv(global.home)
 	if err != nil {
-		return usageError("%w", err)
+		return usage.Errorf("%w", err)
 	}
 	if err := setFlagsFromEnvironment(cmd.Flags()); err != nil {
 		return err
 	}
 	zone, err := home.Zone()
 	if err != nil {
-		return usageError("%w", err)
+		return usage.Errorf("%w", err)
 	}
 	if zone != time.Local {
 		time.Local = zone
 	}
-	slog.SetDefault(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: logLevel(cmd)})))
+	slog.SetDefault(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: logLevel()})))
 	slog.Debug("read settings", "files", files)
 	return nil
 }
 
 // stateHome finds the state home and creates it.
-func stateHome(cmd *cobra.Command) (home.Home, error) {
-	found, err := home.Find(flagText(cmd, "home"))
+func stateHome() (home.Home, error) {
+	found, err := home.Find(global.home)
 	if err != nil {
 		return home.Home{}, err
 	}
 	return found, found.Create()
 }
 
-// flagText returns the value of a flag, or "" if the command has no such flag.
-func flagText(cmd *cobra.Command, name string) string {
-	if flag := cmd.Flag(name); flag != nil {
-		return flag.Value.String()
+func logLevel() slog.Level {
+	if global.verbose {
+		return slog.LevelDebug
 	}
-	return ""
+	return slog.LevelInfo
 }
-
-func flagIsOn(cmd *cobra.Command, name string) bool { return flagText(cmd, name) == "true" }

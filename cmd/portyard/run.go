@@ -7,12 +7,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/internal/base/usage"
+	"github.com/portyard/portyard/internal/local"
 	"github.com/portyard/portyard/packagelists"
 	"github.com/portyard/portyard/protocol"
 )
-
-func init() { register(newRunCommand) }
 
 func newRunCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -49,16 +48,16 @@ func newRunCommand() *cobra.Command {
 func checkRunArguments(cmd *cobra.Command, args []string, resume string) error {
 	switch {
 	case resume == "" && len(args) == 0:
-		return usageError("name a list or a source to port, as in `portyard run smoke` or `portyard run ./my-project`")
+		return usage.Errorf("name a list or a source to port, as in `portyard run smoke` or `portyard run ./my-project`")
 	case resume == "":
 		return nil
 	case len(args) > 1 || (len(args) == 1 && resume != latestRun):
-		return usageError("--resume takes one run; `portyard runs` lists them")
+		return usage.Errorf("--resume takes one run; `portyard runs` lists them")
 	}
 	var problem error
 	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
 		if flag.Changed && !slices.Contains([]string{"resume", "workers", "detach", "package", "allow-emulated"}, flag.Name) {
-			problem = usageError("a resumed run keeps its settings, so --%s has no effect: drop it, or use `portyard retry`", flag.Name)
+			problem = usage.Errorf("a resumed run keeps its settings, so --%s has no effect: drop it, or use `portyard retry`", flag.Name)
 		}
 	})
 	return problem
@@ -72,79 +71,36 @@ func (f *runFlags) submission(cmd *cobra.Command, args []string) (protocol.Submi
 	}
 	list, err := packagelists.Load(args...)
 	if err != nil {
-		return protocol.Submission{}, usageError("%w", err)
+		return protocol.Submission{}, usage.Errorf("%w", err)
 	}
 	for _, problem := range list.Problems {
 		say(cmd, "%s", problem)
 	}
-	packages, err := packagelists.Filter{Only: f.only, Groups: f.groups, Tags: f.tags, Langs: f.langs}.Apply(list.Packages)
+	packages, err := f.filter.Apply(list.Packages)
 	if err != nil {
-		return protocol.Submission{}, usageError("%w", err)
+		return protocol.Submission{}, usage.Errorf("%w", err)
 	}
 	settings.Name, settings.List = list.Name, list.Path
 	return protocol.Submission{RunSettings: settings, Packages: packages}, nil
 }
 
 func startRun(cmd *cobra.Command, wait *waitFlags, submission protocol.Submission) error {
-	if err := wait.check(); err != nil {
-		return err
-	}
-	fleet, err := openFleet(cmd)
-	if err != nil {
-		return err
-	}
-	defer fleet.Close()
-	if fleet.Embedded && slices.Contains(submission.Targets, protocol.TargetNative) {
-		// Settings that name no board must not leave a run behind.
-		if _, err := boardConfig(cmd, ""); err != nil {
-			return err
-		}
-	}
-	adoptAtesorHomes(cmd, fleet.Client)
-	// The id is made here, as it carries the submitter's local time.
-	submission.ID, submission.Attached = protocol.NewRunID(time.Now(), submission.Name), fleet.Embedded
-	run, err := fleet.Client.Submit(cmd.Context(), submission)
-	if err != nil {
-		return err
-	}
-	return wait.follow(cmd, fleet, run)
+	return wait.withFleet(cmd, submission.Targets, func(fleet *local.Fleet) (protocol.Run, error) {
+		adoptAtesorHomes(cmd, fleet.Client)
+		// The id is made here, as it carries the submitter's local time.
+		submission.ID, submission.Attached = protocol.NewRunID(time.Now(), submission.Name), fleet.Embedded
+		return fleet.Client.Submit(cmd.Context(), submission)
+	})
 }
 
+// resumeRun leaves it to the coordinator to choose which run "latest" means.
 func resumeRun(cmd *cobra.Command, wait *waitFlags, id string) error {
-	if err := wait.check(); err != nil {
-		return err
-	}
-	fleet, err := openFleet(cmd)
-	if err != nil {
-		return err
-	}
-	defer fleet.Close()
-	run, err := runToResume(cmd, fleet.Client, id)
-	if err != nil {
-		return err
-	}
-	if run.Ended() {
-		say(cmd, "Run %s has ended already. `portyard retry` tries its failures again.", run.ID)
-		wait.detach = false
-	} else if run, err = fleet.Client.Resume(cmd.Context(), run.ID); err != nil {
-		return err
-	}
-	return wait.follow(cmd, fleet, run)
-}
-
-// runToResume prefers the newest interrupted run, then the newest that has not ended, then the newest.
-func runToResume(cmd *cobra.Command, client *coordinator.Client, id string) (protocol.Run, error) {
-	if id != latestRun {
-		return findRun(cmd, client, id)
-	}
-	runs, err := client.Runs(cmd.Context())
-	if err != nil {
-		return protocol.Run{}, err
-	}
-	for _, state := range []protocol.RunState{protocol.RunInterrupted, protocol.RunRunning} {
-		if index := slices.IndexFunc(runs, func(run protocol.Run) bool { return run.State == state }); index >= 0 {
-			return runs[index], nil
+	return wait.withFleet(cmd, nil, func(fleet *local.Fleet) (protocol.Run, error) {
+		run, err := fleet.Client.Resume(cmd.Context(), runID(id))
+		if err == nil && run.Ended() {
+			say(cmd, "Run %s has ended already. `portyard retry` tries its failures again.", run.ID)
+			wait.detach = false
 		}
-	}
-	return findRun(cmd, client, "")
+		return run, err
+	})
 }

@@ -8,18 +8,20 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/packagelists"
 	"github.com/portyard/portyard/protocol"
 )
 
 // runFlags are the flags that say what a run ports, and how.
 type runFlags struct {
-	platforms, targets        []string
-	only, groups, tags, langs []string
-	options                   protocol.Options
-	deadline                  moment
-	boardsAfterQEMU           bool
-	everyCore                 bool
+	platforms, targets []string
+	filter             packagelists.Filter
+	options            protocol.Options
+	deadline           moment
+	boardsAfterQEMU    bool
+	everyCore          bool
 }
 
 func addRunFlags(cmd *cobra.Command) *runFlags {
@@ -27,10 +29,10 @@ func addRunFlags(cmd *cobra.Command) *runFlags {
 	flags, options := cmd.Flags(), &f.options
 	flags.StringSliceVar(&f.platforms, "platform", nil, "`distributions` to port to: debian (the default; also ubuntu), alpine")
 	flags.StringSliceVar(&f.targets, "target", nil, "`machines` to build on: qemu (the default), native")
-	flags.StringSliceVar(&f.only, "only", nil, "port only the packages of these `names`")
-	flags.StringSliceVar(&f.groups, "group", nil, "port only these `groups` of the list")
-	flags.StringSliceVar(&f.tags, "tag", nil, "port only packages with one of these `tags`")
-	flags.StringSliceVar(&f.langs, "lang", nil, "port only packages in these `languages`")
+	flags.StringSliceVar(&f.filter.Only, "only", nil, "port only the packages of these `names`")
+	flags.StringSliceVar(&f.filter.Groups, "group", nil, "port only these `groups` of the list")
+	flags.StringSliceVar(&f.filter.Tags, "tag", nil, "port only packages with one of these `tags`")
+	flags.StringSliceVar(&f.filter.Langs, "lang", nil, "port only packages in these `languages`")
 	flags.IntVarP(&options.MaxAttempts, "max-attempts", "m", 0, "most LLM repairs for one job (default: the list's, else 5)")
 	flags.Var((*seconds)(&options.TimeoutSeconds), "timeout", "time limit of one job (default: the list's, else 1h)")
 	flags.Var((*seconds)(&options.TestTimeoutSeconds), "test-timeout", "time limit of a package's own tests (default: 10m)")
@@ -84,17 +86,17 @@ func checkOptions(options protocol.Options) error {
 	isAmount := func(amount float64) bool { return amount >= 0 && !math.IsInf(amount, 0) }
 	switch {
 	case options.MaxAttempts < 0:
-		return usageError("--max-attempts cannot be negative")
+		return usage.Errorf("--max-attempts cannot be negative")
 	case !isAmount(options.JobBudgetUSD) || !isAmount(options.RunBudgetUSD) || options.JobBudgetTokens < 0 || options.RunBudgetTokens < 0:
-		return usageError("a budget must be a number above zero")
+		return usage.Errorf("a budget must be a number above zero")
 	case options.NoTests && options.RequireTests:
-		return usageError("--no-tests and --require-tests contradict each other: drop one")
+		return usage.Errorf("--no-tests and --require-tests contradict each other: drop one")
 	case options.NoLLM && options.Model != "":
-		return usageError("--no-llm and --model contradict each other: drop one")
+		return usage.Errorf("--no-llm and --model contradict each other: drop one")
 	case options.ISA != "" && !isaForm.MatchString(options.ISA):
-		return usageError("--isa %q is not a 64-bit RISC-V ISA: write it as rv64gc or rv64gcv_zba_zbb", options.ISA)
+		return usage.Errorf("--isa %q is not a 64-bit RISC-V ISA: write it as rv64gc or rv64gcv_zba_zbb", options.ISA)
 	case options.EmulateCPU != "" && !cpuModelForm.MatchString(options.EmulateCPU):
-		return usageError("--emulate-cpu %q is not a QEMU CPU model: write it as rv64,zba=true, in at most 512 characters", options.EmulateCPU)
+		return usage.Errorf("--emulate-cpu %q is not a QEMU CPU model: write it as rv64,zba=true, in at most 512 characters", options.EmulateCPU)
 	}
 	return nil
 }
@@ -108,7 +110,7 @@ func parsePlatforms(names []string) ([]protocol.Platform, error) {
 		}
 		profile, err := platform.Lookup(name)
 		if err != nil {
-			return nil, usageError("%w", err)
+			return nil, usage.Errorf("%w", err)
 		}
 		if !slices.Contains(platforms, profile.Name) {
 			platforms = append(platforms, profile.Name)
@@ -125,7 +127,7 @@ func parseTargets(names []string) ([]protocol.Target, error) {
 		case target == protocol.TargetQEMU || target == protocol.TargetNative:
 			targets = append(targets, target)
 		default:
-			return nil, usageError("unknown target %q: choose qemu or native", name)
+			return nil, usage.Errorf("unknown target %q: choose qemu or native", name)
 		}
 	}
 	return targets, nil

@@ -5,12 +5,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/portyard/portyard/coordinator"
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/report"
 	"github.com/portyard/portyard/protocol"
 )
-
-func init() { register(newRunsCommand) }
 
 // listedTime is local time with its offset.
 const listedTime = "2006-01-02 15:04:05 -0700"
@@ -24,12 +23,7 @@ func newRunsCommand() *cobra.Command {
 	}
 	limit := cmd.Flags().UintP("limit", "n", 0, "list only the newest `N` runs")
 	commandLineOnly(cmd.Flags(), "limit")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		client, disconnect, err := connect(cmd)
-		if err != nil {
-			return err
-		}
-		defer disconnect()
+	cmd.RunE = withClient(func(cmd *cobra.Command, client *coordinator.Client, _ []string) error {
 		runs, err := client.Runs(cmd.Context())
 		if err != nil {
 			return err
@@ -38,18 +32,11 @@ func newRunsCommand() *cobra.Command {
 			runs = runs[:*limit]
 		}
 		return printRuns(cmd, runs)
-	}
+	})
 	return cmd
 }
 
 func printRuns(cmd *cobra.Command, runs []protocol.Run) error {
-	if wantsJSON(cmd) {
-		return printJSON(cmd, map[string]any{"runs": append([]protocol.Run{}, runs...)})
-	}
-	if len(runs) == 0 {
-		say(cmd, "There are no runs yet. Start one with `portyard run smoke`.")
-		return nil
-	}
 	var rows [][]string
 	for _, run := range runs {
 		took := ""
@@ -60,5 +47,7 @@ func printRuns(cmd *cobra.Command, runs []protocol.Run) error {
 		}
 		rows = append(rows, []string{run.ID, run.CreatedAt.Local().Format(listedTime), string(run.State), took, report.Tally(run.Tally)})
 	}
-	return printTable(cmd, []string{"RUN", "STARTED", "STATE", "TIME", "JOBS"}, rows)
+	return printList(cmd, map[string]any{"runs": append([]protocol.Run{}, runs...)},
+		[]string{"RUN", "STARTED", "STATE", "TIME", "JOBS"}, rows,
+		"There are no runs yet. Start one with `portyard run smoke`.")
 }

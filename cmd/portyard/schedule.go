@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/internal/base/usage"
+	"github.com/portyard/portyard/internal/local"
 	"github.com/portyard/portyard/protocol"
 )
-
-func init() { register(newScheduleCommand) }
 
 const defaultMaxAge = 7 * day
 
@@ -42,7 +42,7 @@ type scheduleFlags struct {
 	replace                    bool
 }
 
-// deadlineText stands in for run's --deadline, which is one moment.
+// deadlineText replaces run's --deadline: a schedule keeps the text, and works out the moment for each run.
 type deadlineText string
 
 func (d *deadlineText) String() string        { return string(*d) }
@@ -91,7 +91,7 @@ func newScheduleAddCommand() *cobra.Command {
 
 func (f *scheduleFlags) schedule(name string) (protocol.Schedule, error) {
 	if f.cron == "" || f.list == "" {
-		return protocol.Schedule{}, usageError(`a schedule needs --cron and --list, as in --cron "0 2 * * *" --list smoke`)
+		return protocol.Schedule{}, usage.Errorf(`a schedule needs --cron and --list, as in --cron "0 2 * * *" --list smoke`)
 	}
 	settings, err := f.run.settings()
 	if err != nil {
@@ -103,7 +103,7 @@ func (f *scheduleFlags) schedule(name string) (protocol.Schedule, error) {
 	}
 	schedule := protocol.Schedule{
 		Name: name, Cron: f.cron, TimeZone: f.zone, List: f.list, Deadline: string(f.deadline), Settings: settings,
-		Only: f.run.only, Groups: f.run.groups, Tags: f.run.tags, Langs: f.run.langs,
+		Only: f.run.filter.Only, Groups: f.run.filter.Groups, Tags: f.run.filter.Tags, Langs: f.run.filter.Langs,
 	}
 	// The coordinator has a working folder of its own.
 	if _, err := os.Stat(f.list); err == nil {
@@ -112,7 +112,7 @@ func (f *scheduleFlags) schedule(name string) (protocol.Schedule, error) {
 		}
 	}
 	if err := coordinator.CheckSchedule(schedule); err != nil {
-		return schedule, usageError("%w", err)
+		return schedule, usage.Errorf("%w", err)
 	}
 	return schedule, nil
 }
@@ -130,18 +130,13 @@ func listSchedules(cmd *cobra.Command, client *coordinator.Client, _ []string) e
 	if err != nil {
 		return err
 	}
-	if wantsJSON(cmd) {
-		return printJSON(cmd, map[string]any{"schedules": schedules})
-	}
-	if len(schedules) == 0 {
-		say(cmd, "There are no schedules. `portyard schedule add` makes one.")
-		return nil
-	}
 	var rows [][]string
 	for _, s := range schedules {
 		rows = append(rows, []string{s.Name, strings.TrimSpace(s.Cron), s.List, nextInZone(s), cmp.Or(s.LastRun, "-"), s.Problem})
 	}
-	return printTable(cmd, []string{"NAME", "CRON", "LIST", "NEXT", "LAST RUN", "NOTE"}, rows)
+	header := []string{"NAME", "CRON", "LIST", "NEXT", "LAST RUN", "NOTE"}
+	return printList(cmd, map[string]any{"schedules": schedules}, header, rows,
+		"There are no schedules. `portyard schedule add` makes one.")
 }
 
 func removeSchedule(cmd *cobra.Command, client *coordinator.Client, args []string) error {
@@ -159,19 +154,9 @@ func newScheduleRunCommand() *cobra.Command {
 	}
 	wait := addWaitFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := wait.check(); err != nil {
-			return err
-		}
-		fleet, err := openFleet(cmd)
-		if err != nil {
-			return err
-		}
-		defer fleet.Close()
-		run, err := fleet.Client.FireSchedule(cmd.Context(), args[0])
-		if err != nil {
-			return err
-		}
-		return wait.follow(cmd, fleet, run)
+		return wait.withFleet(cmd, nil, func(fleet *local.Fleet) (protocol.Run, error) {
+			return fleet.Client.FireSchedule(cmd.Context(), args[0])
+		})
 	}
 	return cmd
 }

@@ -1,85 +1,68 @@
 package main
 
 import (
-	"errors"
-	"fmt"
+	"cmp"
 	"log/slog"
-	"net"
-	"net/http"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/cobra"
 
-	"github.com/portyard/portyard/internal/loopback"
+	"github.com/portyard/portyard/internal/base/usage"
+	"github.com/portyard/portyard/internal/daemon"
+	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/source"
 )
 
-// addServiceFlags adds the flags of a command that keeps running.
-func addServiceFlags(cmd *cobra.Command, httpAddress string) {
-	cmd.Flags().String("http", httpAddress, "loopback `address` for /healthz and /metrics, or off")
-	cmd.Flags().String("log-format", "text", "`format` of the log on stderr: text or json")
+func addLogFormatFlag(cmd *cobra.Command, format *string) {
+	cmd.Flags().StringVar(format, "log-format", "text", "`format` of the log on stderr: text or json")
 }
 
-func setUpServiceLog(cmd *cobra.Command) error {
-	switch format := flagText(cmd, "log-format"); format {
-	case "text":
-	case "json":
-		options := &slog.HandlerOptions{}
-		if flagIsOn(cmd, "verbose") {
-			options.Level = slog.LevelDebug
-		}
-		slog.SetDefault(slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options)))
-	default:
-		return usageError("unknown log format %q: choose text or json", format)
+func setLogFormat(cmd *cobra.Command, format string) error {
+	if format == "json" {
+		slog.SetDefault(slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: logLevel()})))
+	} else if format != "text" {
+		return usage.Errorf("unknown log format %q: choose text or json", format)
 	}
 	return nil
 }
 
-// listenHTTP opens the --http address, and returns nil if it is off.
-func listenHTTP(cmd *cobra.Command) (net.Listener, error) {
-	address := flagText(cmd, "http")
-	if address == "" || address == "off" {
-		return nil, nil
-	}
-	if host, _, err := net.SplitHostPort(address); err != nil || !loopback.Is(host) {
-		return nil, usageError("--http %q must be a loopback address such as 127.0.0.1:8420, since it has no TLS or authentication: put a proxy in front to share it", address)
-	}
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("%w: choose another address with --http", err)
-	}
-	return listener, nil
+// nodeFlags are the flags that agent-node and board-node share.
+type nodeFlags struct {
+	service   daemon.Node
+	slots     int
+	grace     time.Duration
+	logFormat string
 }
 
-// serviceMux serves /healthz, which says what trouble returns, and /metrics.
-func serviceMux(trouble func(*http.Request) error, metrics prometheus.Collector) *http.ServeMux {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(metrics, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}))
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, r *http.Request) {
-		if err := trouble(r); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		_, _ = fmt.Fprintln(w, "ok") // A caller that has gone needs no answer.
-	})
-	return mux
+// addNodeFlags takes what the default of --slots follows, for the help.
+func addNodeFlags(cmd *cobra.Command, slotsFollow string) *nodeFlags {
+	f := &nodeFlags{service: daemon.Node{CacheSize: 20 << 30}}
+	flags := cmd.Flags()
+	flags.IntVar(&f.slots, "slots", 0, "jobs to build at once (default: by "+slotsFollow+")")
+	flags.DurationVar(&f.grace, "grace", 0, "how long running jobs may go on after SIGTERM")
+	flags.StringVar(&f.service.HTTP, "http", "off", "loopback `address` for /healthz and /metrics, or off")
+	flags.StringVar(&f.service.Name, "name", "", "the node's `name` (default: the join file's, else the host's)")
+	flags.Var((*byteSize)(&f.service.CacheSize), "cache-size",
+		"most that downloaded sources, modules and packages may take; 0 for no limit")
+	addLogFormatFlag(cmd, &f.logFormat)
+	return f
 }
 
-// serveHTTP serves until stop is called. A nil listener serves nothing.
-func serveHTTP(listener net.Listener, handler http.Handler) (stop func()) {
-	if listener == nil {
-		return func() {}
+// prepare checks the flags, sets up the log and completes f.service.
+func (f *nodeFlags) prepare(cmd *cobra.Command) error {
+	if f.slots < 0 || f.grace < 0 {
+		return usage.Errorf("--slots and --grace cannot be negative")
 	}
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
-	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			slog.Error("the HTTP server stopped", "error", err)
-		}
-	}()
-	slog.Info("serving HTTP", "url", "http://"+listener.Addr().String())
-	return func() { _ = server.Close() }
+	file, found, err := chosenJoinFile()
+	if err = cmp.Or(setLogFormat(cmd, f.logFormat), err); err != nil {
+		return err
+	}
+	if found {
+		f.service.JoinFile = &file
+	}
+	sandboxes, _ := sandbox.ConfigFromEnv() // The node itself reports a bad setting.
+	f.service.CacheFolders = append(sandboxes.TrimmableFolders(), source.ConfigFromEnv().TrimmableFolders()...)
+	f.service.Server = global.server
+	f.service.Home, err = stateHome()
+	return err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/home"
 )
 
@@ -49,7 +50,7 @@ func setFlagsFromEnvironment(flags *pflag.FlagSet) error {
 				value = spellBool(value)
 			}
 			if err := flags.Set(flag.Name, value); err != nil {
-				problems = append(problems, usageError("%s: %w", variable, err))
+				problems = append(problems, usage.Errorf("%s: %w", variable, err))
 			}
 			return
 		}

@@ -1,26 +1,28 @@
 package main
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	agentnode "github.com/portyard/portyard/agent-node"
+	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/protocol"
 )
 
-func init() { register(newSetupCommand) }
-
 var toolchainNames = []protocol.Toolchain{protocol.ToolchainGo, protocol.ToolchainRust, protocol.ToolchainClang}
 
+type setupFlags struct {
+	platforms, toolchains []string
+	image                 string
+	emulatorOnly, refresh bool
+}
+
 func newSetupCommand() *cobra.Command {
-	var platforms, toolchains []string
-	var image string
-	var emulatorOnly, refresh bool
+	var f setupFlags
 	cmd := &cobra.Command{
 		Use:   "setup",
 		Short: "Register the emulator and build the sandbox images ahead of the first run",
@@ -31,31 +33,14 @@ A run does all this itself when it needs to. Only registering the emulator needs
   portyard setup --toolchain go,rust
   sudo portyard setup --emulator`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if emulatorOnly {
-				if err := agentnode.RegisterEmulator(cmd.Context()); err != nil {
-					return err
-				}
-				say(cmd, "This machine runs riscv64 programs.")
-				return printImages(cmd, []string{})
-			}
-			specs, err := setupSpecs(platforms, toolchains, image)
-			if err != nil {
-				return err
-			}
-			var freshAfter time.Time
-			if refresh {
-				freshAfter = time.Now()
-			}
-			return setUp(cmd, specs, freshAfter)
-		},
+		RunE: f.run,
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&platforms, "platform", []string{string(platform.Default)}, "platforms to set up")
-	flags.StringSliceVar(&toolchains, "toolchain", nil, "also build the images for go, rust or clang")
-	flags.StringVar(&image, "image", "", "check your own riscv64 image instead")
-	flags.BoolVar(&refresh, "refresh-image", false, "build the images anew, with today's packages")
-	flags.BoolVar(&emulatorOnly, "emulator", false, "only register the emulator")
+	flags.StringSliceVar(&f.platforms, "platform", []string{string(platform.Default)}, "platforms to set up")
+	flags.StringSliceVar(&f.toolchains, "toolchain", nil, "also build the images for go, rust or clang")
+	flags.StringVar(&f.image, "image", "", "check your own riscv64 image instead")
+	flags.BoolVar(&f.refresh, "refresh-image", false, "build the images anew, with today's packages")
+	flags.BoolVar(&f.emulatorOnly, "emulator", false, "only register the emulator")
 	commandLineOnly(flags, "emulator")
 	return cmd
 }
@@ -66,12 +51,12 @@ func setupSpecs(platforms, toolchains []string, image string) ([]sandbox.Spec, e
 	for _, name := range platforms {
 		profile, err := platform.Lookup(name)
 		if err != nil {
-			return nil, usageError("%v", err)
+			return nil, usage.Errorf("%v", err)
 		}
 		specs = append(specs, sandbox.Spec{Platform: profile.Name, Image: image})
 		for _, toolchain := range toolchains {
 			if !slices.Contains(toolchainNames, protocol.Toolchain(toolchain)) {
-				return nil, usageError("unknown toolchain %q: use go, rust or clang", toolchain)
+				return nil, usage.Errorf("unknown toolchain %q: use go, rust or clang", toolchain)
 			}
 			specs = append(specs, sandbox.Spec{Platform: profile.Name, Image: image, Toolchains: []protocol.Toolchain{protocol.Toolchain(toolchain)}})
 		}
@@ -79,7 +64,22 @@ func setupSpecs(platforms, toolchains []string, image string) ([]sandbox.Spec, e
 	return specs, nil
 }
 
-func setUp(cmd *cobra.Command, specs []sandbox.Spec, freshAfter time.Time) error {
+func (f *setupFlags) run(cmd *cobra.Command, _ []string) error {
+	if f.emulatorOnly {
+		if err := agentnode.RegisterEmulator(cmd.Context()); err != nil {
+			return err
+		}
+		say(cmd, "This machine runs riscv64 programs.")
+		return printImages(cmd, []string{})
+	}
+	specs, err := setupSpecs(f.platforms, f.toolchains, f.image)
+	if err != nil {
+		return err
+	}
+	var freshAfter time.Time
+	if f.refresh {
+		freshAfter = time.Now()
+	}
 	pool, err := localSandboxes(cmd)
 	if err != nil {
 		return err
@@ -101,26 +101,22 @@ func setUp(cmd *cobra.Command, specs []sandbox.Spec, freshAfter time.Time) error
 }
 
 func printImages(cmd *cobra.Command, images []string) error {
-	if wantsJSON(cmd) {
-		return printJSON(cmd, map[string]any{"images": images})
-	}
+	text := ""
 	for _, name := range images {
-		if _, err := fmt.Fprintln(cmd.OutOrStdout(), "ready:", name); err != nil {
-			return err
-		}
+		text += "ready: " + name + "\n"
 	}
-	return nil
+	return printResult(cmd, map[string]any{"images": images}, text)
 }
 
 // localSandboxes returns this machine's sandboxes, for all nodes of the state home.
 func localSandboxes(cmd *cobra.Command) (*sandbox.Pool, error) {
-	state, err := stateHome(cmd)
+	state, err := stateHome()
 	if err != nil {
 		return nil, err
 	}
 	pool, err := agentnode.Sandboxes(cmd.Context(), agentnode.Config{Home: state.Root})
 	if err != nil {
-		return nil, usageError("%v", err)
+		return nil, usage.Errorf("%v", err)
 	}
 	return pool, nil
 }

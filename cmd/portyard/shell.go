@@ -14,15 +14,19 @@ import (
 	"golang.org/x/term"
 
 	agentnode "github.com/portyard/portyard/agent-node"
-	"github.com/portyard/portyard/coordinator"
 	"github.com/portyard/portyard/internal/port"
 	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/protocol"
 )
 
-func init() { register(newShellCommand) }
+type shellFlags struct {
+	jobFlags
+	save    bool
+	message string
+}
 
 func newShellCommand() *cobra.Command {
+	var f shellFlags
 	cmd := &cobra.Command{
 		Use:   "shell RUN PKG",
 		Short: "Open a sandbox at a port's failing step",
@@ -30,17 +34,17 @@ func newShellCommand() *cobra.Command {
 			"With --save, your edits to the source become a patch of the recipe, and the port is run again.",
 		Example: "  portyard shell latest zlib\n  portyard shell latest zlib --save --message 'Use the generic CRC on riscv64'",
 		Args:    cobra.ExactArgs(2),
-		RunE:    openShell,
+		RunE:    f.run,
 	}
-	addJobFlags(cmd)
-	cmd.Flags().Bool("save", false, "turn your edits into a patch, and port again with it")
-	cmd.Flags().StringP("message", "m", "Fix the build on riscv64", "the patch's `title`")
+	f.addTo(cmd)
+	cmd.Flags().BoolVar(&f.save, "save", false, "turn your edits into a patch, and port again with it")
+	cmd.Flags().StringVarP(&f.message, "message", "m", "Fix the build on riscv64", "the patch's `title`")
 	commandLineOnly(cmd.Flags(), "message")
 	return cmd
 }
 
-func openShell(cmd *cobra.Command, args []string) error {
-	job, failure, err := jobForShell(cmd, args[0], args[1])
+func (f *shellFlags) run(cmd *cobra.Command, args []string) error {
+	job, failure, err := f.jobForShell(cmd, args[0], args[1])
 	if err != nil {
 		return err
 	}
@@ -56,12 +60,12 @@ func openShell(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if !flagIsOn(cmd, "save") {
+	if !f.save {
 		say(cmd, "Your edits are in %s. Without --save they are not part of the recipe.", kept)
 		return nil
 	}
 	say(cmd, "Your edits are in %s. Porting again with them.", kept)
-	patch := protocol.Patch{Title: flagText(cmd, "message"), Diff: diff, Origin: protocol.OriginPerson, Reason: "Edited in the sandbox."}
+	patch := protocol.Patch{Title: f.message, Diff: diff, Origin: protocol.OriginPerson, Reason: "Edited in the sandbox."}
 	if failure != nil {
 		patch.Error = failure.Message
 	}
@@ -77,13 +81,13 @@ func openShell(cmd *cobra.Command, args []string) error {
 }
 
 // jobForShell returns the job with the recipe that it ended on, and its failure.
-func jobForShell(cmd *cobra.Command, runID, name string) (protocol.Job, *protocol.Failure, error) {
+func (f *shellFlags) jobForShell(cmd *cobra.Command, runID, name string) (protocol.Job, *protocol.Failure, error) {
 	client, disconnect, err := connect(cmd)
 	if err != nil {
 		return protocol.Job{}, nil, err
 	}
 	defer disconnect()
-	record, err := findJob(cmd, client, runID, name)
+	record, err := f.findJob(cmd, client, runID, name)
 	if err != nil {
 		return protocol.Job{}, nil, err
 	}
@@ -108,7 +112,7 @@ func jobForShell(cmd *cobra.Command, runID, name string) (protocol.Job, *protoco
 }
 
 func editInSandbox(cmd *cobra.Command, job protocol.Job) (string, error) {
-	home, err := stateHome(cmd)
+	state, err := stateHome()
 	if err != nil {
 		return "", err
 	}
@@ -116,7 +120,7 @@ func editInSandbox(cmd *cobra.Command, job protocol.Job) (string, error) {
 		say(cmd, "The job ran on a board. This shell is an emulated sandbox on this machine.")
 	}
 	// A name of its own keeps another command's sweep away from this container.
-	sandboxes, err := agentnode.Sandboxes(cmd.Context(), agentnode.Config{Home: home.Root, Name: fmt.Sprint("shell-", os.Getpid()), Slots: 1})
+	sandboxes, err := agentnode.Sandboxes(cmd.Context(), agentnode.Config{Home: state.Root, Name: fmt.Sprint("shell-", os.Getpid()), Slots: 1})
 	if err != nil {
 		return "", err
 	}
@@ -125,19 +129,19 @@ func editInSandbox(cmd *cobra.Command, job protocol.Job) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	dir, err := os.MkdirTemp(home.Temp(), "shell-")
+	dir, err := os.MkdirTemp(state.Temp(), "shell-")
 	if err != nil {
 		return "", err
 	}
 	defer os.RemoveAll(dir)
 	return porter.Shell(cmd.Context(), job, shellSession{cmd, dir}, port.Terminal{
-		In: cmd.InOrStdin(), Out: cmd.OutOrStdout(), Interactive: term.IsTerminal(int(os.Stdin.Fd())) && isTerminal(cmd.OutOrStdout()),
+		In: cmd.InOrStdin(), Out: cmd.OutOrStdout(), Interactive: term.IsTerminal(int(os.Stdin.Fd())) && stdout(cmd).Terminal,
 	})
 }
 
 // keepEdits writes the diff where it outlives the sandbox.
 func keepEdits(cmd *cobra.Command, job protocol.Job, diff string) (string, error) {
-	home, err := stateHome(cmd)
+	state, err := stateHome()
 	if err != nil {
 		return "", err
 	}
@@ -146,14 +150,14 @@ func keepEdits(cmd *cobra.Command, job protocol.Job, diff string) (string, error
 		return "", err
 	}
 	say(cmd, "Changed: %s", strings.Join(names, ", "))
-	path := filepath.Join(home.Run(job.Run), "workspace", job.Package.Name+time.Now().Format("-edits-20060102-150405.patch"))
+	path := filepath.Join(state.Run(job.Run), "workspace", job.Package.Name+time.Now().Format("-edits-20060102-150405.patch"))
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return "", err
 	}
 	return path, os.WriteFile(path, []byte(diff), 0o644)
 }
 
-// shellSession is a port's link to a person at a terminal, who has no use for a fleet's memory.
+// shellSession is the port.Session of a shell. It logs to stderr, and stores and looks up nothing in the fleet.
 type shellSession struct {
 	cmd *cobra.Command
 	dir string
@@ -172,10 +176,6 @@ func (s shellSession) Download(ctx context.Context, object protocol.Object, path
 		return err
 	}
 	defer disconnect()
-	return download(ctx, client, object, path)
-}
-
-func download(ctx context.Context, client *coordinator.Client, object protocol.Object, path string) error {
 	content, err := client.Open(ctx, object)
 	if err != nil {
 		return err

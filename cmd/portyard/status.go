@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"os"
@@ -10,11 +11,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/internal/console"
 	"github.com/portyard/portyard/internal/report"
 	"github.com/portyard/portyard/protocol"
 )
-
-func init() { register(newStatusCommand) }
 
 const (
 	// Each job's details cost a request, so a larger run than this shows only some.
@@ -23,6 +23,7 @@ const (
 )
 
 func newStatusCommand() *cobra.Command {
+	var details bool
 	cmd := &cobra.Command{
 		Use:   "status [RUN]",
 		Short: "Show a run's jobs, why they wait, and its failures by cause",
@@ -30,30 +31,27 @@ func newStatusCommand() *cobra.Command {
 			"one, or latest, which is the default.",
 		Example: "  portyard status\n  portyard status ab12 --json",
 		Args:    cobra.MaximumNArgs(1),
-		RunE:    showStatus,
+		RunE: withClient(func(cmd *cobra.Command, client *coordinator.Client, args []string) error {
+			return showStatus(cmd, client, cmp.Or(args...), details)
+		}),
 	}
-	cmd.Flags().Bool("details", false, fmt.Sprintf("show every job with its repairs and log excerpt, even in a run of over %d jobs", maxDetailedJobs))
+	cmd.Flags().BoolVar(&details, "details", false,
+		fmt.Sprintf("show every job with its repairs and log excerpt, even in a run of over %d jobs", maxDetailedJobs))
 	return cmd
 }
 
-func showStatus(cmd *cobra.Command, args []string) error {
-	state, err := stateHome(cmd)
+func showStatus(cmd *cobra.Command, client *coordinator.Client, id string, details bool) error {
+	state, err := stateHome()
 	if err != nil {
 		return err
 	}
-	client, disconnect, err := connect(cmd)
+	run, err := findRun(cmd, client, id)
 	if err != nil {
 		return err
 	}
-	defer disconnect()
-	run, err := findRun(cmd, client, optionalArgument(args, 0))
-	if err != nil {
-		return err
-	}
-	details, _ := cmd.Flags().GetBool("details")
 	details = details || run.Tally.Total <= maxDetailedJobs
 	var shown coordinator.Digest
-	if details || wantsJSON(cmd) {
+	if details || global.json {
 		shown.Jobs, err = client.Jobs(cmd.Context(), run.ID)
 	} else {
 		shown, err = client.Digest(cmd.Context(), run.ID)
@@ -65,10 +63,11 @@ func showStatus(cmd *cobra.Command, args []string) error {
 	if _, err := os.Stat(state.Run(run.ID)); err == nil {
 		summary.Folder = state.Run(run.ID)
 	}
-	if wantsJSON(cmd) {
+	if global.json {
 		return printJSON(cmd, summary)
 	}
-	text := fmt.Sprintf("Run %s: %s, started %s\n\n%s", run.ID, run.State, run.CreatedAt.Local().Format(listedTime), formatResults(cmd, summary, shown.MoreWaiting))
+	text := fmt.Sprintf("Run %s: %s, started %s\n\n", run.ID, run.State, run.CreatedAt.Local().Format(listedTime))
+	text += console.Results(stdout(cmd), summary, shown.MoreWaiting)
 	if len(shown.Jobs) < run.Tally.Total {
 		text += "A run this large is shown without its plain passes: --details lists them.\n"
 	}
@@ -78,12 +77,11 @@ func showStatus(cmd *cobra.Command, args []string) error {
 	if summary.Folder != "" {
 		text += fmt.Sprintf("Its files are in %s\n", state.ShownRun(run.ID))
 	}
-	_, err = fmt.Fprint(cmd.OutOrStdout(), text)
-	return err
+	return printText(cmd, text)
 }
 
 func describeJobs(cmd *cobra.Command, writer *report.Writer, jobs []protocol.JobRecord, all bool) []report.Row {
-	rows := briefRows(jobs)
+	rows := report.BriefRows(jobs)
 	var group errgroup.Group
 	group.SetLimit(8)
 	wanted := detailedRows(rows, all)
@@ -91,9 +89,9 @@ func describeJobs(cmd *cobra.Command, writer *report.Writer, jobs []protocol.Job
 		if job.State == protocol.JobRunning && !job.StartedAt.IsZero() {
 			rows[index].DurationSeconds = max(0, time.Since(job.StartedAt).Seconds())
 		}
-		wanted[index] = wanted[index] || wantsJSON(cmd) && writer.HasZip(job)
+		wanted[index] = wanted[index] || global.json && writer.HasZip(job)
 		rows[index].Brief = job.Result != nil && job.State == protocol.JobDone && !wanted[index]
-		if wanted[index] && job.State == protocol.JobDone && (wantsJSON(cmd) || !job.Cached) {
+		if wanted[index] && job.State == protocol.JobDone && (global.json || !job.Cached) {
 			group.Go(func() (err error) {
 				rows[index], err = writer.Describe(cmd.Context(), job)
 				return err

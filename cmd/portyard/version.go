@@ -13,8 +13,6 @@ import (
 // version is set with -ldflags "-X main.version=...".
 var version string
 
-func init() { register(newVersionCommand) }
-
 // release returns this build's version.
 func release() string {
 	if version != "" {
@@ -34,11 +32,9 @@ func newVersionCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			system := runtime.GOOS + "/" + runtime.GOARCH
-			if wantsJSON(cmd) {
-				return printJSON(cmd, map[string]any{"version": release(), "protocol": protocol.Version, "go": runtime.Version(), "system": system})
-			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "portyard %s (protocol %d, %s, %s)\n", release(), protocol.Version, runtime.Version(), system)
-			return err
+			return printResult(cmd,
+				map[string]any{"version": release(), "protocol": protocol.Version, "go": runtime.Version(), "system": system},
+				fmt.Sprintf("portyard %s (protocol %d, %s, %s)\n", release(), protocol.Version, runtime.Version(), system))
 		},
 	}
 }

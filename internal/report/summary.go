@@ -219,3 +219,12 @@ func (s Summary) markdown() []byte {
 	}))
 	return summary.bytes()
 }
+
+// BriefRows returns a row for each job, without reading its result.
+func BriefRows(jobs []protocol.JobRecord) []Row {
+	rows := make([]Row, len(jobs))
+	for index, job := range jobs {
+		rows[index] = NewRow(job, nil)
+	}
+	return rows
+}

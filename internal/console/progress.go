@@ -1,14 +1,12 @@
-package main
+package console
 
 import (
 	"cmp"
 	"fmt"
 	"io"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/spf13/cobra"
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
@@ -17,18 +15,17 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// progress shows a run on stderr: a line for each job that ends, and on a terminal a live line for
+// Progress shows a run on stderr: a line for each job that ends, and on a terminal a live line for
 // each that runs.
-type progress struct {
-	out io.Writer
+type Progress struct {
+	out Screen
 	// live is nil without a terminal.
-	live  *mpb.Progress
-	color bool
+	live *mpb.Progress
 	// explain is off for an attached run, whose jobs wait only for its own node to start.
 	explain bool
 	started time.Time
 
-	// These belong to the goroutine that calls update and close.
+	// These belong to the goroutine that calls Update and Close.
 	bars  map[string]*mpb.Bar
 	ended map[string]bool
 	// explained holds the reasons for waiting that were printed, each once.
@@ -40,20 +37,21 @@ type progress struct {
 	tally protocol.Tally
 }
 
-func newProgress(cmd *cobra.Command, run protocol.Run) *progress {
-	p := &progress{
-		out: cmd.ErrOrStderr(), color: usesColor(cmd.ErrOrStderr()), explain: !run.Attached, started: time.Now(), tally: run.Tally,
+// NewProgress starts to show a run. The caller closes it.
+func NewProgress(out Screen, run protocol.Run) *Progress {
+	p := &Progress{
+		out: out, explain: !run.Attached, started: time.Now(), tally: run.Tally,
 		bars: map[string]*mpb.Bar{}, ended: map[string]bool{}, explained: map[string]bool{},
 		jobs: map[string]protocol.JobRecord{}, since: map[string]time.Time{},
 	}
-	if isTerminal(p.out) {
-		p.live = mpb.New(mpb.WithOutput(p.out), mpb.WithRefreshRate(200*time.Millisecond))
-		p.addBar("", 1<<30, p.footer)
+	if out.Terminal {
+		p.live = mpb.New(mpb.WithOutput(out.Writer), mpb.WithRefreshRate(200*time.Millisecond))
+		p.addBar("", 1<<30, p.footerLocked)
 	}
 	return p
 }
 
-func (p *progress) addBar(id string, position int, text func() string) {
+func (p *Progress) addBar(id string, position int, text func() string) {
 	p.bars[id] = p.live.New(0, mpb.NopStyle(), mpb.BarPriority(position), mpb.BarFillerTrim(),
 		mpb.PrependDecorators(decor.Any(func(decor.Statistics) string {
 			p.mu.Lock()
@@ -62,11 +60,11 @@ func (p *progress) addBar(id string, position int, text func() string) {
 		})))
 }
 
-func (p *progress) footer() string {
+func (p *Progress) footerLocked() string {
 	return fmt.Sprintf("%s: %s", plain.Seconds(time.Since(p.started).Seconds()), report.Tally(p.tally))
 }
 
-func (p *progress) liveLine(id string) string {
+func (p *Progress) liveLineLocked(id string) string {
 	const frames = `|/-\`
 	job, elapsed := p.jobs[id], time.Since(p.since[id])
 	return fmt.Sprintf("  %c %-32s %7s  %s", frames[int(elapsed/(200*time.Millisecond))%len(frames)],
@@ -77,18 +75,19 @@ func jobTitle(job protocol.JobRecord) string {
 	return fmt.Sprintf("%s (%s)", job.Name, report.Where(job))
 }
 
-// line prints above the live lines. Any goroutine may call it.
-func (p *progress) line(text string) {
+// Line prints above the live lines. Any goroutine may call it.
+func (p *Progress) Line(text string) {
 	if p.live != nil {
 		// The echo of a key, such as ^C, has moved the cursor.
 		if _, err := io.WriteString(p.live, "\r"+text+"\n"); err == nil {
 			return
 		}
 	}
-	_, _ = io.WriteString(p.out, text+"\n") // A run outlives a closed stderr.
+	_, _ = io.WriteString(p.out, text+"\n") // A closed stderr must not stop the run.
 }
 
-func (p *progress) update(run protocol.Run, changed []protocol.JobRecord) {
+// Update shows what has changed.
+func (p *Progress) Update(run protocol.Run, changed []protocol.JobRecord) {
 	for _, job := range changed {
 		p.mu.Lock()
 		before := p.jobs[job.ID]
@@ -105,7 +104,7 @@ func (p *progress) update(run protocol.Run, changed []protocol.JobRecord) {
 	p.tally = run.Tally
 }
 
-func (p *progress) show(before, job protocol.JobRecord, starts bool, total int) {
+func (p *Progress) show(before, job protocol.JobRecord, starts bool, total int) {
 	if bar := p.bars[job.ID]; bar != nil && job.State != protocol.JobRunning {
 		bar.Abort(true)
 		delete(p.bars, job.ID)
@@ -121,29 +120,29 @@ func (p *progress) show(before, job protocol.JobRecord, starts bool, total int) 
 		if job.DurationSeconds > 0 {
 			line += " " + plain.Seconds(job.DurationSeconds)
 		}
-		line = fit(plain.Line(line+" "+plain.Cut(row.Detail(), 160)), terminalWidth(p.out))
-		p.line(strings.Replace(line, string(row.Status), paint(p.color, row.Status), 1))
+		p.Line(p.out.statusLine(plain.Line(line+" "+plain.Cut(row.Detail(), 160)), row.Status))
 	case job.State == protocol.JobDone:
 	case job.State == protocol.JobRunning && p.live != nil:
 		if p.bars[job.ID] == nil {
-			p.addBar(job.ID, job.Index, func() string { return p.liveLine(job.ID) })
+			p.addBar(job.ID, job.Index, func() string { return p.liveLineLocked(job.ID) })
 		}
 	case starts:
-		p.line(plain.Line(fmt.Sprintf("%s: started on %s", jobTitle(job), job.Node)))
+		p.Line(plain.Line(fmt.Sprintf("%s: started on %s", jobTitle(job), job.Node)))
 	case job.State == protocol.JobRunning:
 		if job.Phase != before.Phase && job.Phase != "" {
-			p.line(plain.Line(fmt.Sprintf("%s: %s", jobTitle(job), job.Phase)))
+			p.Line(plain.Line(fmt.Sprintf("%s: %s", jobTitle(job), job.Phase)))
 		}
 	case before.State != "" && len(job.Earlier) > len(before.Earlier):
 		try := job.Earlier[len(job.Earlier)-1]
-		p.line(plain.Line(fmt.Sprintf("%s: will be tried again after %s: %s", jobTitle(job), try.Cause, plain.Cut(try.Message, 160))))
+		p.Line(plain.Line(fmt.Sprintf("%s: will be tried again after %s: %s", jobTitle(job), try.Cause, plain.Cut(try.Message, 160))))
 	case p.explain && job.Waiting != "" && !p.explained[job.Waiting]:
 		p.explained[job.Waiting] = true
-		p.line(plain.Line(fmt.Sprintf("%s waits: %s", jobTitle(job), job.Waiting)))
+		p.Line(plain.Line(fmt.Sprintf("%s waits: %s", jobTitle(job), job.Waiting)))
 	}
 }
 
-func (p *progress) close() {
+// Close removes the live lines.
+func (p *Progress) Close() {
 	if p.live == nil {
 		return
 	}

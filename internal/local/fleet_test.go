@@ -1,14 +1,13 @@
-package main
+package local
 
 import (
 	"context"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/spf13/cobra"
 
 	"github.com/portyard/portyard/internal/fleettest"
 	"github.com/portyard/portyard/internal/home"
@@ -17,14 +16,9 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-func openHomeFleet(ctx context.Context, t *testing.T, state home.Home) *fleet {
+func openHomeFleet(ctx context.Context, t *testing.T, state home.Home) *Fleet {
 	t.Helper()
-	cmd := &cobra.Command{}
-	cmd.SetContext(ctx)
-	cmd.Flags().String("home", state.Root, "")
-	cmd.Flags().String("server", "", "")
-	cmd.Flags().String("credentials", "", "")
-	f, err := openFleet(cmd)
+	f, err := Open(ctx, Config{Home: state, Logger: slog.New(slog.DiscardHandler), Say: t.Logf})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -39,8 +33,8 @@ func TestASecondCommandJoinsABusyHomeAndOutlivesItsOwner(t *testing.T) {
 	var node sync.WaitGroup
 	defer node.Wait()
 	defer cancel()
-	if owner.joined || !second.joined {
-		t.Fatalf("joined: the first %v, the second %v", owner.joined, second.joined)
+	if owner.Joined || !second.Joined {
+		t.Fatalf("joined: the first %v, the second %v", owner.Joined, second.Joined)
 	}
 	source := t.TempDir()
 	if err := os.WriteFile(filepath.Join(source, "main.c"), nil, 0o644); err != nil {

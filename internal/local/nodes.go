@@ -1,4 +1,4 @@
-package main
+package local
 
 import (
 	"context"
@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"github.com/gofrs/flock"
-	"github.com/spf13/cobra"
 
 	agentnode "github.com/portyard/portyard/agent-node"
 	boardnode "github.com/portyard/portyard/board-node"
@@ -20,28 +19,37 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
+// Nodes describes the nodes that Work may start.
+type Nodes struct {
+	// Agent is the QEMU node. Its Slots apply to the board too.
+	Agent agentnode.Config
+	// Board is called only if the run has native jobs left.
+	Board func() (boardnode.Config, error)
+}
+
 // ownNode is a node that a command starts for its own run.
 type ownNode struct {
 	name string
 	run  func(ctx context.Context, conn *jetstream.Conn) error
 }
 
-func newOwnNode(cmd *cobra.Command, target protocol.Target, state home.Home, run string, slots int) (ownNode, error) {
+func (n Nodes) forTarget(target protocol.Target, run string) (ownNode, error) {
 	if target == protocol.TargetNative {
-		board, err := boardConfig(cmd, "")
+		board, err := n.Board()
 		return ownNode{name: board.Name, run: func(ctx context.Context, conn *jetstream.Conn) error {
-			board.Conn, board.Run, board.Slots = conn, run, slots
+			board.Conn, board.Run, board.Slots = conn, run, n.Agent.Slots
 			return boardnode.Run(ctx, board)
 		}}, err
 	}
 	return ownNode{name: "local", run: func(ctx context.Context, conn *jetstream.Conn) error {
-		return agentnode.Run(ctx, agentnode.Config{Conn: conn, Home: state.Root, Run: run, Slots: slots, Release: release()})
+		n.Agent.Conn, n.Agent.Run = conn, run
+		return agentnode.Run(ctx, n.Agent)
 	}}, nil
 }
 
 // Work starts the nodes of an attached run, one for each target that has jobs left. The context
 // that it returns ends with ctx, or with a node's failure as its cause.
-func (f *fleet) Work(ctx context.Context, run protocol.Run, workers int) (context.Context, error) {
+func (f *Fleet) Work(ctx context.Context, run protocol.Run, own Nodes) (context.Context, error) {
 	if !run.Attached || !f.Embedded || run.Ended() {
 		return ctx, nil
 	}
@@ -49,7 +57,7 @@ func (f *fleet) Work(ctx context.Context, run protocol.Run, workers int) (contex
 	if err != nil {
 		return ctx, err
 	}
-	if f.joined {
+	if f.Joined {
 		slog.Info("Another portyard process has this state home open, so this run joins it.")
 	}
 	ctx, fail := context.WithCancelCause(ctx)
@@ -64,11 +72,11 @@ func (f *fleet) Work(ctx context.Context, run protocol.Run, workers int) (contex
 		if !slices.ContainsFunc(jobs, func(job protocol.JobRecord) bool { return job.Target == target && job.State != protocol.JobDone }) {
 			continue
 		}
-		node, err := newOwnNode(f.cmd, target, f.home, run.ID, workers)
+		node, err := own.forTarget(target, run.ID)
 		if err != nil {
 			return ctx, err
 		}
-		name, lock, err := reserveName(f.home, node.name)
+		name, lock, err := reserveName(f.cfg.Home, node.name)
 		if err != nil {
 			return ctx, err
 		}
@@ -82,9 +90,9 @@ func (f *fleet) Work(ctx context.Context, run protocol.Run, workers int) (contex
 	return ctx, nil
 }
 
-func (f *fleet) runNode(ctx context.Context, name string, node ownNode) error {
+func (f *Fleet) runNode(ctx context.Context, name string, node ownNode) error {
 	for {
-		// The socket is missing only while the home changes hands.
+		// The socket is missing only while another process takes the home over.
 		if conn, err := f.dialHome(ctx, name); err == nil {
 			defer conn.Close()
 			return node.run(ctx, conn)
@@ -96,7 +104,7 @@ func (f *fleet) runNode(ctx context.Context, name string, node ownNode) error {
 }
 
 // reserveName takes the first of name, name-2, name-3... that no live process of this home has. A
-// command thus follows a killed one under its name, and sweeps up after it.
+// killed command's name is thus used again, and the new node removes the containers that it left.
 func reserveName(state home.Home, name string) (string, *flock.Flock, error) {
 	if err := protocol.CheckName("node", name); err != nil {
 		return "", nil, err

@@ -1,11 +1,9 @@
-package main
+package console
 
 import (
 	"fmt"
 	"strings"
 	"testing"
-
-	"github.com/spf13/cobra"
 
 	"github.com/portyard/portyard/internal/report"
 	"github.com/portyard/portyard/protocol"
@@ -23,7 +21,7 @@ func TestLongRunGroupsItsWaitsAndFailures(t *testing.T) {
 		})
 	}
 	run := protocol.Run{ID: "night", Tally: protocol.Tally{Waiting: 30, Failed: 3}}
-	got := formatResults(&cobra.Command{}, report.NewSummary(run, briefRows(jobs)), nil)
+	got := Results(Screen{}, report.NewSummary(run, report.BriefRows(jobs)), nil)
 	for _, want := range []string{
 		"no node has alpine (30)\n    p0, p1,", "  link-error (2)\n    p0 (debian): two lines\n", "network (1, the infrastructure's fault)",
 		"0 passed, 3 failed, 30 waiting", "portyard logs night p0 --platform debian`",

@@ -1,14 +1,11 @@
-package main
+package console
 
 import (
 	"fmt"
-	"io"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/spf13/cobra"
 
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/report"
@@ -24,25 +21,8 @@ const (
 	maxWaitingRows = 20
 )
 
-func briefRows(jobs []protocol.JobRecord) []report.Row {
-	rows := make([]report.Row, len(jobs))
-	for index, job := range jobs {
-		rows[index] = report.NewRow(job, nil)
-	}
-	return rows
-}
-
-// printOutcome ends a run: its results, and where its files are.
-func printOutcome(cmd *cobra.Command, files *runFiles, summary report.Summary) error {
-	if wantsJSON(cmd) {
-		say(cmd, "%s", tallyLine(summary))
-		return printJSON(cmd, summary)
-	}
-	_, err := io.WriteString(cmd.OutOrStdout(), "\n"+formatResults(cmd, summary, nil)+"\n"+formatPlaces(files, summary.Results))
-	return err
-}
-
-func tallyLine(summary report.Summary) string {
+// TallyLine sums a run up in one line.
+func TallyLine(summary report.Summary) string {
 	line := report.Tally(summary.Tally)
 	if !summary.FinishedAt.IsZero() {
 		line += " in " + plain.Seconds(summary.DurationSeconds)
@@ -53,16 +33,16 @@ func tallyLine(summary report.Summary) string {
 	return line
 }
 
-// formatResults gives the table of jobs, the failures by cause, and the tally. MoreWaiting counts,
+// Results gives the table of jobs, the failures by cause, and the tally. MoreWaiting counts,
 // by reason, the waiting jobs that have no row.
-func formatResults(cmd *cobra.Command, summary report.Summary, moreWaiting map[string]int) string {
+func Results(screen Screen, summary report.Summary, moreWaiting map[string]int) string {
 	var text strings.Builder
 	listed, waiting := summary.Results, ""
 	if summary.Tally.Waiting > maxWaitingRows {
-		listed, waiting = slices.DeleteFunc(slices.Clone(listed), waits), formatWaiting(listed, moreWaiting)
+		listed, waiting = slices.DeleteFunc(slices.Clone(listed), isWaiting), formatWaiting(listed, moreWaiting)
 	}
 	if len(listed) > 0 {
-		text.WriteString(formatJobs(cmd.OutOrStdout(), listed))
+		text.WriteString(formatJobs(screen, listed))
 	}
 	text.WriteString(waiting)
 	groups := report.GroupFailures(summary.Results)
@@ -76,7 +56,7 @@ func formatResults(cmd *cobra.Command, summary report.Summary, moreWaiting map[s
 			fmt.Fprintf(&text, "Concession in %s: %s\n", plain.Line(row.Name), plain.Line(concession))
 		}
 	}
-	fmt.Fprintf(&text, "\n%s\n", tallyLine(summary))
+	fmt.Fprintf(&text, "\n%s\n", TallyLine(summary))
 	if len(groups) > 0 {
 		fmt.Fprintf(&text, "Read a log with `portyard logs %s %s`.\n", summary.Run, jobArguments(groups[0].Rows[0], summary.Results))
 	}
@@ -101,7 +81,7 @@ func jobArguments(job report.Row, all []report.Row) string {
 	return arguments
 }
 
-func waits(row report.Row) bool {
+func isWaiting(row report.Row) bool {
 	return row.State == protocol.JobPending || row.State == protocol.JobQueued
 }
 
@@ -109,7 +89,7 @@ func waits(row report.Row) bool {
 func formatWaiting(rows []report.Row, more map[string]int) string {
 	names := map[string][]string{}
 	for _, row := range rows {
-		if waits(row) {
+		if isWaiting(row) {
 			names[row.Waiting] = append(names[row.Waiting], row.Name)
 		}
 	}
@@ -121,7 +101,7 @@ func formatWaiting(rows []report.Row, more map[string]int) string {
 	return text.String()
 }
 
-func formatJobs(out io.Writer, rows []report.Row) string {
+func formatJobs(screen Screen, rows []report.Row) string {
 	cells := make([][]string, len(rows))
 	for index, row := range rows {
 		duration := ""
@@ -130,11 +110,9 @@ func formatJobs(out io.Writer, rows []report.Row) string {
 		}
 		cells[index] = []string{string(row.Status), row.Name, row.Where, duration, plain.Cut(row.Detail(), maxDetailWidth)}
 	}
-	lines := strings.SplitAfter(formatTable([]string{"STATUS", "PACKAGE", "PLATFORM", "TIME", "DETAILS"}, cells), "\n")
-	color, width := usesColor(out), terminalWidth(out)
+	lines := strings.SplitAfter(Table([]string{"STATUS", "PACKAGE", "PLATFORM", "TIME", "DETAILS"}, cells), "\n")
 	for index, row := range rows {
-		line := fit(strings.TrimSuffix(lines[index+1], "\n"), width)
-		lines[index+1] = strings.Replace(line, string(row.Status), paint(color, row.Status), 1) + "\n"
+		lines[index+1] = screen.statusLine(strings.TrimSuffix(lines[index+1], "\n"), row.Status) + "\n"
 	}
 	return strings.Join(lines, "")
 }
@@ -167,8 +145,8 @@ func formatCauses(groups []report.Failures) string {
 	return text.String()
 }
 
-// formatPlaces names the files of a single port, or the folders of many.
-func formatPlaces(files *runFiles, rows []report.Row) string {
+// Places names the files of a single port, or the folders of many.
+func Places(writer *report.Writer, rows []report.Row) string {
 	var places [][]string
 	add := func(label, path string) {
 		place := []string{label + ":", path}
@@ -190,13 +168,13 @@ func formatPlaces(files *runFiles, rows []report.Row) string {
 		}
 		packed = packed || row.Zip != "" || row.Files.Tree != ""
 	}
-	add("Run", files.writer.Home.ShownRun(files.writer.Run))
+	add("Run", writer.Home.ShownRun(writer.Run))
 	var text strings.Builder
 	for _, place := range places {
 		fmt.Fprintf(&text, "%-8s %s\n", place[0], place[1])
 	}
 	if !packed && slices.ContainsFunc(rows, func(row report.Row) bool { return row.Files.Guide != "" }) {
-		fmt.Fprintf(&text, "For the built files, use `portyard fetch %s PKG`, or --package.\n", files.writer.Run)
+		fmt.Fprintf(&text, "For the built files, use `portyard fetch %s PKG`, or --package.\n", writer.Run)
 	}
 	return text.String()
 }

@@ -1,4 +1,4 @@
-package main
+package enrol
 
 import (
 	"context"
@@ -14,15 +14,15 @@ import (
 )
 
 const (
-	nodePatience   = 5 * time.Minute
-	healthPatience = 30 * time.Minute
+	nodeTimeout   = 5 * time.Minute
+	healthTimeout = 30 * time.Minute
 )
 
 var errNodeSilent = errors.New("the node has not reached the coordinator")
 
 // awaitNode waits until a node could take its health job.
 func awaitNode(ctx context.Context, client *coordinator.Client, name string) error {
-	for deadline := time.Now().Add(nodePatience); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(nodeTimeout); time.Now().Before(deadline); {
 		nodes, err := client.Nodes(ctx)
 		if err != nil {
 			return err
@@ -68,7 +68,7 @@ func runHealthJob(ctx context.Context, client *coordinator.Client, node string, 
 	}
 	run, err := client.Submit(ctx, protocol.Submission{
 		RunSettings: protocol.RunSettings{
-			Name: "health-" + node, Health: true, Deadline: time.Now().Add(healthPatience),
+			Name: "health-" + node, Health: true, Deadline: time.Now().Add(healthTimeout),
 			Platforms: []protocol.Platform{platform}, Targets: []protocol.Target{protocol.TargetNative},
 			Options: protocol.Options{Node: node, Force: true, NoLLM: true, NoTests: true, NoRepair: true},
 		},

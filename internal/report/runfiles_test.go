@@ -1,4 +1,4 @@
-package main
+package report_test
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 	"github.com/portyard/portyard/coordinator"
 	"github.com/portyard/portyard/internal/fleettest"
 	"github.com/portyard/portyard/internal/home"
+	"github.com/portyard/portyard/internal/report"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -22,11 +23,11 @@ func BenchmarkFilesOf700CachedJobs(b *testing.B) {
 	run := f.Submit(protocol.RunSettings{}, f.Packages(names...)...)
 	f.Finish(run)
 	for b.Loop() {
-		files, err := newRunFilesIn(b.Context(), home.Home{Root: b.TempDir()}, f.Client, run)
+		files, err := report.NewRunFiles(b.Context(), home.Home{Root: b.TempDir()}, f.Client, run)
 		f.Must(err)
-		summary, err := files.finish(b.Context(), false)
+		summary, err := files.Finish(b.Context(), false)
 		f.Must(err)
-		f.Must(files.problems())
+		f.Must(files.Problems())
 		if summary.Tally.Cached != len(names) {
 			b.Fatalf("the tally is %+v", summary.Tally)
 		}
