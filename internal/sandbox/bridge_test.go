@@ -15,7 +15,7 @@ import (
 	"github.com/portyard/portyard/internal/testbed"
 )
 
-func TestABoxKeepsItsNetworkWhenTheBridgeGainsAPort(t *testing.T) {
+func TestABoxKeepsItsNetworkWhenTheBridgeLosesAPort(t *testing.T) {
 	testbed.NeedContainers(t)
 	if os.Geteuid() != 0 {
 		t.Skip("only root's containers are on a bridge")
@@ -37,7 +37,6 @@ func TestABoxKeepsItsNetworkWhenTheBridgeGainsAPort(t *testing.T) {
 	server.Start()
 	defer server.Close()
 	fetch := "curl -sS --noproxy '*' --connect-timeout 5 " + server.URL
-	run(t, box, fetch)
 
 	ip := func(args ...string) {
 		if output, err := exec.Command("ip", args...).CombinedOutput(); err != nil {
@@ -47,8 +46,9 @@ func TestABoxKeepsItsNetworkWhenTheBridgeGainsAPort(t *testing.T) {
 	// Another container's port has a random address. This one is the lowest that it could have.
 	port := fmt.Sprint("pyt", os.Getpid())
 	ip("link", "add", port, "address", "02:00:00:00:00:01", "master", bridge, "type", "veth")
-	defer ip("link", "delete", port)
-	if got := run(t, box, fetch); got != "reached" {
-		t.Errorf("the box got %q from the host, want %q", got, "reached")
+	before, _ := try(t, box, sandbox.Command{Script: fetch})
+	ip("link", "delete", port)
+	if after, _ := try(t, box, sandbox.Command{Script: fetch}); before != "reached" || after != "reached" {
+		t.Errorf("the box got %q from the host with the port and %q without it, want %q", before, after, "reached")
 	}
 }
