@@ -2,10 +2,10 @@ package machine
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/internal/isa"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -13,47 +13,19 @@ import (
 // order that -march wants them.
 var tunable = []string{"v", "zicond", "zfa", "zfhmin", "zba", "zbb", "zbs"}
 
-var (
-	isaString        = regexp.MustCompile(`^rv64([a-z0-9]*?)([zx][a-z0-9]+)?((?:_[a-z0-9]*)*)$`)
-	extensionVersion = regexp.MustCompile(`\d+p\d+`)
-)
-
-// parseISA returns the extensions in a string such as rv64imafdc_zicsr_zba.
-func parseISA(isa string) []string {
-	match := isaString.FindStringSubmatch(extensionVersion.ReplaceAllString(strings.ToLower(isa), ""))
-	if match == nil {
-		return nil
-	}
-	var extensions []string
-	for _, letter := range strings.ReplaceAll(match[1], "g", "imafd") {
-		// Old kernels list the privilege modes s and u among the letters.
-		if strings.ContainsRune("imafdqcbvh", letter) {
-			extensions = append(extensions, string(letter))
-		}
-	}
-	extensions = append(extensions, strings.FieldsFunc(match[2]+match[3], func(r rune) bool { return r == '_' })...)
-	if slices.Contains(extensions, "b") {
-		extensions = append(extensions, "zba", "zbb", "zbs")
-	}
-	if slices.Contains(extensions, "zfh") {
-		extensions = append(extensions, "zfhmin")
-	}
-	return with(nil, extensions...)
-}
-
 // parseCPUInfo returns the extensions that all CPUs share, and the first one's identity.
 func parseCPUInfo(lines []string) ([]string, protocol.CoreIdentity) {
 	var shared []string
 	seen := false
 	for _, line := range lines {
-		isa := parseISA(field([]string{line}, "isa"))
-		if isa == nil {
+		extensions, err := isa.Parse(field([]string{line}, "isa"))
+		if err != nil {
 			continue
 		}
 		if !seen {
-			shared, seen = isa, true
+			shared, seen = extensions, true
 		}
-		shared = slices.DeleteFunc(shared, func(name string) bool { return !slices.Contains(isa, name) })
+		shared = slices.DeleteFunc(shared, func(name string) bool { return !slices.Contains(extensions, name) })
 	}
 	return shared, protocol.CoreIdentity{
 		MVendorID: field(lines, "mvendorid"), MArchID: field(lines, "marchid"), MImpID: field(lines, "mimpid"),

@@ -82,21 +82,6 @@ func TestEmulation(t *testing.T) {
 	}
 }
 
-func TestParseISA(t *testing.T) {
-	for isa, want := range map[string]string{
-		"rv64imafdcsu":            "a c d f i m",
-		"RV64GC_Zba_Zfh":          "a c d f i m zba zfh zfhmin",
-		"rv64i2p1_m2p0_zve32x1p0": "i m zve32x",
-		"rv64imaczicsr_zifencei":  "a c i m zicsr zifencei",
-		"rv64imb":                 "b i m zba zbb zbs",
-		"rv32imac":                "",
-	} {
-		if got := strings.Join(parseISA(isa), " "); got != want {
-			t.Errorf("parseISA(%q) = %q, want %q", isa, got, want)
-		}
-	}
-}
-
 func TestUnlikeCoresShareOnlyCommonExtensions(t *testing.T) {
 	got, _ := parseCPUInfo([]string{"isa : rv64imac_zba_zbb", "hart isa : rv64i", "isa : rv64imac_zbb"})
 	if want := []string{"a", "c", "i", "m", "zbb"}; !slices.Equal(got, want) {

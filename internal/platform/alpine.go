@@ -10,7 +10,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
-	"github.com/portyard/portyard/protocol"
+	"github.com/portyard/portyard/internal/stanza"
 )
 
 const alpineImage = "alpine:3.22"
@@ -37,13 +37,8 @@ var alpine = &Profile{
 	// Alpine's index names programs, libraries and pkg-config files, but no headers.
 	BorrowsFiles: Debian,
 
-	install: "apk add --no-cache",
-	toolchains: map[protocol.Toolchain]toolchain{
-		"":                      {packages: alpinePackages},
-		protocol.ToolchainGo:    {[]string{"go"}, regexp.MustCompile(`^(go|gcc-go|golang(-1\.\d+)?(-go|-any)?)$`), "alpine/packages"},
-		protocol.ToolchainRust:  {[]string{"rust", "cargo"}, regexp.MustCompile(`^(rust|rustc|rustup|cargo)$`), "alpine/packages"},
-		protocol.ToolchainClang: {[]string{"clang", "lld", "llvm"}, regexp.MustCompile(`^(clang|lld)\d*$`), "alpine/packages"},
-	},
+	install:  "apk add --no-cache",
+	packages: alpinePackages,
 	tools: map[string]*regexp.Regexp{
 		"gcc":      regexp.MustCompile(`^gcc$`),
 		"binutils": regexp.MustCompile(`^binutils$`),
@@ -52,9 +47,6 @@ var alpine = &Profile{
 		"cmake":    regexp.MustCompile(`^cmake$`),
 		"meson":    regexp.MustCompile(`^meson$`),
 		"autoconf": regexp.MustCompile(`^autoconf$`),
-		"go":       regexp.MustCompile(`^go$`),
-		"rust":     regexp.MustCompile(`^rust$`),
-		"clang":    regexp.MustCompile(`^clang\d+$`),
 	},
 	translate: toAlpine,
 	base:      alpineBase,
@@ -96,24 +88,15 @@ func readAlpinePackages(name string, content io.Reader, found func(Package)) err
 			break
 		}
 	}
-	var pkg Package
-	return readStanzas(archive, func(key, value []byte) {
-		switch string(key) {
-		case "P":
-			pkg.Name = string(value)
-		case "V":
-			pkg.Version = string(value)
-		case "p":
-			for provided := range strings.FieldsSeq(string(value)) {
-				name, _, _ := strings.Cut(provided, "=")
-				pkg.Provides = append(pkg.Provides, name)
-			}
+	return stanza.Read(archive, func(s stanza.Stanza) {
+		pkg := Package{Name: s.Field("P"), Version: s.Field("V")}
+		for provided := range strings.FieldsSeq(s.Field("p")) {
+			name, _, _ := strings.Cut(provided, "=")
+			pkg.Provides = append(pkg.Provides, name)
 		}
-	}, func() {
 		if pkg.Name != "" && pkg.Version != "" {
 			found(pkg)
 		}
-		pkg = Package{}
 	})
 }
 

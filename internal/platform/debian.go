@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"pault.ag/go/debian/version"
-
-	"github.com/portyard/portyard/protocol"
 )
 
 const debianSuite = "trixie"
@@ -35,17 +33,11 @@ var debian = &Profile{
 	},
 	ReadPackages: readDebianPackages,
 	ReadFiles:    readDebianContents,
-	IsList:       regexp.MustCompile(`_(Packages|InRelease|Release|Release\.gpg)$`),
 	NarrowLists:  narrowDebianLists,
 	Newer:        newerDebianVersion,
 
-	install: "apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends",
-	toolchains: map[protocol.Toolchain]toolchain{
-		"":                      {packages: debianPackages},
-		protocol.ToolchainGo:    {[]string{"golang-go"}, regexp.MustCompile(`^(go|gccgo.*|golang(-1\.\d+)?(-go|-src|-any)?)$`), "debian/go"},
-		protocol.ToolchainRust:  {[]string{"rustc-web", "cargo-web"}, regexp.MustCompile(`^(rust|rustup|(rustc|cargo)(-web)?)$`), "debian/rust"},
-		protocol.ToolchainClang: {[]string{"clang", "lld", "llvm"}, regexp.MustCompile(`^(clang|lld)(-\d+)?$`), "debian/clang"},
-	},
+	install:  "apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends",
+	packages: debianPackages,
 	tools: map[string]*regexp.Regexp{
 		"gcc":      regexp.MustCompile(`^gcc-\d+$`),
 		"binutils": regexp.MustCompile(`^binutils$`),
@@ -54,9 +46,6 @@ var debian = &Profile{
 		"cmake":    regexp.MustCompile(`^cmake$`),
 		"meson":    regexp.MustCompile(`^meson$`),
 		"autoconf": regexp.MustCompile(`^autoconf$`),
-		"go":       regexp.MustCompile(`^golang-1\.\d+-go$`),
-		"rust":     regexp.MustCompile(`^rustc(-web)?$`),
-		"clang":    regexp.MustCompile(`^clang-\d+$`),
 	},
 	translate: toDebian,
 	base:      debianBase,

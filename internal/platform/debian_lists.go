@@ -7,59 +7,22 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
+
+	"github.com/portyard/portyard/internal/stanza"
 )
-
-// longestLine is well above the longest Provides line in Debian's archive.
-const longestLine = 4 << 20
-
-func lineScanner(content io.Reader) *bufio.Scanner {
-	scanner := bufio.NewScanner(content)
-	scanner.Buffer(make([]byte, 256<<10), longestLine)
-	return scanner
-}
-
-// readStanzas calls field for each "key:value" line, and end after each paragraph.
-func readStanzas(content io.Reader, field func(key, value []byte), end func()) error {
-	scanner := lineScanner(content)
-	for scanner.Scan() {
-		if line := scanner.Bytes(); len(line) == 0 {
-			end()
-		} else if key, value, ok := bytes.Cut(line, []byte(":")); ok {
-			field(key, bytes.TrimSpace(value))
-		}
-	}
-	end()
-	return scanner.Err()
-}
 
 func readDebianPackages(name string, content io.Reader, found func(Package)) error {
 	if !strings.HasSuffix(name, "_Packages") {
 		return nil
 	}
-	var pkg Package
-	var architecture string
-	return readStanzas(content, func(key, value []byte) {
-		switch string(key) {
-		case "Package":
-			pkg.Name = string(value)
-		case "Version":
-			pkg.Version = string(value)
-		case "Architecture":
-			architecture = string(value)
-		case "SHA256":
-			pkg.SHA256 = string(value)
-		case "Provides":
-			for provided := range strings.SplitSeq(string(value), ",") {
-				name, _, _ := strings.Cut(strings.TrimSpace(provided), " ")
-				pkg.Provides = append(pkg.Provides, name)
-			}
-		}
-	}, func() {
+	return stanza.Read(content, func(s stanza.Stanza) {
+		pkg := Package{Name: s.Field("Package"), Version: s.Field("Version"), SHA256: s.Field("SHA256")}
+		architecture := s.Field("Architecture")
 		if pkg.Name != "" && pkg.Version != "" && (architecture == "riscv64" || architecture == "all") {
+			pkg.Provides = append(pkg.Provides, s.Packages("Provides")...)
 			pkg.File = pkg.Name + "_" + strings.ReplaceAll(pkg.Version, ":", "%3a") + "_" + architecture + ".deb"
 			found(pkg)
 		}
-		pkg, architecture = Package{}, ""
 	})
 }
 
@@ -72,7 +35,8 @@ func readDebianContents(name string, content io.Reader, found func(path, pkg []b
 	if err != nil {
 		return err
 	}
-	scanner := lineScanner(text)
+	scanner := bufio.NewScanner(text)
+	scanner.Buffer(make([]byte, 256<<10), 4<<20)
 	path := []byte("/")
 	for scanner.Scan() {
 		line := scanner.Bytes()

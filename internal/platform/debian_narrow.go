@@ -1,74 +1,66 @@
 package platform
 
 import (
-	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"regexp"
+	"slices"
 	"strings"
+
+	"github.com/portyard/portyard/internal/stanza"
 )
 
-// stanza is one package's paragraph in a list.
-type stanza struct {
-	list string
-	text []byte
-}
-
-// field returns the value of a one-line field.
-func (s stanza) field(name string) string {
-	_, rest, _ := bytes.Cut(s.text, []byte("\n"+name+":"))
-	value, _, _ := bytes.Cut(rest, []byte("\n"))
-	return string(bytes.TrimSpace(value))
-}
-
-// related returns the package names of a field such as Depends, alternatives included.
-func (s stanza) related(field string) []string {
-	var names []string
-	for relation := range strings.FieldsFuncSeq(s.field(field), func(r rune) bool { return r == ',' || r == '|' }) {
-		name := strings.TrimSpace(relation)
-		if end := strings.IndexAny(name, " (:"); end >= 0 {
-			name = name[:end]
-		}
-		names = append(names, name)
-	}
-	return names
-}
+var debianListName = regexp.MustCompile(`_(Packages|InRelease|Release|Release\.gpg)$`)
 
 // narrowDebianLists keeps the packages that installing wanted could draw in. An installed package of
 // the listed version draws in nothing more.
-func narrowDebianLists(lists map[string][]byte, wanted []string, installed map[string]string) map[string][]byte {
+func narrowDebianLists(lists fs.FS, wanted []string, installed map[string]string) (map[string][]byte, error) {
+	type entry struct {
+		stanza.Stanza
+		list string
+		kept bool
+	}
+	files, err := fs.ReadDir(lists, ".")
+	if err != nil {
+		return nil, err
+	}
 	narrow := map[string][]byte{}
-	answering := map[string][]*stanza{}
-	for list, content := range lists {
-		if !strings.HasSuffix(list, "_Packages") {
-			narrow[list] = content
+	providers := map[string][]*entry{}
+	for _, file := range files {
+		list := file.Name()
+		if !debianListName.MatchString(list) {
 			continue
 		}
-		narrow[list] = nil
-		for text := range bytes.SplitSeq(content, []byte("\n\n")) {
-			s := &stanza{list, bytes.Trim(text, "\n")}
-			for _, name := range append(s.related("Provides"), s.name()) {
-				answering[name] = append(answering[name], s)
-			}
+		content, err := lists.Open(list)
+		if err != nil {
+			return nil, err
+		}
+		if narrow[list] = nil; strings.HasSuffix(list, "_Packages") {
+			err = stanza.Read(content, func(s stanza.Stanza) {
+				e := &entry{Stanza: s, list: list}
+				for _, name := range append(s.Packages("Provides"), s.Field("Package")) {
+					providers[name] = append(providers[name], e)
+				}
+			})
+		} else {
+			narrow[list], err = io.ReadAll(content)
+		}
+		if err = errors.Join(err, content.Close()); err != nil {
+			return nil, err
 		}
 	}
-	kept := map[*stanza]bool{}
-	for queue := append([]string(nil), wanted...); len(queue) > 0; queue = queue[1:] {
-		for _, s := range answering[queue[0]] {
-			if kept[s] {
+	for queue := slices.Clone(wanted); len(queue) > 0; queue = queue[1:] {
+		for _, e := range providers[queue[0]] {
+			if e.kept {
 				continue
 			}
-			kept[s] = true
-			narrow[s.list] = append(append(narrow[s.list], s.text...), "\n\n"...)
-			if installed[s.name()] != s.field("Version") {
-				queue = append(append(queue, s.related("Pre-Depends")...), s.related("Depends")...)
+			e.kept = true
+			narrow[e.list] = append(narrow[e.list], e.Stanza[1:]+"\n\n"...)
+			if installed[e.Field("Package")] != e.Field("Version") {
+				queue = append(append(queue, e.Packages("Pre-Depends")...), e.Packages("Depends")...)
 			}
 		}
 	}
-	return narrow
-}
-
-func (s stanza) name() string {
-	if rest, first := bytes.CutPrefix(s.text, []byte("Package:")); first {
-		name, _, _ := bytes.Cut(rest, []byte("\n"))
-		return string(bytes.TrimSpace(name))
-	}
-	return s.field("Package")
+	return narrow, nil
 }

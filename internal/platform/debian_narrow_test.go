@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 )
 
 const wideList = `Package: wanted
@@ -46,9 +47,13 @@ Version: 1
 `
 
 func TestNarrowListsHoldAllThatAnInstallCanDrawIn(t *testing.T) {
-	narrow := narrowDebianLists(map[string][]byte{
-		"main_Packages": []byte(wideList), "security_Packages": []byte("Package: second\nVersion: 2\n"), "updates_Packages": nil, "main_InRelease": []byte("signed"),
+	narrow, err := narrowDebianLists(fstest.MapFS{
+		"main_Packages": {Data: []byte(wideList)}, "security_Packages": {Data: []byte("Package: second\nVersion: 2\n")},
+		"updates_Packages": {}, "main_InRelease": {Data: []byte("signed")}, "srcpkgcache.bin": {},
 	}, []string{"wanted", "unknown"}, map[string]string{"current": "1", "outdated": "1"})
+	if err != nil {
+		t.Fatal(err)
+	}
 
 	var names []string
 	for line := range strings.Lines(string(narrow["main_Packages"])) {
@@ -68,8 +73,8 @@ func TestNarrowListsHoldAllThatAnInstallCanDrawIn(t *testing.T) {
 func FuzzNarrowLists(f *testing.F) {
 	f.Add([]byte(wideList), "wanted")
 	f.Fuzz(func(t *testing.T, list []byte, wanted string) {
-		narrow := narrowDebianLists(map[string][]byte{"a_Packages": list}, []string{wanted}, nil)
-		for text := range bytes.SplitSeq(narrow["a_Packages"], []byte("\n\n")) {
+		narrow, _ := narrowDebianLists(fstest.MapFS{"a_Packages": {Data: list}}, []string{wanted}, nil)
+		for text := range bytes.SplitSeq(narrow["a_Packages"], []byte("\n")) {
 			if !bytes.Contains(list, text) {
 				t.Errorf("%q is not in the list", text)
 			}

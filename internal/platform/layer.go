@@ -2,9 +2,7 @@ package platform
 
 import (
 	"embed"
-	"fmt"
 	"io/fs"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -37,17 +35,17 @@ type Layer struct {
 }
 
 // Layers returns the steps that make the image with the given toolchains.
-func (p *Profile) Layers(sources Sources, toolchains []protocol.Toolchain, accelerate bool) ([]Layer, error) {
+func (p *Profile) Layers(sources Sources, names []protocol.Toolchain, accelerate bool) ([]Layer, error) {
 	accelerate = accelerate && p.Accelerates
 	layers, err := p.base(sources, accelerate)
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(toolchains))) {
-		toolchain := p.toolchains[name]
-		if toolchain.folder == "" {
-			return nil, fmt.Errorf("unknown toolchain %q: use one of %v", name, slices.Sorted(maps.Keys(p.toolchains))[1:])
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		if err := CheckToolchain(name); err != nil {
+			return nil, err
 		}
+		toolchain := toolchains[name][p.Name]
 		layer := scripted(string(name), toolchain.folder, accelerateSetting(accelerate), packagesSetting(toolchain.packages))
 		layer.Files["toolchain.sh"] = []byte(script(path.Join(string(p.Name), "toolchain.sh")))
 		layer.Optional = true

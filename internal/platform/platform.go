@@ -1,10 +1,11 @@
-// Package platform describes the distributions that ports build on. No other package names one.
-// A distribution is one Profile and one folder of image scripts.
+// Package platform describes the distributions that ports build on, and their toolchains. A distribution
+// is a Profile, a folder of image scripts, a row in each toolchain's file and its package names in names.go.
 package platform
 
 import (
 	"fmt"
 	"io"
+	"io/fs"
 	"regexp"
 	"slices"
 	"strings"
@@ -37,17 +38,17 @@ type Profile struct {
 	// Both ignore files that are not theirs.
 	ReadPackages func(name string, content io.Reader, found func(Package)) error
 	ReadFiles    func(name string, content io.Reader, found func(path, pkg []byte)) error
-	// NarrowLists, if set, cuts the catalog's files that IsList matches down to what installing wanted can need.
-	NarrowLists func(lists map[string][]byte, wanted []string, installed map[string]string) map[string][]byte
-	IsList      *regexp.Regexp
+	// NarrowLists, if set, cuts the files of Scripts.Catalog down to what installing wanted can need.
+	NarrowLists func(lists fs.FS, wanted []string, installed map[string]string) (map[string][]byte, error)
 	// Newer reports whether version a supersedes b.
 	Newer func(a, b string) bool
 	// BorrowsFiles names a platform whose file index fills the gaps in this one's.
 	BorrowsFiles protocol.Platform
 
-	install    string
-	toolchains map[protocol.Toolchain]toolchain
-	// tools maps a tool to the packages that give its version.
+	install string
+	// packages are those of the base image.
+	packages []string
+	// tools maps a tool of the base image to the packages that give its version.
 	tools     map[string]*regexp.Regexp
 	translate func(name string) string
 	base      func(Sources, bool) ([]Layer, error)
@@ -75,13 +76,6 @@ type Package struct {
 	// File is the name of its download, and SHA256 that file's digest, where the list gives them.
 	File   string
 	SHA256 string
-}
-
-type toolchain struct {
-	// packages give the toolchain on a plain machine, and members matches all that belong to it.
-	packages []string
-	members  *regexp.Regexp
-	folder   string
 }
 
 var profiles = []*Profile{debian, alpine}
@@ -130,41 +124,7 @@ func (p *Profile) InstallCommand(packages []string) string {
 }
 
 // BasePackages returns what every image of the platform holds, and so what a recipe may assume.
-func (p *Profile) BasePackages() []string { return slices.Clone(p.toolchains[""].packages) }
-
-// ToolchainPackages returns the packages that give the toolchains on a plain machine.
-func (p *Profile) ToolchainPackages(toolchains []protocol.Toolchain) []string {
-	var packages []string
-	for _, name := range toolchains {
-		if name != "" {
-			packages = append(packages, p.toolchains[name].packages...)
-		}
-	}
-	return packages
-}
-
-// Provided returns the toolchain that stands in for a package, such as Go for golang-go.
-func (p *Profile) Provided(pkg string) (protocol.Toolchain, bool) {
-	for name, toolchain := range p.toolchains {
-		if toolchain.members != nil && toolchain.members.MatchString(pkg) {
-			return name, true
-		}
-	}
-	return "", false
-}
-
-// ToolVersions picks the compilers and build tools out of the installed packages' versions.
-func (p *Profile) ToolVersions(installed map[string]string) map[string]string {
-	tools := map[string]string{}
-	for pkg, version := range installed {
-		for tool, pattern := range p.tools {
-			if pattern.MatchString(pkg) {
-				tools[tool] = max(tools[tool], version)
-			}
-		}
-	}
-	return tools
-}
+func (p *Profile) BasePackages() []string { return slices.Clone(p.packages) }
 
 // Translate returns this platform's name for a package that may be named as another platform does.
 // It returns "" for a package that has no counterpart and is not needed here.

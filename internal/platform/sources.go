@@ -41,7 +41,8 @@ func SourcesFromEnv() (Sources, error) {
 		}
 		match := aptLine.FindStringSubmatch(line)
 		if match == nil {
-			return sources, fmt.Errorf("entry %d of PORTYARD_APT_SOURCES is not of the form \"deb [options] URL SUITE COMPONENT\"", len(sources.AptSources)+1)
+			return sources, fmt.Errorf(`entry %d of PORTYARD_APT_SOURCES is not of the form "deb [options] URL SUITE COMPONENT"`,
+				len(sources.AptSources)+1)
 		}
 		if err := checkRepository("PORTYARD_APT_SOURCES", match[1]); err != nil {
 			return sources, err

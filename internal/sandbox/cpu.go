@@ -3,10 +3,12 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/internal/isa"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -14,40 +16,19 @@ import (
 // Hints are left alone: they are legal everywhere.
 var onByDefault = strings.Fields("zba zbb zbc zbs zfa zawrs zicbom zicboz")
 
-var profileExtensions = map[string]string{
-	"rva20u64": "",
-	"rva22u64": "zba zbb zbs zfhmin zicbom zicboz",
-	"rva23u64": "zba zbb zbs zfhmin zicbom zicboz v zicond zfa zca zcb zvbb zvfhmin zawrs zimop zcmop",
-}
+var unknownProperty = regexp.MustCompile(`Property '[^']*\.(\w+)' not found`)
 
-var (
-	isaName         = regexp.MustCompile(`^(rv64[a-z]+|rva2[023]u64)(_[a-z][a-z0-9]*)*$`)
-	unknownProperty = regexp.MustCompile(`Property '[^']*\.(\w+)' not found`)
-)
-
-// cpuProperties returns the settings that make QEMU's rv64 model match isa, such as rv64gcv_zba.
-func cpuProperties(isa string) ([]string, error) {
-	isa = strings.ToLower(cmp.Or(isa, "rv64gc"))
-	if !isaName.MatchString(isa) {
-		return nil, protocol.Errorf(protocol.CauseSandbox, "%q is not an ISA: write it as rv64gc, rv64gcv_zba_zbb or rva22u64", isa)
+// cpuProperties returns the settings that make QEMU's rv64 model match an ISA, such as rv64gcv_zba.
+func cpuProperties(name string) ([]string, error) {
+	wanted, err := isa.Parse(cmp.Or(name, isa.Default))
+	if err != nil {
+		return nil, classify(err)
 	}
-	parts := strings.Split(isa, "_")
-	wanted := slices.Concat(parts[1:], strings.Fields(profileExtensions[parts[0]]))
-	if letters, ok := strings.CutPrefix(parts[0], "rv64"); ok {
-		if strings.Contains(letters, "v") {
-			wanted = append(wanted, "v")
-		}
-		if strings.Contains(letters, "b") {
-			wanted = append(wanted, "zba", "zbb", "zbs")
-		}
-	}
+	// The model has the other single-letter extensions already.
+	wanted = slices.DeleteFunc(wanted, func(extension string) bool { return len(extension) == 1 && extension != "v" })
 	var properties []string
 	for _, extension := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(onByDefault, wanted)))) {
-		if slices.Contains(wanted, extension) {
-			properties = append(properties, extension+"=true")
-		} else {
-			properties = append(properties, extension+"=false")
-		}
+		properties = append(properties, fmt.Sprintf("%s=%t", extension, slices.Contains(wanted, extension)))
 	}
 	if slices.Contains(wanted, "v") {
 		// Without it, older releases print a notice at every start.

@@ -5,24 +5,14 @@ import (
 	"errors"
 	"os"
 	"path"
-	"path/filepath"
 )
 
 // narrowLists writes, in the box's scratch folder, the part of the package lists that an install can
 // need, and returns where the box sees it. Reading whole lists takes longer than most installs.
 func (c *container) narrowLists(list *catalog, packages []string, installed map[string]string) (string, error) {
-	profile := c.image.profile
-	entries, err := os.ReadDir(list.dir)
+	lists, err := c.image.profile.NarrowLists(os.DirFS(list.dir), packages, installed)
 	if err != nil {
 		return "", err
-	}
-	lists := map[string][]byte{}
-	for _, entry := range entries {
-		if profile.IsList.MatchString(entry.Name()) {
-			if lists[entry.Name()], err = os.ReadFile(filepath.Join(list.dir, entry.Name())); err != nil {
-				return "", err
-			}
-		}
 	}
 	scratch, err := os.OpenRoot(c.scratch)
 	if err != nil {
@@ -33,7 +23,7 @@ func (c *container) narrowLists(list *catalog, packages []string, installed map[
 	if err := scratch.Mkdir(dir, 0o755); err != nil {
 		return "", err
 	}
-	for name, content := range profile.NarrowLists(lists, packages, installed) {
+	for name, content := range lists {
 		// The box may have put a pipe or a link there.
 		file, err := scratch.OpenFile(path.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 		if err != nil {

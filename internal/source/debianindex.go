@@ -1,7 +1,6 @@
 package source
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -11,16 +10,15 @@ import (
 	"net/http"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/ProtonMail/go-crypto/openpgp"
 	"github.com/ProtonMail/go-crypto/openpgp/clearsign"
-	"pault.ag/go/debian/control"
 	"pault.ag/go/debian/version"
 
 	"github.com/portyard/portyard/internal/archive"
+	"github.com/portyard/portyard/internal/stanza"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -97,11 +95,10 @@ func (c *client) debianIndex(ctx context.Context, suite, component string) (sour
 
 // refreshIndex follows the chain of trust from the keyring through InRelease to Sources.
 func (c *client) refreshIndex(ctx context.Context, suite, component string, old sourceIndex) (sourceIndex, error) {
-	release, err := c.debianRelease(ctx, suite)
+	sums, err := c.debianRelease(ctx, suite)
 	if err != nil {
 		return old, err
 	}
-	sums := checksums(release["SHA256"])
 	for _, name := range []string{"Sources.xz", "Sources.gz"} {
 		sum := sums[component+"/source/"+name]
 		if sum == "" {
@@ -131,7 +128,7 @@ func (c *client) refreshIndex(ctx context.Context, suite, component string, old 
 	return old, badSource("the sources of Debian %s/%s were %w on the mirror", suite, component, errNotFound)
 }
 
-// debianRelease returns the fields of a suite's InRelease file, once its signature holds.
+// debianRelease returns the hashes that a suite's InRelease file lists, once its signature holds.
 func (c *client) debianRelease(ctx context.Context, suite string) (map[string]string, error) {
 	keyringPath := cmp.Or(c.cfg.DebianKeyring, defaultKeyring)
 	keyring, err := readKeyring(keyringPath)
@@ -159,18 +156,14 @@ func (c *client) debianRelease(ctx context.Context, suite string) (map[string]st
 	if _, err := block.VerifySignature(keyring, nil); err != nil {
 		return nil, protocol.Errorf(protocol.CauseNetwork, "the signature on Debian %s does not verify with %s; update debian-archive-keyring: %w", suite, keyringPath, err)
 	}
-	paragraphs, err := control.NewParagraphReader(bytes.NewReader(block.Plaintext), nil)
-	if err != nil {
-		return nil, err
-	}
-	release, err := paragraphs.Next()
-	if err != nil {
+	var release stanza.Stanza
+	if err := stanza.Read(bytes.NewReader(block.Plaintext), func(s stanza.Stanza) { release = cmp.Or(release, s) }); err != nil {
 		return nil, fmt.Errorf("read the index of Debian %s: %w", suite, err)
 	}
-	if release.Values["Suite"] != suite && release.Values["Codename"] != suite {
-		return nil, protocol.Errorf(protocol.CauseNetwork, "asked for Debian %s, the mirror sent the index of %q", suite, release.Values["Codename"])
+	if codename := release.Field("Codename"); release.Field("Suite") != suite && codename != suite {
+		return nil, protocol.Errorf(protocol.CauseNetwork, "asked for Debian %s, the mirror sent the index of %q", suite, codename)
 	}
-	return release.Values, nil
+	return checksums(release.Lines("SHA256")), nil
 }
 
 func readKeyring(path string) (openpgp.EntityList, error) {
@@ -184,10 +177,10 @@ func readKeyring(path string) (openpgp.EntityList, error) {
 	return openpgp.ReadKeyRing(bytes.NewReader(data))
 }
 
-// checksums maps file names to hashes, from a field of "HASH SIZE NAME" lines.
-func checksums(field string) map[string]string {
+// checksums maps file names to hashes, from "HASH SIZE NAME" lines.
+func checksums(lines []string) map[string]string {
 	sums := map[string]string{}
-	for line := range strings.Lines(field) {
+	for _, line := range lines {
 		if parts := strings.Fields(line); len(parts) == 3 && sha256Pattern.MatchString(parts[0]) {
 			sums[parts[2]] = parts[0]
 		}
@@ -203,51 +196,22 @@ func readSources(compressed io.Reader) (map[string]debianFile, error) {
 		return nil, err
 	}
 	defer text.Close()
-	wanted, err := keepFields(text, "Package", "Version", "Checksums-Sha256")
-	if err != nil {
-		return nil, fmt.Errorf("read Debian's index of sources: %w", err)
-	}
-	paragraphs, err := control.NewParagraphReader(wanted, nil)
-	if err != nil {
-		return nil, err
-	}
 	tarballs, versions := map[string]debianFile{}, map[string]version.Version{}
-	for {
-		paragraph, err := paragraphs.Next()
-		if errors.Is(err, io.EOF) {
-			return tarballs, nil
-		} else if err != nil {
-			return nil, fmt.Errorf("read Debian's index of sources: %w", err)
-		}
-		name := paragraph.Values["Package"]
-		current, err := version.Parse(paragraph.Values["Version"])
+	err = stanza.Read(text, func(s stanza.Stanza) {
+		name := s.Field("Package")
+		current, err := version.Parse(s.Field("Version"))
 		if best, seen := versions[name]; err != nil || seen && version.Compare(current, best) <= 0 {
-			continue
+			return
 		}
-		files := checksums(paragraph.Values["Checksums-Sha256"])
+		files := checksums(s.Lines("Checksums-Sha256"))
 		for file, sum := range files {
 			if upstreamTarball.MatchString(file) || len(files) <= 2 && !strings.Contains(file, ".debian.tar.") && nativeTarball.MatchString(file) {
 				tarballs[name], versions[name] = debianFile{Name: file, SHA256: sum}, current
 			}
 		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read Debian's index of sources: %w", err)
 	}
-}
-
-// keepFields drops the other fields of a control file, which are most of it and slow to parse.
-func keepFields(text io.Reader, names ...string) (io.Reader, error) {
-	var kept bytes.Buffer
-	lines := bufio.NewScanner(text)
-	lines.Buffer(make([]byte, 256<<10), maxReleaseBytes)
-	for keep := false; lines.Scan(); {
-		line := lines.Bytes()
-		if len(line) == 0 || line[0] != ' ' && line[0] != '\t' {
-			name, _, _ := bytes.Cut(line, []byte(":"))
-			keep = len(line) == 0 || slices.Contains(names, string(name))
-		}
-		if keep {
-			kept.Write(line)
-			kept.WriteByte('\n')
-		}
-	}
-	return &kept, lines.Err()
+	return tarballs, nil
 }

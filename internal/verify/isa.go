@@ -8,40 +8,33 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/portyard/portyard/internal/isa"
 )
 
 // DefaultISA is what the oldest boards run.
-const DefaultISA = "rv64gc"
+const DefaultISA = isa.Default
 
 var (
 	archAttribute = regexp.MustCompile(`rv64[ie][0-9a-z_]+`)
 	// optional matches extensions beyond rv64gc that compilers emit by themselves.
-	optional = regexp.MustCompile(`^(v|zb[abcs]|zbkb|zicond|zfa|zfh|zfhmin|zcb|zvbb|zve\d+[xfd]|xthead[a-z]+)(?:\d+p\d+)?$`)
+	optional = regexp.MustCompile(`^(v|zb[abcs]|zbkb|zicond|zfa|zfh|zfhmin|zcb|zvbb|zve\d+[xfd]|xthead[a-z]+)$`)
 )
-
-var profiles = map[string][]string{
-	"rva20u64": nil,
-	"rva22u64": {"zba", "zbb", "zbs", "zfhmin"},
-	"rva23u64": {"zba", "zbb", "zbs", "zfhmin", "v", "zicond", "zfa", "zcb", "zvbb"},
-}
 
 // extensionsOf returns the optional extensions that the file was compiled for.
 func extensionsOf(file *elf.File, content io.ReaderAt) []string {
 	var extensions []string
 	if section := file.Section(".riscv.attributes"); section != nil {
 		attributes, _ := io.ReadAll(io.LimitReader(section.Open(), 4096))
-		for part := range strings.SplitSeq(string(archAttribute.Find(attributes)), "_") {
-			if match := optional.FindStringSubmatch(part); match != nil {
-				extensions = append(extensions, match[1])
-			}
-		}
+		extensions, _ = isa.Parse(string(archAttribute.Find(attributes))) // a file need not name its ISA
+		extensions = slices.DeleteFunc(extensions, func(name string) bool { return !optional.MatchString(name) })
 	}
 	if file.Section(".go.buildinfo") == nil {
 		return extensions
 	}
 	if info, err := buildinfo.Read(content); err == nil {
 		for _, setting := range info.Settings {
-			if setting.Key == "GORISCV64" && len(profiles[setting.Value]) > 0 {
+			if profile, _ := isa.Parse(setting.Value); setting.Key == "GORISCV64" && slices.Contains(profile, "b") {
 				extensions = append(extensions, "zba", "zbb", "zbs")
 			}
 		}
@@ -49,18 +42,12 @@ func extensionsOf(file *elf.File, content io.ReaderAt) []string {
 	return extensions
 }
 
-// beyond returns those of extensions that isa, such as rv64gcv_zba or rva22u64, lacks.
-func beyond(isa string, extensions []string) []string {
-	parts := strings.Split(strings.ToLower(isa), "_")
-	has := slices.Concat(parts[1:], profiles[parts[0]])
-	if letters, ok := strings.CutPrefix(parts[0], "rv64"); ok {
-		has = append(has, strings.Split(letters, "")...)
-	}
+// beyond returns those of extensions that baseline, such as rv64gcv_zba or rva22u64, lacks.
+func beyond(baseline string, extensions []string) []string {
+	has, _ := isa.Parse(baseline) // a baseline that cannot be read has no extensions
 	return slices.DeleteFunc(slices.Clone(extensions), func(extension string) bool {
 		return slices.Contains(has, extension) ||
-			strings.HasPrefix(extension, "zve") && (slices.Contains(has, "v") || slices.Contains(extensions, "v")) ||
-			extension == "zfhmin" && slices.Contains(has, "zfh") ||
-			slices.Contains([]string{"zba", "zbb", "zbs"}, extension) && slices.Contains(has, "b")
+			strings.HasPrefix(extension, "zve") && (slices.Contains(has, "v") || slices.Contains(extensions, "v"))
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -15,7 +16,6 @@ var (
 	packageName  = regexp.MustCompile(`^[A-Za-z0-9][\w.+-]*$`)
 	flagPattern  = regexp.MustCompile(`^[\w*?=+,./:@!\[\]-]+$`)
 	phases       = []protocol.Phase{protocol.PhasePrepare, protocol.PhaseConfigure, protocol.PhaseBuild, protocol.PhaseInstall}
-	toolchains   = []protocol.Toolchain{protocol.ToolchainGo, protocol.ToolchainRust, protocol.ToolchainClang}
 )
 
 // Check refuses a recipe whose fields, other than its commands, would not stay text in a script.
@@ -35,8 +35,8 @@ func Check(recipe protocol.Recipe) error {
 		}
 	}
 	for _, toolchain := range recipe.Toolchains {
-		if !slices.Contains(toolchains, toolchain) {
-			return fmt.Errorf("the recipe asks for the toolchain %q: use any of %v", toolchain, toolchains)
+		if err := platform.CheckToolchain(toolchain); err != nil {
+			return fmt.Errorf("the recipe asks for an %w", err)
 		}
 	}
 	for name := range recipe.Env {
