@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -110,8 +109,8 @@ func (f *imageFlags) spec(cmd *cobra.Command) (sandbox.Spec, error) {
 	spec := sandbox.Spec{Platform: profile.Name, Progress: cmd.ErrOrStderr()}
 	for _, name := range f.toolchains {
 		toolchain := protocol.Toolchain(strings.ToLower(strings.TrimSpace(name)))
-		if !slices.Contains([]protocol.Toolchain{protocol.ToolchainClang, protocol.ToolchainGo, protocol.ToolchainRust}, toolchain) {
-			return spec, usage.Errorf("unknown toolchain %q: choose from clang, go and rust", name)
+		if err := platform.CheckToolchain(toolchain); err != nil {
+			return spec, usage.Errorf("%w", err)
 		}
 		spec.Toolchains = append(spec.Toolchains, toolchain)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"math"
 	"regexp"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/portyard/portyard/internal/base/usage"
+	"github.com/portyard/portyard/internal/isa"
 	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/packagelists"
 	"github.com/portyard/portyard/protocol"
@@ -63,10 +65,7 @@ func addRunFlags(cmd *cobra.Command) *runFlags {
 	return &f
 }
 
-var (
-	cpuModelForm = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_.,=+-]{0,511}$`)
-	isaForm      = regexp.MustCompile(`^(rv64[ig][a-z0-9_]*|rva2[0-9]u64)$`)
-)
+var cpuModelForm = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_.,=+-]{0,511}$`)
 
 // settings checks the flags and returns them as a run's settings, without its name and list.
 func (f *runFlags) settings() (protocol.RunSettings, error) {
@@ -93,10 +92,11 @@ func checkOptions(options protocol.Options) error {
 		return usage.Errorf("--no-tests and --require-tests contradict each other: drop one")
 	case options.NoLLM && options.Model != "":
 		return usage.Errorf("--no-llm and --model contradict each other: drop one")
-	case options.ISA != "" && !isaForm.MatchString(options.ISA):
-		return usage.Errorf("--isa %q is not a 64-bit RISC-V ISA: write it as rv64gc or rv64gcv_zba_zbb", options.ISA)
 	case options.EmulateCPU != "" && !cpuModelForm.MatchString(options.EmulateCPU):
 		return usage.Errorf("--emulate-cpu %q is not a QEMU CPU model: write it as rv64,zba=true, in at most 512 characters", options.EmulateCPU)
+	}
+	if _, err := isa.Parse(cmp.Or(options.ISA, isa.Default)); err != nil {
+		return usage.Errorf("--isa %w", err)
 	}
 	return nil
 }

@@ -13,8 +13,6 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-var toolchainNames = []protocol.Toolchain{protocol.ToolchainGo, protocol.ToolchainRust, protocol.ToolchainClang}
-
 type setupFlags struct {
 	platforms, toolchains []string
 	image                 string
@@ -55,8 +53,8 @@ func setupSpecs(platforms, toolchains []string, image string) ([]sandbox.Spec, e
 		}
 		specs = append(specs, sandbox.Spec{Platform: profile.Name, Image: image})
 		for _, toolchain := range toolchains {
-			if !slices.Contains(toolchainNames, protocol.Toolchain(toolchain)) {
-				return nil, usage.Errorf("unknown toolchain %q: use go, rust or clang", toolchain)
+			if err := platform.CheckToolchain(protocol.Toolchain(toolchain)); err != nil {
+				return nil, usage.Errorf("%w", err)
 			}
 			specs = append(specs, sandbox.Spec{Platform: profile.Name, Image: image, Toolchains: []protocol.Toolchain{protocol.Toolchain(toolchain)}})
 		}

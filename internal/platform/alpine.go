@@ -10,7 +10,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
-	"github.com/portyard/portyard/internal/stanza"
+	"github.com/portyard/portyard/internal/base/stanza"
 )
 
 const alpineImage = "alpine:3.22"

@@ -8,7 +8,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
-	"github.com/portyard/portyard/internal/stanza"
+	"github.com/portyard/portyard/internal/base/stanza"
 )
 
 func readDebianPackages(name string, content io.Reader, found func(Package)) error {

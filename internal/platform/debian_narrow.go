@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/portyard/portyard/internal/stanza"
+	"github.com/portyard/portyard/internal/base/stanza"
 )
 
 var debianListName = regexp.MustCompile(`_(Packages|InRelease|Release|Release\.gpg)$`)

@@ -18,7 +18,7 @@ import (
 	"pault.ag/go/debian/version"
 
 	"github.com/portyard/portyard/internal/archive"
-	"github.com/portyard/portyard/internal/stanza"
+	"github.com/portyard/portyard/internal/base/stanza"
 	"github.com/portyard/portyard/protocol"
 )
 
