@@ -3,12 +3,11 @@ package port
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
-	"syscall"
 	"time"
 
+	"github.com/portyard/portyard/internal/base/diskfull"
 	"github.com/portyard/portyard/internal/llm"
 	"github.com/portyard/portyard/internal/repair/agents"
 	"github.com/portyard/portyard/internal/sandbox"
@@ -152,7 +151,7 @@ func (p *port) abort(ctx context.Context, err error) {
 		}
 	}
 	fallback := protocol.CauseInternal
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+	if diskfull.Is(err) {
 		fallback = protocol.CauseDiskFull
 	}
 	failure := p.bench.failure(protocol.CauseOf(err, fallback), err.Error())

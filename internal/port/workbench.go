@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/repair"
+	"github.com/portyard/portyard/internal/repair/diagnose"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/verify"
 	"github.com/portyard/portyard/protocol"
@@ -84,15 +84,11 @@ func (w *workbench) Build(ctx context.Context, plan protocol.Recipe) (repair.Tri
 	return emulated, err
 }
 
-// layerSymptom matches what a host tool prints when it meets a riscv64 plugin, or betrays its host.
-var layerSymptom = regexp.MustCompile(`(?i)x86_64-(?:pc-|unknown-)?linux|aarch64-(?:unknown-)?linux|exec format error|wrong ELF class|` +
-	`cannot open shared object|error loading plugin|can't load '|internal compiler error|segmentation fault|file in wrong format|ImportError: |No module named '_`)
-
 func (w *workbench) mayBeTheLayer(trial repair.Trial) bool {
 	failure := trial.Failure
 	return failure != nil && w.current.environment.Accelerated && trial.Step >= 0 && trial.Step < len(w.current.recipe.Steps) &&
 		!slices.Contains(w.layerCleared, failure.Signature) && failure.Cause != protocol.CauseForeignProgram &&
-		(failure.Cause == protocol.CauseEmulator || layerSymptom.MatchString(failure.Message))
+		(failure.Cause == protocol.CauseEmulator || diagnose.HostTool.MatchString(failure.Message))
 }
 
 func (w *workbench) buildAfresh(ctx context.Context, recipe protocol.Recipe) (repair.Trial, error) {

@@ -1,9 +1,9 @@
-// Package repair edits a failing recipe until it builds: rules first, then an LLM.
 package repair
 
 import (
 	"context"
 
+	"github.com/portyard/portyard/internal/repair/rules"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -15,7 +15,7 @@ type Workbench interface {
 	Source(ctx context.Context, recipe protocol.Recipe) (string, error)
 	// Try runs a script in the sandbox, with the recipe's packages and environment, in Recipe.Dir
 	// of a throwaway copy of the patched source.
-	Try(ctx context.Context, recipe protocol.Recipe, script string) (Scratch, error)
+	Try(ctx context.Context, recipe protocol.Recipe, script string) (rules.Scratch, error)
 }
 
 // Trial is one build of a recipe.
@@ -34,9 +34,4 @@ type Trial struct {
 }
 
 // Scratch is the outcome of Workbench.Try.
-type Scratch struct {
-	Code   int
-	Output string
-	// Dir is the local folder of the copy's source root, valid until the next Try.
-	Dir string
-}
+type Scratch = rules.Scratch

@@ -36,18 +36,18 @@ type Outcome struct {
 	Repairs []protocol.Repair
 	// Attempts counts the Fixer's rebuilds.
 	Attempts int
-	// Learned holds the Fixer's edits to a recipe that passed. Rules need no memory.
+	// Learned holds the Fixer's edits to a recipe that passed.
 	Learned []protocol.Fix
 }
 
 // Fixer repairs what rules cannot.
 type Fixer interface {
-	// Fix proposes edits until the problem is solved, its attempts are spent or it gives up, none of
+	// Fix proposes edits until the problem is solved, its builds are spent or it gives up, none of
 	// which is an error.
 	Fix(ctx context.Context, session Session) error
 }
 
-// Session is a Fixer's hold on the repair loop.
+// Session is the repair loop as a Fixer uses it.
 type Session interface {
 	// Problem is where the port stands. Rules may move it on after any proposal.
 	Problem() Problem

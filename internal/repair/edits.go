@@ -13,7 +13,7 @@ import (
 type edit struct {
 	rules.Proposal
 	origin protocol.Origin
-	// byFixer is set when it costs an attempt, as a model's stored fix does not.
+	// byFixer is set when its build counts against the Fixer's limit. A model's stored fix is free.
 	byFixer bool
 }
 
@@ -52,10 +52,7 @@ func newCase(ctx context.Context, cfg Config, recipe protocol.Recipe) (rules.Cas
 	source, err := cfg.Workbench.Source(ctx, recipe)
 	return rules.Case{
 		Name: cfg.Name, Platform: cfg.Platform, Survey: cfg.Survey, Recipe: recipe, Source: source, Index: cfg.Index,
-		Try: func(ctx context.Context, recipe protocol.Recipe, script string) (rules.Scratch, error) {
-			scratch, err := cfg.Workbench.Try(ctx, recipe, script)
-			return rules.Scratch(scratch), err
-		},
+		Try: cfg.Workbench.Try,
 	}, err
 }
 

@@ -21,7 +21,7 @@ const (
 // networkPauses are the waits before a build that the network failed is run again.
 var networkPauses = []time.Duration{2 * time.Second, 10 * time.Second}
 
-// loop searches for a recipe that passes, depth first.
+// loop is one search for a recipe that passes.
 type loop struct {
 	cfg Config
 	// best is the furthest state, and latest the one whose tree the Workbench holds.
@@ -29,11 +29,11 @@ type loop struct {
 	// repairs holds every edit tried. The first inherited of them were judged before this search.
 	repairs   []protocol.Repair
 	inherited int
-	// opened indexes the repairs that the search went on from.
-	opened     []int
-	built      map[string]bool
-	ruleBuilds int
-	attempts   int
+	// explored indexes the repairs that the search went on from.
+	explored    []int
+	built       map[string]bool
+	ruleBuilds  int
+	fixerBuilds int
 	// halted is a failure that is not the package's, which ends the search.
 	halted *protocol.Failure
 }
@@ -41,7 +41,7 @@ type loop struct {
 // Run repairs the checkpoint's recipe, whose build was trial. The Outcome holds even with an error.
 func Run(ctx context.Context, cfg Config, from protocol.Checkpoint, trial Trial) (Outcome, error) {
 	l := &loop{
-		cfg: cfg, repairs: slices.Clone(from.Repairs), inherited: len(from.Repairs), attempts: from.Attempts,
+		cfg: cfg, repairs: slices.Clone(from.Repairs), inherited: len(from.Repairs), fixerBuilds: from.Attempts,
 		built: map[string]bool{digest(from.Recipe): true},
 	}
 	for _, repair := range from.Repairs {
@@ -49,7 +49,7 @@ func Run(ctx context.Context, cfg Config, from protocol.Checkpoint, trial Trial)
 			l.built[repair.Digest] = true
 		}
 	}
-	trial, err := l.outlastNetwork(ctx, from.Recipe, trial)
+	trial, err := l.retryNetwork(ctx, from.Recipe, trial)
 	l.best = l.newState(nil, from.Recipe, trial)
 	if err == nil {
 		err = l.run(ctx)
@@ -64,22 +64,22 @@ func (l *loop) run(ctx context.Context) error {
 	if err := l.tryOtherPlans(ctx); err != nil {
 		return err
 	}
-	if l.over() || l.cfg.Fixer == nil || l.attempts >= l.cfg.MaxAttempts {
+	if l.finished() || l.cfg.Fixer == nil || l.fixerBuilds >= l.cfg.MaxAttempts {
 		return nil
 	}
 	err := l.cfg.Fixer.Fix(ctx, session{l})
-	if l.over() {
+	if l.finished() {
 		return nil
 	}
 	return err
 }
 
-func (l *loop) over() bool { return l.best.passed() || l.halted != nil }
+func (l *loop) finished() bool { return l.best.passed() || l.halted != nil }
 
 // explore tries what rules and stored fixes propose for a state, and goes on from each edit that
 // changes the error. It comes back for the next proposal only from a guess or a detour.
 func (l *loop) explore(ctx context.Context, from *state) error {
-	if l.over() {
+	if l.finished() {
 		return nil
 	}
 	for edit, err := range l.edits(ctx, from) {
@@ -87,13 +87,13 @@ func (l *loop) explore(ctx context.Context, from *state) error {
 			return err
 		}
 		next, err := l.tryRule(ctx, from, edit)
-		if err != nil || l.over() {
+		if err != nil || l.finished() {
 			return err
 		}
 		if next == nil || !next.promising() {
 			continue
 		}
-		if err := l.explore(ctx, next); err != nil || l.over() || next.advanced() && !edit.Guess {
+		if err := l.explore(ctx, next); err != nil || l.finished() || next.advanced() && !edit.Guess {
 			return err
 		}
 	}
@@ -102,7 +102,7 @@ func (l *loop) explore(ctx context.Context, from *state) error {
 
 // tryOtherPlans starts over with each other build system in the tree.
 func (l *loop) tryOtherPlans(ctx context.Context) error {
-	if l.over() || l.best.trial.Step < 0 {
+	if l.finished() || l.best.trial.Step < 0 {
 		return nil
 	}
 	stuck := l.best
@@ -111,7 +111,7 @@ func (l *loop) tryOtherPlans(ctx context.Context) error {
 		return err
 	}
 	for _, proposal := range rules.OtherPlans(failed) {
-		if l.over() || l.ruleBuilds >= maxRuleBuilds {
+		if l.finished() || l.ruleBuilds >= maxRuleBuilds {
 			break
 		}
 		next, err := l.tryRule(ctx, stuck, edit{Proposal: proposal, origin: protocol.OriginRule})
@@ -163,7 +163,7 @@ func (l *loop) try(ctx context.Context, from *state, e edit) (*state, error) {
 	l.latest = nil
 	trial, err := l.cfg.Workbench.Build(ctx, e.Recipe)
 	if err == nil {
-		trial, err = l.outlastNetwork(ctx, e.Recipe, trial)
+		trial, err = l.retryNetwork(ctx, e.Recipe, trial)
 	}
 	if err != nil {
 		return nil, err
@@ -181,29 +181,29 @@ func (l *loop) try(ctx context.Context, from *state, e edit) (*state, error) {
 		next.anchor = next
 	}
 	if e.byFixer {
-		l.attempts++
+		l.fixerBuilds++
 	}
 	id := digest(e.Recipe)
 	l.built[id], next.repair, next.learn = true, len(l.repairs), e.byFixer
 	repair := protocol.Repair{Origin: e.origin, Name: e.Rule, Summary: e.Summary, Failure: *from.trial.Failure, Digest: id, Kept: next.advanced()}
 	l.repairs = append(l.repairs, repair)
 	if next.promising() && !e.byFixer {
-		l.opened = append(l.opened, next.repair)
+		l.explored = append(l.explored, next.repair)
 	}
-	if next.advanced() && (next.anchoredAt(l.best) || next.beyond(l.best)) {
+	if next.advanced() && (next.continues(l.best) || next.beyond(l.best)) {
 		l.best = next
 	}
 	if l.cfg.Observe != nil {
 		l.cfg.Observe(repair)
 	}
 	if l.cfg.Checkpoint != nil {
-		l.cfg.Checkpoint(protocol.Checkpoint{Version: protocol.Version, Recipe: l.best.recipe, Repairs: l.history(), Attempts: l.attempts})
+		l.cfg.Checkpoint(protocol.Checkpoint{Version: protocol.Version, Recipe: l.best.recipe, Repairs: l.history(), Attempts: l.fixerBuilds})
 	}
 	return next, nil
 }
 
-// outlastNetwork builds again, for free, while the network is what fails.
-func (l *loop) outlastNetwork(ctx context.Context, recipe protocol.Recipe, trial Trial) (Trial, error) {
+// retryNetwork builds again, for free, while the network is what fails.
+func (l *loop) retryNetwork(ctx context.Context, recipe protocol.Recipe, trial Trial) (Trial, error) {
 	for _, pause := range networkPauses {
 		if trial.Failure == nil || trial.Failure.Cause != protocol.CauseNetwork {
 			break
@@ -234,9 +234,9 @@ func (l *loop) history() []protocol.Repair {
 	for s := l.best; s.parent != nil; s = s.parent {
 		repairs[s.repair].Kept = true
 	}
-	// A rule's edit that opened a path has not failed, though the path is unfinished or led nowhere.
-	// Without its digest, a resumed or later job may take it again.
-	for _, i := range l.opened {
+	// A digest marks an edit as failed for resumed and later jobs. An edit that the search went on
+	// from may still be part of a repair, so it loses its digest.
+	for _, i := range l.explored {
 		if !repairs[i].Kept {
 			repairs[i].Digest = ""
 		}
@@ -253,7 +253,7 @@ func (l *loop) bestTrial() Trial {
 }
 
 func (l *loop) outcome() Outcome {
-	outcome := Outcome{Recipe: l.best.recipe, Trial: l.bestTrial(), Repairs: l.history(), Attempts: l.attempts}
+	outcome := Outcome{Recipe: l.best.recipe, Trial: l.bestTrial(), Repairs: l.history(), Attempts: l.fixerBuilds}
 	if l.halted != nil {
 		outcome.Trial.Failure = l.halted
 	}

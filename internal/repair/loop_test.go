@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/portyard/portyard/internal/repair/diagnose"
+	"github.com/portyard/portyard/internal/repair/rules"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/protocol"
 )
@@ -38,8 +39,8 @@ func (b *scriptedBench) Source(context.Context, protocol.Recipe) (string, error)
 	return b.source, nil
 }
 
-func (b *scriptedBench) Try(context.Context, protocol.Recipe, string) (Scratch, error) {
-	return Scratch{Code: 1}, nil
+func (b *scriptedBench) Try(context.Context, protocol.Recipe, string) (rules.Scratch, error) {
+	return rules.Scratch{Code: 1}, nil
 }
 
 type fixerFunc func(ctx context.Context, session Session) error

@@ -15,8 +15,8 @@ const (
 	maxStoredFixes = 3
 )
 
-// storedFixes returns the fleet's fixes for a state's error. They are a saving, not a need, so a
-// store that does not answer gives none.
+// storedFixes returns the fleet's fixes for a state's error. They are optional, so a store that
+// does not answer gives none.
 func (l *loop) storedFixes(ctx context.Context, s *state) []edit {
 	signature := s.trial.Failure.Signature
 	if l.cfg.Fixes == nil || signature == "" {

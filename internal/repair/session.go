@@ -13,13 +13,13 @@ type session struct{ *loop }
 func (s session) Problem() Problem {
 	return Problem{
 		Recipe: s.best.recipe.Clone(), Trial: s.bestTrial(), Workbench: s.cfg.Workbench, Index: s.cfg.Index, Survey: s.cfg.Survey,
-		Tried: s.history(), Failed: s.cfg.Failed, AttemptsLeft: max(s.cfg.MaxAttempts-s.attempts, 0),
+		Tried: s.history(), Failed: s.cfg.Failed, AttemptsLeft: max(s.cfg.MaxAttempts-s.fixerBuilds, 0),
 	}
 }
 
 func (s session) Propose(ctx context.Context, proposal Proposal) (Verdict, error) {
 	from := s.best
-	if s.over() || s.attempts >= s.cfg.MaxAttempts {
+	if s.finished() || s.fixerBuilds >= s.cfg.MaxAttempts {
 		return Verdict{Refused: "no attempt is left"}, s.haltError()
 	}
 	e := edit{origin: protocol.OriginLLM, byFixer: true, Proposal: rules.Proposal{
@@ -32,7 +32,7 @@ func (s session) Propose(ctx context.Context, proposal Proposal) (Verdict, error
 	if err != nil {
 		return Verdict{}, err
 	}
-	if !s.over() && next.promising() {
+	if !s.finished() && next.promising() {
 		err = s.explore(ctx, next)
 	}
 	if err == nil {

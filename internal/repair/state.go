@@ -22,7 +22,7 @@ type state struct {
 	// anchor is the last state on the way here that made progress, and detour the edits since.
 	anchor *state
 	detour int
-	// fresh marks the first state of a plan, to which earlier errors mean nothing.
+	// fresh marks the first state of another build system. Errors before it are not compared.
 	fresh bool
 	// repair is the index of the edit that led here.
 	repair int
@@ -36,7 +36,7 @@ func (l *loop) newState(parent *state, recipe protocol.Recipe, trial Trial) *sta
 		s.log = rules.ConfigureLog(trial.Dir, recipe)
 	}
 	s.anchor = s
-	if parent != nil && !s.beyond(parent.anchor) && !s.getsPast(parent.anchor) {
+	if parent != nil && !s.beyond(parent.anchor) && !s.tradesError(parent.anchor) {
 		s.anchor, s.detour = parent.anchor, parent.detour+1
 	}
 	return s
@@ -51,8 +51,8 @@ func (s *state) advanced() bool { return s.anchor == s }
 // promising reports whether the search should go on from s.
 func (s *state) promising() bool { return s.advanced() || s.detour <= maxDetour && s.isNew() }
 
-// anchoredAt reports whether s follows from other by progress within one plan.
-func (s *state) anchoredAt(other *state) bool { return !s.fresh && s.parent.anchor == other }
+// continues reports whether s follows from other by progress within one plan.
+func (s *state) continues(other *state) bool { return !s.fresh && s.parent.anchor == other }
 
 // The stages that a build can reach.
 const (
@@ -72,7 +72,7 @@ func (s *state) stage() int {
 	case s.trial.Step < 0:
 		return stageSetUp
 	case s.trial.Failure.Cause == protocol.CauseNoOutput:
-		// A build that does nothing has not got far, though all its steps succeed.
+		// All steps succeeded but built nothing, which ranks below a failed step.
 		return stageNothingBuilt
 	case s.trial.Step >= len(s.recipe.Steps):
 		return stageVerify
@@ -101,8 +101,8 @@ func (s *state) beyond(other *state) bool {
 	return s.trial.Objects > other.trial.Objects+objectNoise(other.trial.Objects)
 }
 
-// getsPast reports whether s has traded other's error for a new one without losing ground.
-func (s *state) getsPast(other *state) bool {
+// tradesError reports whether s has traded other's error for a new one without losing ground.
+func (s *state) tradesError(other *state) bool {
 	if s.stage() != other.stage() || !s.isNew() {
 		return false
 	}
@@ -132,7 +132,7 @@ func (s *state) isNew() bool {
 
 var citedFile = regexp.MustCompile(`^\S*?([\w.+-]+):\d+`)
 
-// errorKey tells the same error in two files apart, as a signature does not.
+// errorKey is the signature and the cited file, so that one error in two files counts as two.
 func (s *state) errorKey() string {
 	key := s.trial.Failure.Signature
 	if match := citedFile.FindStringSubmatch(s.trial.Failure.Message); match != nil {

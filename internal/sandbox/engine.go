@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/portyard/portyard/internal/base/diskfull"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -199,7 +200,7 @@ func classify(err error) error {
 		return err
 	}
 	cause := protocol.CauseSandbox
-	if strings.Contains(strings.ToLower(err.Error()), "no space left on device") {
+	if diskfull.Is(err) {
 		cause = protocol.CauseDiskFull
 	}
 	return &protocol.Error{Cause: protocol.CauseOf(err, cause), Err: err}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/internal/repair/diagnose"
 	"github.com/portyard/portyard/internal/tree"
 	"github.com/portyard/portyard/protocol"
 )
@@ -74,7 +75,7 @@ func scannerOf(name string) func(string) []protocol.Finding {
 
 var (
 	archFlag        = regexp.MustCompile(`(?m)^[^#\n]*-m(?:s?sse[\d.]*|avx\w*|mmx|popcnt|32|64|fpmath=sse|fpu=neon|arch=(?:native|x86|i[3-6]86|core|armv))\b`)
-	intrinsicHeader = regexp.MustCompile(`#\s*include\s*[<"](?:\w*intrin|cpuid|arm_neon)\.h`)
+	intrinsicHeader = regexp.MustCompile(`#\s*include\s*[<"]` + diagnose.IntrinsicsHeader)
 	inlineAssembly  = regexp.MustCompile(`\b(?:__)?asm(?:__)?\s*(?:(?:__)?volatile(?:__)?\s*)?\(\s*"[^"]`)
 	archCondition   = regexp.MustCompile(`^#\s*(?:el)?if.*\b_*(?:x86_64|amd64|i386|aarch64|M_X64|M_IX86)`)
 	directive       = regexp.MustCompile(`^#\s*(if|else|endif|error)`)

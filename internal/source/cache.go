@@ -15,6 +15,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/portyard/portyard/internal/base/diskfull"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -142,7 +143,7 @@ func blame(cause protocol.Cause, err error) error {
 	switch {
 	case err == nil, errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return err
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+	case diskfull.Is(err):
 		cause = protocol.CauseDiskFull
 	case protocol.CauseOf(err, "") != "":
 		return err

@@ -14,6 +14,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/portyard/portyard/internal/base/diskfull"
 	"github.com/portyard/portyard/internal/loopback"
 	"github.com/portyard/portyard/protocol"
 )
@@ -37,7 +38,6 @@ var (
 	gitThrottled = regexp.MustCompile(`(?i)(error:|HTTP) (429|503)|too many (requests|connections)|rate.limit|kex_exchange_identification`)
 	gitNetwork   = regexp.MustCompile(`(?i)(error:|HTTP) (5\d\d|40[78])|could(n't| not) (resolve|connect)|failed to connect|unable to (look up|connect)|connection (refused|reset|closed)|timed out|unreachable|no route|early EOF|too slow|empty reply|(recv|send) failure|RPC failed|transfer closed|gnutls|SSL.(connect|read|certificate)|certificate verif|CONNECT tunnel|unexpected disconnect`)
 	gitDenied    = regexp.MustCompile(`(?i)could not read (username|password)|authentication failed|error: 40[13]|permission denied \(`)
-	gitDiskFull  = regexp.MustCompile(`(?i)no space left|quota exceeded|out of diskspace`)
 )
 
 // gitCall is one run of git, cut off from the user's configuration, credentials and hooks.
@@ -84,7 +84,7 @@ func (g gitCall) failure(command, stderr string) error {
 	// A repository may well be called rate-limit or gnutls.
 	text = quotedOrURL.ReplaceAllString(text, "")
 	switch {
-	case gitDiskFull.MatchString(text):
+	case diskfull.Message.MatchString(text):
 		return protocol.Errorf(protocol.CauseDiskFull, "%s", message)
 	case gitThrottled.MatchString(text):
 		fault := networkFault("%s", message)

@@ -31,7 +31,8 @@ type analysis struct {
 
 // tellingFiles match what explains a build, most telling first.
 var tellingFiles = []*regexp.Regexp{
-	regexp.MustCompile(`(?i)^(sconstruct|wscript|jamroot|jamfile|mkfile|justfile|imakefile|build(\.(sh|zig|ninja|py|bazel))?|(compile|make)\.sh|(premake\d|xmake)\.lua)$|\.(pro|gyp|do)$`),
+	regexp.MustCompile(`(?i)^(sconstruct|wscript|jamroot|jamfile|mkfile|justfile|imakefile|build(\.(sh|zig|ninja|py|bazel))?|` +
+		`(compile|make)\.sh|(premake\d|xmake)\.lua)$|\.(pro|gyp|do)$`),
 	regexp.MustCompile(`(?i)^(install|building|compiling|hacking)(\.(md|txt|rst))?$`),
 	regexp.MustCompile(`(?i)^readme`),
 	regexp.MustCompile(`(?i)makefile|\.(mk|sh)$`),

@@ -12,58 +12,47 @@ type symptom struct {
 	pattern *regexp.Regexp
 }
 
-// faults are told by any line, since the error that follows from one says little.
-var faults = []symptom{
-	{protocol.CauseDiskFull, anyOf(`[Nn]o space left on device`, `[Dd]isk quota exceeded`)},
-	{protocol.CauseOutOfMemory, anyOf(`Killed signal terminated program`, `virtual memory exhausted`, `: out of memory`, `[Cc]annot allocate memory`,
-		`signal: killed`, `terminated with signal 9`, `signal: 9, SIGKILL`, `\] Killed$`)},
-	{protocol.CauseEmulator, anyOf(`^qemu(?:-riscv64)?(?:-static)?: (?:[^u]|un[^c])`, `QEMU internal SIG`, `^qemu:.*(?:Assertion|code should not be reached)`)},
-	{protocol.CauseNetwork, anyOf(`Temporary failure (?:resolving|in name resolution)`, `Could not resolve (?:host|proxy)`, `Couldn't resolve host`,
-		`dial tcp.*(?:timeout|refused|unreachable|no such host|misbehaving)`, `TLS handshake timeout`, `proxyconnect tcp`, `read tcp .*(?:reset by peer|timeout)`,
-		`Network is unreachable`, `Failed to connect to`, `^E: Failed to fetch`, `unable to resolve host address`, `temporary error \(try again later\)`,
-		`: (?:429 Too Many Requests|50[234] (?:Bad Gateway|Service Unavailable|Gateway Time-?out))`, `spurious network error`)},
-}
-
-// environmentFault looks around the first error for a fault that is not in the source.
-func environmentFault(lines []string, at int) (protocol.Cause, int) {
-	const reach = 15
-	for _, fault := range faults {
-		for i := max(at-reach, 0); i < min(at+reach, len(lines)); i++ {
-			// The compiler quotes source lines, and those can hold any message.
-			if fault.pattern.MatchString(lines[i]) && !noise.MatchString(lines[i]) && !compilerError.MatchString(lines[i]) {
-				return fault.cause, i
-			}
-		}
-	}
-	return "", 0
-}
-
-var compilerError = regexp.MustCompile(`^\S+:\d+:\d+: error: `)
+// IntrinsicsHeader is a pattern for the name of a header that only another machine has.
+const IntrinsicsHeader = `(?:\w*intrin|cpuid|arm_neon|mm_malloc|altivec)\.h`
 
 // symptoms are matched against the error's message, first to last.
 var symptoms = []symptom{
-	{protocol.CauseUnknownPackage, anyOf(`^E: (?:Unable to locate package|Package .* has no installation candidate)`, `unable to select packages`, `\(no such package\)`)},
+	{protocol.CauseUnknownPackage, anyOf(`^E: (?:Unable to locate package|Package .* has no installation candidate)`,
+		`unable to select packages`, `\(no such package\)`)},
 	{protocol.CauseConfigGuess, anyOf(`(?i)can ?not guess (?:build|host) type`, `config\.sub .*failed`, `machine .riscv64.* not recognized`)},
 	{protocol.CauseToolchainTooOld, anyOf(`requires go ?>?=? ?1\.\d`, `requires rustc \d`, `rustc [\d.]+ is not supported`, `feature .edition\d+. is required`,
 		`toolchain not available`, `lock file version`, `CMake [\d.]+ or higher is required`, `Meson version is .* but project requires`)},
-	{protocol.CauseX86Flags, anyOf(`unrecognized (?:command[- ]line )?option '-m`, `'-march=[^']*': `, `unknown (?:cpu|CPU) '`, `unrecognized argument in option '-m`,
-		`-m(?:tune|cpu)=.*unknown`, `unknown -mtune`, `unrecognised emulation mode`)},
-	{protocol.CauseIntrinsics, anyOf(`(?:intrin|cpuid|arm_neon|mm_malloc|altivec)\.h(?:: No such|' file not found)`, `'_?_(?:mm\d*_\w+|m(?:64|128|256|512)[id]?|MM_\w+|rdtsc)'`, `__builtin_(?:ia32|cpu)_`)},
-	{protocol.CauseAssembly, anyOf(`unrecognized opcode`, `impossible (?:register )?constraint`, `unknown register name`, `in 'asm'`, `Error: (?:illegal operands|unknown pseudo-op)`, `invalid 'asm'`)},
-	{protocol.CauseLibc, anyOf(`\b(?:execinfo|error|sys/cdefs|sys/sysctl|gnu/libc-version)\.h: No such`, `\bmallinfo2?\b`, `'(?:struct )?(?:off|ino|stat|dirent|lseek|fopen|open|fseeko|ftello|pread|pwrite|mmap)64(?:_t)?'`, `port gnulib`)},
-	{protocol.CauseUnsupportedArch, anyOf(`(?i)(?:unsupported|unknown|unrecognized|not supported|unimplemented).*(?:arch|cpu|platform|processor|machine|riscv)`,
-		`(?i)(?:arch\w*|cpu|platform|processor|riscv64).*(?:unsupported|not (?:yet )?supported|unknown)`, `build constraints exclude all`, `missing function body`, `relocation truncated`, `__atomic_\w+_\d+'`)},
-	{protocol.CauseAutotools, anyOf(`possibly undefined macro`, `is missing on your system`, `required file '.*' not found`, `cannot find (?:install-sh|required auxiliary|input file)`,
-		`^\./configure: .*[Ss]yntax error`, `\./configure: (?:not found|No such file)`, `libtool: Version mismatch`, `^(?:configure\.(?:ac|in)|\S*Makefile\.am):\d+: `, `^(?:autoreconf|aclocal|automake|autoconf|autopoint)\b`)},
-	{protocol.CauseGoModule, anyOf(`missing go\.sum entry`, `no required module provides`, `inconsistent vendoring`, `updates to go\.mod needed`, `cannot find (?:main module|module|package)`, `^go: `, `replacement directory`)},
-	{protocol.CauseCrate, anyOf("could not compile `", `failed to (?:select a version|run custom build|parse manifest|get .* as a dependency)`, `no matching package`, `lock file .* needs to be updated`)},
-	{protocol.CauseMissingTool, anyOf(`: (?:command )?not found$`, `^g?make(?:\[\d+\])?: [^\s*]+: No such file`, `^Can't (?:exec|locate) `, `No module named`, `awk: .*never defined`, `Program '.*' not found`, `env: .*No such file`, `bad interpreter`, `No CMAKE_\w+_COMPILER could be found`)},
-	{protocol.CauseMissingDep, anyOf(`fatal error: \S+: No such file`, `' file not found`, `cannot find -l`, `Could NOT find`, `Could not find a package configuration`, `By not providing "Find`,
-		`[Pp]ackage '?\S+'?,? .*not found`, `No package '`, `required packages? (?:was|were) not found`, `Package requirements`, `(?:[Dd]ependency|library|header) .*not found`,
+	{protocol.CauseX86Flags, anyOf(`unrecognized (?:command[- ]line )?option '-m`, `'-march=[^']*': `, `unknown (?:cpu|CPU) '`,
+		`unrecognized argument in option '-m`, `-m(?:tune|cpu)=.*unknown`, `unknown -mtune`, `unrecognised emulation mode`)},
+	{protocol.CauseIntrinsics, anyOf(IntrinsicsHeader+`(?:: No such|' file not found)`,
+		`'_?_(?:mm\d*_\w+|m(?:64|128|256|512)[id]?|MM_\w+|rdtsc)'`, `__builtin_(?:ia32|cpu)_`)},
+	{protocol.CauseAssembly, anyOf(`unrecognized opcode`, `impossible (?:register )?constraint`, `unknown register name`, `in 'asm'`,
+		`Error: (?:illegal operands|unknown pseudo-op)`, `invalid 'asm'`)},
+	{protocol.CauseLibc, anyOf(`\b(?:execinfo|error|sys/cdefs|sys/sysctl|gnu/libc-version)\.h: No such`, `\bmallinfo2?\b`,
+		`'(?:struct )?(?:off|ino|stat|dirent|lseek|fopen|open|fseeko|ftello|pread|pwrite|mmap)64(?:_t)?'`, `port gnulib`)},
+	{protocol.CauseUnsupportedArch, anyOf(`(?i)(?:unsupported|unknown|unrecognized|not supported|unimplemented).*(?:arch|cpu|platform|processor|`+
+		`machine|riscv)`, `(?i)(?:arch\w*|cpu|platform|processor|riscv64).*(?:unsupported|not (?:yet )?supported|unknown)`,
+		`build constraints exclude all`, `missing function body`, `relocation truncated`, `__atomic_\w+_\d+'`)},
+	{protocol.CauseAutotools, anyOf(`possibly undefined macro`, `is missing on your system`, `required file '.*' not found`,
+		`cannot find (?:install-sh|required auxiliary|input file)`, `^\./configure: .*[Ss]yntax error`, `\./configure: (?:not found|No such file)`,
+		`libtool: Version mismatch`, `^(?:configure\.(?:ac|in)|\S*Makefile\.am):\d+: `, `^(?:autoreconf|aclocal|automake|autoconf|autopoint)\b`)},
+	{protocol.CauseGoModule, anyOf(`missing go\.sum entry`, `no required module provides`, `inconsistent vendoring`, `updates to go\.mod needed`,
+		`cannot find (?:main module|module|package)`, `^go: `, `replacement directory`)},
+	{protocol.CauseCrate, anyOf("could not compile `",
+		`failed to (?:select a version|run custom build|parse manifest|get .* as a dependency)`,
+		`no matching package`, `lock file .* needs to be updated`)},
+	{protocol.CauseMissingTool, anyOf(`: (?:command )?not found$`, `^g?make(?:\[\d+\])?: [^\s*]+: No such file`, `^Can't (?:exec|locate) `,
+		`No module named`, `awk: .*never defined`, `Program '.*' not found`, `env: .*No such file`,
+		`bad interpreter`, `No CMAKE_\w+_COMPILER could be found`)},
+	{protocol.CauseMissingDep, anyOf(`fatal error: \S+: No such file`, `' file not found`, `cannot find -l`, `Could NOT find`,
+		`Could not find a package configuration`, `By not providing "Find`, `[Pp]ackage '?\S+'?,? .*not found`, `No package '`,
+		`required packages? (?:was|were) not found`, `Package requirements`, `(?:[Dd]ependency|library|header) .*not found`,
 		`(?i)^(?:configure: error|CMake Error).*(?:not found|missing|(?:not|n't|unable to) (?:find|locate)|required|requires|need|install)`)},
-	{protocol.CauseNewerCompiler, anyOf(`\[-W(?:error|implicit|int-conversion|incompatible-pointer|return-mismatch|narrowing|declaration-missing)`, `\[-fpermissive\]`, `multiple definition of`, `ISO C(?:\+\+)?\d* (?:does not allow|forbids)`,
-		`not allowed in ISO C`, `is not a member of 'std'`, `in namespace 'std' does not name`, `'u?int\d+_t' (?:does not name|was not declared|has not been)`, `Compatibility with CMake <`, `Policy CMP\d+ may not be set`)},
-	{protocol.CauseConfigure, verdict},
+	{protocol.CauseNewerCompiler, anyOf(`\[-W(?:error|implicit|int-conversion|incompatible-pointer|return-mismatch|narrowing|declaration-missing)`,
+		`\[-fpermissive\]`, `multiple definition of`, `ISO C(?:\+\+)?\d* (?:does not allow|forbids)`, `not allowed in ISO C`,
+		`is not a member of 'std'`, `in namespace 'std' does not name`,
+		`'u?int\d+_t' (?:does not name|was not declared|has not been)`, `Compatibility with CMake <`, `Policy CMP\d+ may not be set`)},
+	{protocol.CauseConfigure, configureError},
 	{protocol.CauseLink, anyOf(`undefined reference`, `\bld(?:\.\w+)?: `, `ld returned`, `relocation R_`)},
 	{protocol.CauseCompile, anyOf(`^\S+:\d+(?::\d+)?: (?:fatal )?error`, `^\S+\.go:\d+`, `^error\[E\d+\]`, `internal compiler error`)},
 }

@@ -71,7 +71,7 @@ func cut(line string) string {
 // message is the error's line, with the lines that finish its sentence.
 func message(lines []string, at int) string {
 	text := strings.TrimSpace(lines[at])
-	// A check that ends in an error has not ended its line.
+	// configure may print its error on the line of an unfinished check.
 	text = text[max(strings.Index(text, "configure: error:"), 0):]
 	if !strings.HasSuffix(text, ":") && !strings.HasSuffix(text, " requires") {
 		return text

@@ -6,30 +6,37 @@ import (
 	"strings"
 )
 
+// compilerRemark matches a warning, a note, or a source line that the compiler quotes.
+const compilerRemark = `: (?:warning|note):|^\s*\d* +\| `
+
 func anyOf(patterns ...string) *regexp.Regexp { return regexp.MustCompile(strings.Join(patterns, "|")) }
 
 var (
-	// verdict is a configure tool's last word. Probes before it may print errors and do no harm.
-	verdict = anyOf(`(?:^|\.\.\. )configure: error:`, `^CMake Error`, `meson\.build:\d+:\d+: ERROR:`)
-	// stated is an error from the tool that met it.
-	stated = anyOf(
+	// configureError is the error that ends a configure tool. Errors of its probes before it are harmless.
+	configureError = anyOf(`(?:^|\.\.\. )configure: error:`, `^CMake Error`, `meson\.build:\d+:\d+: ERROR:`)
+	// toolError is an error printed by the tool that failed.
+	toolError = anyOf(
 		`^\S+: (?:fatal |internal compiler )?(?:[Ee]rror|ERROR):`, `^(?:error(?:\[E\d+\])?|ERROR|Error): `, `^\S+\.go:\d+(?::\d+)?: `,
-		`undefined reference to`, `multiple definition of`, `relocation truncated to fit`, `relocation R_\w+ against`, `\bld(?:\.\w+)?: (?:cannot|unrecognized|.*error adding symbols|.*Relocations in generic ELF)`,
-		`^go: (?:.*(?:requires|not found|cannot|inconsistent|missing|invalid|unknown|errors? |needed|: reading |: Get |parsing|already exists|does not|no such))`,
+		`undefined reference to`, `multiple definition of`, `relocation truncated to fit`, `relocation R_\w+ against`,
+		`\bld(?:\.\w+)?: (?:cannot|unrecognized|.*error adding symbols|.*Relocations in generic ELF)`,
+		`^go: (?:.*(?:requires|not found|cannot|inconsistent|missing|invalid|unknown|errors? |needed|: reading |`+
+			`: Get |parsing|already exists|does not|no such))`,
 		`^package \S+: build constraints`, `^\s+imports \S+: `, `^error obtaining VCS`, `^E: `, `^Can't (?:locate|exec) `, `^\w*(?:Error|Exception): `,
 		`: [Ss]yntax error`, `error while loading shared libraries`, `^Assembler messages`, `^(?:panic|fatal error): `,
 	)
-	// hinted explains a failure if nothing is stated. Builds also print these and go on.
-	hinted = anyOf(
+	// weakError explains a failure only if there is no toolError, since builds also print these and go on.
+	weakError = anyOf(
 		`: (?:command )?not found$`, `: No such file or directory$`, `: Permission denied$`, `is missing on your system`, `[Ee]xec format error`,
-		`bad interpreter`, `^[mg]?awk: `, `Segmentation fault|Illegal instruction|Killed`, `(?i)^\W*(?:fatal|error)\b`, `(?i)\b(?:you must have|please install|is required|unsupported|cannot find|could not find)\b`,
+		`bad interpreter`, `^[mg]?awk: `, `Segmentation fault|Illegal instruction|Killed`, `(?i)^\W*(?:fatal|error)\b`,
+		`(?i)\b(?:you must have|please install|is required|unsupported|cannot find|could not find)\b`,
 	)
-	// gaveUp is a build driver's report that something below it failed.
-	gaveUp  = anyOf(`^\S*make(?:\[\d+\])?: \*\*\* `, `^\S+:\d+: \*\*\* `, `^ninja: (?:build stopped|error)`, `^autoreconf: .*failed`)
-	ignored = regexp.MustCompile(`Error \d+ \(ignored\)$`)
-	noise   = anyOf(`: (?:warning|note):`, `^\s*\d* +\| `, `^checking .*\.\.\. [^:]*$`, `^go: (?:downloading|finding|found|creating|to add|added|upgraded)`, `^Assembler messages`)
-	// clue spares most lines of a long log the patterns above.
-	clues = []string{"rror", "RROR", "go:", "ld", "***", "undefined", "multiple", "relocation", "imports ", "package ", "E: ", "Can't", "Exception", "panic", "ninja:", "failed"}
+	// driverError is a build driver's report that something below it failed.
+	driverError = anyOf(`^\S*make(?:\[\d+\])?: \*\*\* `, `^\S+:\d+: \*\*\* `, `^ninja: (?:build stopped|error)`, `^autoreconf: .*failed`)
+	ignored     = regexp.MustCompile(`Error \d+ \(ignored\)$`)
+	noise       = anyOf(compilerRemark, `^checking .*\.\.\. [^:]*$`, `^go: (?:downloading|finding|found|creating|to add|added|upgraded)`, `^Assembler messages`)
+	// A line with none of the clues is skipped, which keeps a long log fast.
+	clues = []string{"rror", "RROR", "go:", "ld", "***", "undefined", "multiple", "relocation", "imports ", "package ",
+		"E: ", "Can't", "Exception", "panic", "ninja:", "failed"}
 )
 
 // firstError returns the index of the line that best explains the failure, or -1 for an empty log.
@@ -40,15 +47,15 @@ func firstError(lines []string) int {
 			continue
 		}
 		switch {
-		case verdict.MatchString(line) && stop < 0:
+		case configureError.MatchString(line) && stop < 0:
 			return i
 		case ignored.MatchString(line) && stop < 0:
 			first = -1
-		case gaveUp.MatchString(line):
+		case driverError.MatchString(line):
 			if stop < 0 {
 				stop = i
 			}
-		case first < 0 && stated.MatchString(line):
+		case first < 0 && toolError.MatchString(line):
 			first = i
 		}
 	}
@@ -58,11 +65,11 @@ func firstError(lines []string) int {
 	if stop >= 0 && !strings.Contains(lines[stop], "] Error ") && strings.Contains(lines[stop], "***") {
 		return stop
 	}
-	return lastHint(lines, stop)
+	return lastWeakError(lines, stop)
 }
 
-// lastHint looks just above the driver's report, or at the end of the log.
-func lastHint(lines []string, stop int) int {
+// lastWeakError looks just above the driver's report, or at the end of the log.
+func lastWeakError(lines []string, stop int) int {
 	const reach = 30
 	end := stop
 	if stop < 0 {
@@ -71,9 +78,27 @@ func lastHint(lines []string, stop int) int {
 		}
 	}
 	for i := end; i >= max(end-reach, 0); i-- {
-		if hinted.MatchString(lines[i]) && !noise.MatchString(lines[i]) {
+		if weakError.MatchString(lines[i]) && !noise.MatchString(lines[i]) {
 			return i
 		}
 	}
 	return end
+}
+
+var (
+	anyError = anyOf(`(?i)\berror\b|undefined|multiple definition|relocation|\bld(\.\w+)?: |not found|no such file|\*\*\*`,
+		`^go: |\.go:\d|can't |cannot |missing|denied|^\s+imports |^package |invalid reference|^link: `)
+	progress = anyOf(compilerRemark, `^checking |^-- |^libtool: (?:compile|link):`)
+)
+
+// ErrorLines returns the first few hundred lines of a Clean log that may report an error.
+func ErrorLines(output string) []string {
+	const most, longest = 399, 1000
+	var lines []string
+	for line := range strings.SplitSeq(output, "\n") {
+		if len(lines) < most && len(line) < longest && anyError.MatchString(line) && !progress.MatchString(line) {
+			lines = append(lines, line)
+		}
+	}
+	return lines
 }

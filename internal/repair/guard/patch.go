@@ -12,25 +12,34 @@ import (
 )
 
 var (
-	testPath  = regexp.MustCompile(`(?i)(^|/)(tests?|testsuite|testing|testdata|unit_?tests?|t)(/|\*?$)|(^|/)(test|check)[_-][^/]*\.\w+$|[_-](unit)?tests?\.\w+$|(^|/)tests?\.\w+$`)
+	testPath = regexp.MustCompile(`(?i)(^|/)(tests?|testsuite|testing|testdata|unit_?tests?|t)(/|\*?$)|(^|/)(test|` +
+		`check)[_-][^/]*\.\w+$|[_-](unit)?tests?\.\w+$|(^|/)tests?\.\w+$`)
 	buildFile = regexp.MustCompile(`(?i)^((gnu)?makefile.*|cmakelists\.txt|meson\.build|configure(\.ac|\.in)?|sconstruct|cargo\.toml)$|\.(mk|mak|cmake|sh)$`)
 	// thirdParty code is replaced whole by an upgrade, tests and all.
 	thirdParty = regexp.MustCompile(`(^|/)vendor/|(^|/)config\.(guess|sub)$`)
 	comment    = regexp.MustCompile(`^\s*(#(\s|#|$|\w+\s*\()|//($|[^g+])|/\*|dnl\b)`)
 
-	masks = regexp.MustCompile(`\|\|\s*(true|:|echo|exit\s+0|/(usr/)?bin/true)(\s|;|\)|$)|;\s*(true|exit\s+0)\s*$|\bset\s+\+e|^\.IGNORE\b|^\t[@+ ]*-[@+ ]*[\w$./]|` +
-		`MAKEFLAGS\s*[+:]?=.*(\s-?i\b|--ignore)|(\bmake|\(MAKE\))\s(.*\s)?(-i|--ignore-errors)\b|^\s*exit\s+0\s*$|--unresolved-symbols[=,]ignore|--noinhibit-exec|--warn-unresolved`)
+	masks = regexp.MustCompile(`\|\|\s*(true|:|echo|exit\s+0|/(usr/)?bin/true)(\s|;|\)|$)|;\s*(true|exit\s+0)\s*$|` +
+		`\bset\s+\+e|^\.IGNORE\b|^\t[@+ ]*-[@+ ]*[\w$./]|` +
+		`MAKEFLAGS\s*[+:]?=.*(\s-?i\b|--ignore)|(\bmake|\(MAKE\))\s(.*\s)?(-i|--ignore-errors)\b|^\s*exit\s+0\s*$|` +
+		`--unresolved-symbols[=,]ignore|--noinhibit-exec|--warn-unresolved`)
 	pipesDownload = regexp.MustCompile(`\b(curl|wget)\b.*\|\s*(sudo\s+)?((ba|da|z)?sh|python\d?|perl)\b`)
-	hidesTarget   = regexp.MustCompile(`EXCLUDE_FROM_ALL|build_by_default\s*:\s*false|^\.DEFAULT_GOAL|^\s*return\s*\(\s*\)|subdir_done\(|(?i:\bif\s*\(\s*(false|0|off)\s*\))`)
-	skipsTest     = regexp.MustCompile(`\b[tb]\.Skip(f|Now)?\(|GTEST_SKIP|\bDISABLED_\w|#\[ignore|\b(pytest\.mark|unittest)\.(skip|xfail)|\b(WILL_FAIL|DISABLED)\s+(TRUE|ON|1)|XFAIL_TESTS|should_fail\s*:\s*true`)
+	hidesTarget   = regexp.MustCompile(`EXCLUDE_FROM_ALL|build_by_default\s*:\s*false|^\.DEFAULT_GOAL|` +
+		`^\s*return\s*\(\s*\)|subdir_done\(|(?i:\bif\s*\(\s*(false|0|off)\s*\))`)
+	skipsTest = regexp.MustCompile(`\b[tb]\.Skip(f|Now)?\(|GTEST_SKIP|\bDISABLED_\w|#\[ignore|\b(pytest\.mark|unittest)\.(skip|xfail)|` +
+		`\b(WILL_FAIL|DISABLED)\s+(TRUE|ON|1)|XFAIL_TESTS|should_fail\s*:\s*true`)
 	// disablesCode is harmless in most files, and a skip in a test.
-	disablesCode = regexp.MustCompile(`^\s*#\s*if\s+0\b|^//\s*(go:build|\+build)\s.*(ignore|!riscv64)|\b(exit|return)\s*\(?\s*(0|77)\b|\bif\s*\(?\s*(0|false)\b|(?i:assert\w*\s*\(\s*(1|true)\s*\))|#\s*define\s+NDEBUG`)
-	checksResult = regexp.MustCompile(`(?i)\b(assert|expect_|require\.|check\w*\s*\(|t\.(error|fatal))|^func Test|\bTEST(_[FP])?\s*\(|#\[test\]|\b(exit|return)\s*\(?\s*(1|EXIT_FAILURE)\b`)
-	listsTest    = regexp.MustCompile(`(?i)\b(add_test|enable_testing|gtest_discover_tests)\s*\(|^\s*test\s*\(|\b(add_subdirectory|subdir)\s*\(\s*['"]?\w*tests?\b|^(check|tests?)\s*:|include\s*\(\s*CTest|#\[test\]|option\s*\(\s*\w*TEST.*\bON\s*\)`)
-	listsTarget  = regexp.MustCompile(`(?i)\b(add_executable|add_library|executable|(shared_|static_|both_)?librar(y|ies))\s*\(|^\[\[bin\]\]`)
-	entryPoint   = regexp.MustCompile(`^\s*((int|func|fn)\s+)?main\s*\(`)
-	targetList   = regexp.MustCompile(`^(all|default|check|tests?)\s*::?([^=].*|)$|^((?:bin|sbin|lib|check)_(?:PROGRAMS|LTLIBRARIES|LIBRARIES)|TESTS|SUBDIRS|TARGETS|PROGRAMS|PROGS)\s*[+:]?=(.*)`)
-	sideTarget   = regexp.MustCompile(`(?i)^(docs?|man|po|html|info|examples?|samples?|demos?|bench\w*|\\|\|)$`)
+	disablesCode = regexp.MustCompile(`^\s*#\s*if\s+0\b|^//\s*(go:build|\+build)\s.*(ignore|!riscv64)|\b(exit|return)\s*\(?\s*(0|77)\b|` +
+		`\bif\s*\(?\s*(0|false)\b|(?i:assert\w*\s*\(\s*(1|true)\s*\))|#\s*define\s+NDEBUG`)
+	checksResult = regexp.MustCompile(`(?i)\b(assert|expect_|require\.|check\w*\s*\(|t\.(error|fatal))|^func Test|` +
+		`\bTEST(_[FP])?\s*\(|#\[test\]|\b(exit|return)\s*\(?\s*(1|EXIT_FAILURE)\b`)
+	listsTest = regexp.MustCompile(`(?i)\b(add_test|enable_testing|gtest_discover_tests)\s*\(|^\s*test\s*\(|\b(add_subdirectory|` +
+		`subdir)\s*\(\s*['"]?\w*tests?\b|^(check|tests?)\s*:|include\s*\(\s*CTest|#\[test\]|option\s*\(\s*\w*TEST.*\bON\s*\)`)
+	listsTarget = regexp.MustCompile(`(?i)\b(add_executable|add_library|executable|(shared_|static_|both_)?librar(y|ies))\s*\(|^\[\[bin\]\]`)
+	entryPoint  = regexp.MustCompile(`^\s*((int|func|fn)\s+)?main\s*\(`)
+	targetList  = regexp.MustCompile(`^(all|default|check|tests?)\s*::?([^=].*|)$|^((?:bin|sbin|lib|check)_(?:PROGRAMS|LTLIBRARIES|` +
+		`LIBRARIES)|TESTS|SUBDIRS|TARGETS|PROGRAMS|PROGS)\s*[+:]?=(.*)`)
+	sideTarget = regexp.MustCompile(`(?i)^(docs?|man|po|html|info|examples?|samples?|demos?|bench\w*|\\|\|)$`)
 )
 
 func isTestPath(name string) bool { return testPath.MatchString(name) }

@@ -14,12 +14,15 @@ var wordRules = []struct {
 	kind    Kind
 	pattern *regexp.Regexp
 }{
-	{MaskedFailure, regexp.MustCompile(`^(GNU)?MAKEFLAGS=([BdekrRsSw]*[intq][a-zA-Z]*( |$)|(.* )?(-[BdekrRsSw]*[intq][a-zA-Z]*( |$)|--(ignore|dry-run|just-print|touch)))`)},
+	{MaskedFailure, regexp.MustCompile(`^(GNU)?MAKEFLAGS=([BdekrRsSw]*[intq][a-zA-Z]*( |$)|` +
+		`(.* )?(-[BdekrRsSw]*[intq][a-zA-Z]*( |$)|--(ignore|dry-run|just-print|touch)))`)},
 	{MaskedFailure, regexp.MustCompile(`--unresolved-symbols[=,]ignore-(all|in-object)|--warn-unresolved-symbols|--noinhibit-exec`)},
 	{MaskedFailure, regexp.MustCompile(`^(-D)?(CC|CXX|LD|AR|MAKE|SHELL|RUSTC|CMAKE_\w+_(COMPILER|LAUNCHER)|CMAKE_MAKE_PROGRAM)=(\S*/)?(true|:|echo)( |$)`)},
 	{CrossCompiler, regexp.MustCompile(`(^|[=/ ])` + foreignCPU + `-[\w.-]*-(gcc|g\+\+|cc|c\+\+|clang|ld|as)(-\d+)?( |$)`)},
-	{CrossCompiler, regexp.MustCompile(`(^| )(--host=|--target=|CROSS_COMPILE=|CARGO_BUILD_TARGET=)` + foreignCPU + `-|^` + foreignCPU + `-(unknown-|pc-)?linux-(gnu|musl)\w*$`)},
-	{CrossCompiler, regexp.MustCompile(`^GOARCH=(amd64|386|arm|ppc|mips|s390x|loong)|^GOOS=(windows|darwin|\w+bsd)|^--cross-file|riscv(32-[\w-]+|64-(unknown|none)-elf)-`)},
+	{CrossCompiler, regexp.MustCompile(`(^| )(--host=|--target=|CROSS_COMPILE=|CARGO_BUILD_TARGET=)` + foreignCPU + `-|` +
+		`^` + foreignCPU + `-(unknown-|pc-)?linux-(gnu|musl)\w*$`)},
+	{CrossCompiler, regexp.MustCompile(`^GOARCH=(amd64|386|arm|ppc|mips|s390x|loong)|^GOOS=(windows|darwin|\w+bsd)|` +
+		`^--cross-file|riscv(32-[\w-]+|64-(unknown|none)-elf)-`)},
 	{SkippedTests, regexp.MustCompile(`(?i)^--(disable|without|no|skip)-(\w+-)?(unit-?)?test(s|ing|suite)?$|^--(enable|with)-(\w+-)?tests?=no$`)},
 	{SkippedTests, regexp.MustCompile(`(?i)^(-D)?(\w+[_-])?(NO|SKIP|DISABLE|WITHOUT)[_-]?(UNIT_?)?TEST(S|ING)?(:BOOL)?=(on|1|true|yes)$`)},
 }

@@ -33,7 +33,8 @@ type Case struct {
 type Scratch struct {
 	Code   int
 	Output string
-	Dir    string
+	// Dir is the local folder of the copy's source root, valid until the next Try.
+	Dir string
 }
 
 // Proposal is an edited recipe.
