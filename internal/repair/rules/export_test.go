@@ -1,5 +1,10 @@
 package rules
 
+import (
+	"context"
+	"slices"
+)
+
 // Names lists every rule.
 func Names() []string {
 	var names []string
@@ -7,4 +12,38 @@ func Names() []string {
 		names = append(names, r.name)
 	}
 	return append(names, "other-plan")
+}
+
+// Ask returns what one rule proposes. A case without a failure goes to the rules that need no build.
+func Ask(ctx context.Context, name string, c Case) ([]Proposal, error) {
+	if name == "other-plan" {
+		return OtherPlans(c), nil
+	}
+	table := catalogue
+	if c.Failure.Cause == "" {
+		table = foresight
+	}
+	var proposals []Proposal
+	b := newBroken(ctx, c)
+	for _, r := range table {
+		if r.name != name {
+			continue
+		}
+		for _, d := range r.propose(b) {
+			if d.changed() {
+				proposals = append(proposals, d.proposal(name))
+			}
+		}
+	}
+	return proposals, b.err
+}
+
+// Spy shows see each case that a port puts to the rules, until the returned function is called.
+func Spy(see func(ctx context.Context, c Case)) (stop func()) {
+	spy := rule{name: "spy", propose: func(b *broken) []*draft {
+		see(b.ctx, b.Case)
+		return nil
+	}}
+	catalogue, foresight = slices.Insert(catalogue, 0, spy), slices.Insert(foresight, 0, spy)
+	return func() { catalogue, foresight = catalogue[1:], foresight[1:] }
 }
