@@ -10,6 +10,7 @@ import (
 
 	agentnode "github.com/portyard/portyard/agent-node"
 	"github.com/portyard/portyard/internal/machine"
+	"github.com/portyard/portyard/internal/machine/boxprobe"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/protocol"
 )
@@ -112,5 +113,5 @@ func Probe(ctx context.Context, cfg Config, spec sandbox.Spec) (protocol.Machine
 		return protocol.Machine{}, err
 	}
 	defer b.close()
-	return machine.ProbeIn(ctx, b.pool, spec, machine.Options{Kind: protocol.TargetNative, Host: &b.profile})
+	return boxprobe.Probe(ctx, b.pool, spec, machine.Options{Kind: protocol.TargetNative, Host: &b.profile})
 }

@@ -59,7 +59,7 @@ func (b *bench) native(ctx context.Context, s subject) (measurement, error) {
 	if err := readJSON(b.recipePath(s), &file); err != nil {
 		return measurement{}, err
 	}
-	if len(file.Recipe.Packages) > 0 || file.Recipe.BuildSystem == buildsys.Go {
+	if len(file.Recipe.Packages) > 0 || buildsys.Of(file.Recipe) == buildsys.Go {
 		// This run only warms the downloads.
 		if _, err := b.nativeBuild(ctx, image, file); err != nil {
 			return measurement{}, err

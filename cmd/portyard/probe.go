@@ -15,6 +15,7 @@ import (
 	boardnode "github.com/portyard/portyard/board-node"
 	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/machine"
+	"github.com/portyard/portyard/internal/machine/boxprobe"
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/protocol"
@@ -124,6 +125,6 @@ func probeEmulator(cmd *cobra.Command, home string, spec sandbox.Spec, cpu strin
 	if err != nil {
 		return protocol.Machine{}, err
 	}
-	profile, err := machine.ProbeIn(cmd.Context(), pool, spec, machine.Options{Kind: protocol.TargetQEMU, EmulatedCPU: cpu})
+	profile, err := boxprobe.Probe(cmd.Context(), pool, spec, machine.Options{Kind: protocol.TargetQEMU, EmulatedCPU: cpu})
 	return profile, errors.Join(err, pool.Close())
 }

@@ -2,14 +2,10 @@ package machine
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
-	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -25,24 +21,11 @@ type Options struct {
 	Host *protocol.Machine
 }
 
-// boxShell returns the Shell of a box.
-func boxShell(box sandbox.Box) Shell {
-	return func(ctx context.Context, script string) (string, error) {
-		var output strings.Builder
-		exit, err := box.Exec(ctx, sandbox.Command{Script: script, Output: &output})
-		if err == nil && exit.Code != 0 {
-			err = fmt.Errorf("exit status %d: %.2000s", exit.Code, strings.TrimSpace(output.String()))
-		}
-		return output.String(), err
-	}
-}
-
-// Probe returns the whole profile of the machine under a box, with the toolchains in that box.
+// Probe returns the whole profile of the machine under a sandbox's shell, with the toolchains in that sandbox.
 // It leaves nothing in the workspace.
-func Probe(ctx context.Context, box sandbox.Box, options Options) (protocol.Machine, error) {
+func Probe(ctx context.Context, shell Shell, options Options) (protocol.Machine, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	shell := boxShell(box)
 	reading, err := Read(ctx, shell)
 	if err != nil {
 		return protocol.Machine{}, err
@@ -56,22 +39,6 @@ func Probe(ctx context.Context, box sandbox.Box, options Options) (protocol.Mach
 		return protocol.Machine{}, fmt.Errorf("try the compilers: %w", err)
 	}
 	return profile, nil
-}
-
-// ProbeIn probes a box of its own, which spec describes but for its folder.
-func ProbeIn(ctx context.Context, sandboxes sandbox.Provider, spec sandbox.Spec, options Options) (protocol.Machine, error) {
-	dir, err := os.MkdirTemp("", "portyard-probe-")
-	if err != nil {
-		return protocol.Machine{}, err
-	}
-	defer os.RemoveAll(dir)
-	spec.Job, spec.Dir, spec.CPU = "probe", dir, options.EmulatedCPU
-	box, err := sandboxes.Open(ctx, spec)
-	if err != nil {
-		return protocol.Machine{}, err
-	}
-	profile, err := Probe(ctx, box, options)
-	return profile, errors.Join(err, box.Close())
 }
 
 // ProfileFile is where Atesor keeps a target's profile in its workspace.

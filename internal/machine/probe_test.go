@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/portyard/portyard/internal/machine"
+	"github.com/portyard/portyard/internal/machine/boxprobe"
 	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/testbed"
@@ -24,7 +25,7 @@ func TestProbeTellsEmulatedCPUsApart(t *testing.T) {
 		"rv64,v=true,vlen=256":                     {"v zba zbb zbs", "", 256},
 	} {
 		t.Run(cpu, func(t *testing.T) {
-			got, err := machine.ProbeIn(t.Context(), pool, sandbox.Spec{Platform: platform.Default}, machine.Options{Kind: protocol.TargetQEMU, EmulatedCPU: cpu})
+			got, err := boxprobe.Probe(t.Context(), pool, sandbox.Spec{Platform: platform.Default}, machine.Options{Kind: protocol.TargetQEMU, EmulatedCPU: cpu})
 			if err != nil {
 				t.Fatal(err)
 			}

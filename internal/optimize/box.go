@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/internal/machine"
+	"github.com/portyard/portyard/internal/machine/boxprobe"
 	"github.com/portyard/portyard/internal/optimize/timing"
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/port/recipe"
@@ -86,7 +87,7 @@ func (s *stage) open(ctx context.Context) (err error) {
 
 // probe profiles the machine, and builds the stage's tools for it.
 func (s *stage) probe(ctx context.Context) error {
-	profile, err := machine.Probe(ctx, s.box, machine.Options{Kind: s.Job.Target, EmulatedCPU: s.Job.Options.EmulateCPU, Host: s.Board})
+	profile, err := machine.Probe(ctx, boxprobe.Shell(s.box), machine.Options{Kind: s.Job.Target, EmulatedCPU: s.Job.Options.EmulateCPU, Host: s.Board})
 	if err != nil {
 		return err
 	}

@@ -149,13 +149,9 @@ func (s *stage) takeBoard(ctx context.Context) (release func(), err error) {
 }
 
 func languageOf(recipe protocol.Recipe) string {
-	switch {
-	case recipe.BuildSystem == buildsys.Go:
-		return languageGo
-	case recipe.BuildSystem == buildsys.Cargo:
-		return languageRust
-	case recipe.BuildSystem == buildsys.CMake || recipe.BuildSystem == buildsys.Meson || recipe.BuildSystem == buildsys.Autotools:
-		return languageC
+	switch language := buildsys.Of(recipe).Language; {
+	case language != "":
+		return language
 	case slices.Contains(recipe.Toolchains, protocol.ToolchainGo):
 		return languageGo
 	case slices.Contains(recipe.Toolchains, protocol.ToolchainRust):

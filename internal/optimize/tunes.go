@@ -7,13 +7,14 @@ import (
 	"strings"
 
 	"github.com/portyard/portyard/internal/machine"
+	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/protocol"
 )
 
 const (
-	languageC    = "c"
-	languageGo   = "go"
-	languageRust = "rust"
+	languageC    = buildsys.LanguageC
+	languageGo   = buildsys.LanguageGo
+	languageRust = buildsys.LanguageRust
 
 	ltoFlags  = "-flto=auto -ffat-lto-objects"
 	alignFlag = "-falign-functions=64"

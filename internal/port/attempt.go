@@ -212,8 +212,8 @@ func (a *attempt) canResume(recipe protocol.Recipe) bool {
 		len(recipe.Patches) < len(old.Patches) || !slices.Equal(old.Patches, recipe.Patches[:len(old.Patches)]) {
 		return false
 	}
-	// CMake and Meson have recorded the compiler's path, and would not find a new wrapper.
-	if (recipe.BuildSystem == buildsys.CMake || recipe.BuildSystem == buildsys.Meson) && old.Compiler.IsZero() != recipe.Compiler.IsZero() {
+	// A generator has recorded the compiler's path, and would not find a new wrapper.
+	if buildsys.Of(recipe).Generator && old.Compiler.IsZero() != recipe.Compiler.IsZero() {
 		return false
 	}
 	for _, change := range recipe.Patches[len(old.Patches):] {

@@ -19,7 +19,7 @@ import (
 )
 
 func makeRecipe(command string, patches ...protocol.Patch) *protocol.Recipe {
-	return &protocol.Recipe{BuildSystem: buildsys.Make, Patches: patches, Steps: []protocol.Step{{Phase: protocol.PhaseBuild, Command: command}}}
+	return &protocol.Recipe{BuildSystem: buildsys.Make.Name, Patches: patches, Steps: []protocol.Step{{Phase: protocol.PhaseBuild, Command: command}}}
 }
 
 func TestStoredPatchesThatNoLongerApplyAreDropped(t *testing.T) {

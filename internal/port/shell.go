@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -106,15 +105,10 @@ func exists(dir, name string) bool {
 	return err == nil
 }
 
-var buildFile = regexp.MustCompile(`(?:^|/)(?:CMakeLists\.txt|meson\.build|go\.(?:mod|sum)|Cargo\.(?:toml|lock))$|\.(?:am|ac|in|m4|mk|sh)$`)
-
 // isWrittenByHand guesses from a new file's name, and from there being no template for it.
 func isWrittenByHand(dir, name string) bool {
-	generated := slices.ContainsFunc(strings.Split(name, "/"), func(folder string) bool {
-		return slices.Contains([]string{buildsys.OutDir, "target", "CMakeFiles", "autom4te.cache"}, folder)
-	})
+	generated := slices.ContainsFunc(strings.Split(name, "/"), buildsys.IsWorkFolder)
 	stem := strings.TrimSuffix(name, filepath.Ext(name))
 	templated := exists(dir, name+".in") || exists(dir, stem+".y") || exists(dir, stem+".l") || stem+".am" != name && exists(dir, stem+".am")
-	plainMakefile := filepath.Base(name) == "Makefile"
-	return !generated && !templated && (plainMakefile || sourceFile.MatchString(name) || buildFile.MatchString(name))
+	return !generated && !templated && (sourceFile.MatchString(name) || buildsys.IsBuildFile(name) || filepath.Ext(name) == ".sh")
 }

@@ -63,7 +63,7 @@ func (a *attempt) runTests(ctx context.Context, suite buildsys.TestSuite) (*prot
 		tests.Status, tests.Reason = protocol.TestsError, err.Error()
 	case done.failed():
 		tests.Status = protocol.TestsFailed
-	case ranNoTest(suite, output):
+	case suite.Empty != nil && suite.Empty(output):
 		tests.Status, tests.Reason = protocol.TestsSkipped, "the suite is empty"
 		return tests, nil
 	default:
@@ -76,20 +76,6 @@ func (a *attempt) runTests(ctx context.Context, suite buildsys.TestSuite) (*prot
 		failure.Cause = protocol.CauseEmulator
 	}
 	return tests, failure
-}
-
-// ranNoTest spots a runner that succeeds because it found nothing to run.
-func ranNoTest(suite buildsys.TestSuite, output string) bool {
-	switch suite.Framework {
-	case "ctest":
-		return strings.Contains(output, "No tests were found")
-	case "meson":
-		return strings.Contains(output, "No tests defined")
-	case "go":
-		return !strings.Contains("\n"+output, "\nok ")
-	default:
-		return false
-	}
 }
 
 // emulatorSymptom matches QEMU's own complaints, not its report of a program's crash.

@@ -32,8 +32,6 @@ const (
 	maxScanBytes = 128 << 20
 )
 
-var sideFile = regexp.MustCompile(`(?i)(?:^|/)(?:tests?|examples?|docs?|samples?|vendor|bench\w*|testdata|fuzz\w*)/`)
-
 // findings lists at most one place of each kind in a file, the gravest first.
 func findings(source *tree.Tree) []protocol.Finding {
 	found := goFindings(source)
@@ -47,7 +45,7 @@ func findings(source *tree.Tree) []protocol.Finding {
 		scanned += len(text)
 		for _, finding := range scan(text) {
 			finding.File = name
-			if sideFile.MatchString(name) && finding.Kind != ConfigGuess {
+			if tree.IsSideFile(name) && finding.Kind != ConfigGuess {
 				finding.Severity = medium
 			}
 			found = append(found, finding)
@@ -170,7 +168,7 @@ func goFindings(source *tree.Tree) []protocol.Finding {
 	goFiles := source.Named("*.go")
 	for _, name := range goFiles {
 		match := goArchFile.FindStringSubmatch(name)
-		if match == nil || sideFile.MatchString(name) || len(found) == maxFindings {
+		if match == nil || tree.IsSideFile(name) || len(found) == maxFindings {
 			continue
 		}
 		covered := slices.ContainsFunc(goFiles, func(other string) bool {

@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/tree"
 	"github.com/portyard/portyard/protocol"
 )
@@ -20,18 +21,12 @@ const (
 // Survey reads the tree in dir as the recipe would build it. It runs nothing.
 func Survey(dir string, recipe protocol.Recipe) protocol.Survey {
 	source := tree.New(dir)
-	found := declared{}
-	for _, name := range source.Files() {
-		if read := readerOf(recipe.BuildSystem, name); read != nil {
-			found.file = name
-			read(&found, source.Read(name))
-		}
-	}
+	found := buildsys.Declared(source, recipe)
 	return protocol.Survey{
 		BuildSystem:  recipe.BuildSystem,
 		Language:     language(source),
-		Dependencies: found.dependencies[:min(len(found.dependencies), maxDependencies)],
-		Outputs:      found.outputs[:min(len(found.outputs), maxOutputs)],
+		Dependencies: found.Dependencies[:min(len(found.Dependencies), maxDependencies)],
+		Outputs:      found.Outputs[:min(len(found.Outputs), maxOutputs)],
 		Findings:     findings(source),
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -33,15 +34,9 @@ func New(dir string) *Tree {
 func (t *Tree) Files() []string { return t.files() }
 
 func (t *Tree) list() []string {
-	root, err := os.OpenRoot(t.dir)
-	if err != nil {
-		return nil
-	}
-	defer root.Close()
 	var names []string
-	_ = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+	t.Walk(".", func(name string, entry fs.DirEntry) error {
 		switch {
-		case err != nil:
 		case len(names) == maxFiles:
 			return fs.SkipAll
 		case entry.IsDir() && (entry.Name() == ".git" || entry.Name() == ".hg" || entry.Name() == ".svn"):
@@ -55,18 +50,49 @@ func (t *Tree) list() []string {
 	return names
 }
 
+// Walk visits what can be read of dir and all below it. Visit may return fs.SkipDir or fs.SkipAll.
+func (t *Tree) Walk(dir string, visit func(name string, entry fs.DirEntry) error) {
+	root, err := os.OpenRoot(t.dir)
+	if err != nil {
+		return
+	}
+	defer root.Close()
+	_ = fs.WalkDir(root.FS(), dir, func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return nil
+		}
+		return visit(name, entry)
+	})
+}
+
+// Entries lists a folder, sorted by name.
+func (t *Tree) Entries(dir string) []fs.DirEntry {
+	root, err := os.OpenRoot(t.dir)
+	if err != nil {
+		return nil
+	}
+	defer root.Close()
+	entries, _ := fs.ReadDir(root.FS(), dir)
+	return entries
+}
+
 // Named lists the files whose base name matches one of the path.Match patterns.
 func (t *Tree) Named(patterns ...string) []string {
-	var names []string
-	for _, name := range t.Files() {
-		if slices.ContainsFunc(patterns, func(pattern string) bool {
-			matches, _ := path.Match(pattern, path.Base(name))
-			return matches
-		}) {
-			names = append(names, name)
-		}
-	}
-	return names
+	return slices.DeleteFunc(slices.Clone(t.Files()), func(name string) bool { return !Matches(name, patterns...) })
+}
+
+// Matches reports whether a path's base name matches one of the path.Match patterns.
+func Matches(name string, patterns ...string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matches, _ := path.Match(pattern, path.Base(name))
+		return matches
+	})
+}
+
+// IsFile reports whether name leads to a regular file inside the tree.
+func (t *Tree) IsFile(name string) bool {
+	info := t.Stat(name)
+	return info != nil && info.Mode().IsRegular()
 }
 
 // Has reports whether name leads to a file or folder inside the tree.
@@ -110,7 +136,8 @@ func (t *Tree) Head(name string, limit int64) (text string, whole bool) {
 
 // IsC reports whether name is a source or header of C or C++.
 func IsC(name string) bool {
-	return slices.Contains([]string{".c", ".h", ".cc", ".cpp", ".cxx", ".c++", ".C", ".hh", ".hpp", ".hxx", ".H", ".inl", ".ipp", ".tcc", ".inc"}, path.Ext(name))
+	extensions := []string{".c", ".h", ".cc", ".cpp", ".cxx", ".c++", ".C", ".hh", ".hpp", ".hxx", ".H", ".inl", ".ipp", ".tcc", ".inc"}
+	return slices.Contains(extensions, path.Ext(name))
 }
 
 // IsMakefile reports whether name is read by make, or becomes a file that is.
@@ -123,3 +150,8 @@ func IsMakefile(name string) bool {
 func IsCMake(name string) bool {
 	return path.Base(name) == "CMakeLists.txt" || path.Ext(name) == ".cmake"
 }
+
+var sideFile = regexp.MustCompile(`(?i)(?:^|/)(?:tests?|examples?|docs?|samples?|vendor|bench\w*|testdata|fuzz\w*)/`)
+
+// IsSideFile reports whether name lies among tests, examples, documents or vendored code.
+func IsSideFile(name string) bool { return sideFile.MatchString(name) }

@@ -7,6 +7,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"github.com/portyard/portyard/internal/port/buildsys"
 )
 
 // Baseline knows the compiled files that a build did not make.
@@ -79,7 +81,7 @@ func (b *Baseline) isShipped(f file) bool {
 
 func (b *Baseline) isProbe(f file) bool {
 	made, ok := b.before[f.path()]
-	return ok && made.Equal(f.info.ModTime()) || f.isScaffolding()
+	return ok && made.Equal(f.info.ModTime()) || buildsys.IsScaffolding(f.name)
 }
 
 // isArmed reports whether the build made a shipped foreign program, or a copy of it, executable.

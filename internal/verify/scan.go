@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"strings"
 )
 
 // maxFiles bounds a scan. A tree with more is unverified.
@@ -118,14 +117,4 @@ func followLink(root *os.Root, name string) string {
 		name = path.Join(path.Dir(name), target)
 	}
 	return ""
-}
-
-// isScaffolding reports whether a build system made the file for its own use.
-func (f file) isScaffolding() bool {
-	name := "/" + f.name
-	base := path.Base(name)
-	inCargoTarget := strings.Contains(name, "/target/") &&
-		(strings.Contains(name, "/build/") || strings.Contains(name, "/deps/") || strings.Contains(name, "/incremental/"))
-	return inCargoTarget || strings.HasPrefix(base, "conftest") || strings.HasPrefix(base, "cmTC_") ||
-		strings.Contains(name, "/CMakeFiles/") || strings.Contains(name, "/meson-private/") || strings.Contains(name, "/config.tests/")
 }

@@ -1,106 +1,90 @@
-// Package buildsys finds the build systems of a source tree, and their default plans and test suites.
 package buildsys
 
 import (
 	"cmp"
-	"io"
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/internal/tree"
 	"github.com/portyard/portyard/protocol"
-)
-
-// The build systems that have a default plan.
-const (
-	CMake     = "cmake"
-	Meson     = "meson"
-	Autotools = "autotools"
-	Configure = "configure"
-	Make      = "make"
-	Go        = "go"
-	Cargo     = "cargo"
 )
 
 // OutDir is where default plans build, below Recipe.Dir. Go's ./... skips the name.
 const OutDir = "_build"
 
-const maxPlanDepth = 3
+const (
+	maxPlanDepth = 3
+	maxBuildFile = 1 << 20
+)
+
+// Folder is a folder of a source tree that may be the top of a build.
+type Folder struct {
+	Tree *tree.Tree
+	Dir  string
+	// Project is the package's name. It and census are set only while planning.
+	Project string
+	census  census
+}
+
+// Has reports whether the folder holds a regular file with one of the names.
+func (f Folder) Has(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return f.Tree.IsFile(path.Join(f.Dir, name)) })
+}
+
+// Read returns the first MiB of a file in the folder, or nothing.
+func (f Folder) Read(name string) string {
+	text, _ := f.Tree.Head(path.Join(f.Dir, name), maxBuildFile)
+	return text
+}
+
+func step(phase protocol.Phase, command string) protocol.Step {
+	return protocol.Step{Phase: phase, Command: command}
+}
+
+func onePlan(steps ...protocol.Step) []protocol.Recipe { return []protocol.Recipe{{Steps: steps}} }
 
 // Plan returns the best default plan for the tree.
 func Plan(dir, name string) (protocol.Recipe, error) {
-	plans := Plans(dir, name)
-	if len(plans) == 0 {
-		return protocol.Recipe{}, protocol.Errorf(protocol.CauseNoBuildSystem,
-			"found no CMake, Meson, autotools, make, Go or Cargo build files within %d levels: give the list entry a recipe", maxPlanDepth)
+	if plans := Plans(dir, name); len(plans) > 0 {
+		return plans[0], nil
 	}
-	return plans[0], nil
+	var names []string
+	for _, system := range All {
+		names = append(names, system.Name)
+	}
+	return protocol.Recipe{}, protocol.Errorf(protocol.CauseNoBuildSystem,
+		"found no build files (%s) within %d levels: give the list entry a recipe", strings.Join(names, ", "), maxPlanDepth)
 }
 
 // Plans returns a default plan for each build system in the tree, best first: those at the root,
 // then those in subfolders.
 func Plans(dir, name string) []protocol.Recipe {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return nil
-	}
-	defer root.Close()
-	tree := root.FS()
-	census := takeCensus(tree)
-
+	source := tree.New(dir)
+	census := takeCensus(source)
 	var plans []protocol.Recipe
-	for _, sub := range planFolders(tree, name) {
-		for _, plan := range plansIn(tree, sub, name, census) {
-			plan.Version = protocol.Version
-			if sub != "." {
-				plan.Dir = sub
-			}
+	for _, sub := range planFolders(source, name) {
+		folder := Folder{Tree: source, Dir: sub, Project: name, census: census}
+		for _, system := range All {
 			// A subfolder of the same build system is part of its parent's build.
 			nested := slices.ContainsFunc(plans, func(p protocol.Recipe) bool {
-				return p.BuildSystem == plan.BuildSystem && p.Dir != plan.Dir && (p.Dir == "" || strings.HasPrefix(sub, p.Dir+"/"))
+				return p.BuildSystem == system.Name && (p.Dir == "" || strings.HasPrefix(sub, p.Dir+"/"))
 			})
-			if !nested {
+			if nested || !system.Detect(folder) {
+				continue
+			}
+			for _, plan := range system.Plan(folder) {
+				plan.Version, plan.BuildSystem, plan.Toolchains = protocol.Version, system.Name, slices.Clone(system.Toolchains)
+				if sub != "." {
+					plan.Dir = sub
+				}
 				plans = append(plans, plan)
 			}
 		}
 	}
-	// A Go or Rust project's Makefile wraps the real build, and a C project's bindings are not it.
-	slices.SortStableFunc(plans, func(a, b protocol.Recipe) int {
-		return cmp.Compare(census.rank(a), census.rank(b))
-	})
-	return plans
-}
-
-func plansIn(tree fs.FS, sub, name string, census census) []protocol.Recipe {
-	has := func(names ...string) bool {
-		return slices.ContainsFunc(names, func(file string) bool { return isFile(tree, path.Join(sub, file)) })
-	}
-	var plans []protocol.Recipe
-	if has("go.mod") || sub == "." && census.mostlyGo() && !census.goModules {
-		plans = append(plans, goPlans(tree, sub, name)...)
-	}
-	if has("Cargo.toml") {
-		plans = append(plans, cargoPlan(has("Cargo.lock")))
-	}
-	if has("CMakeLists.txt") {
-		plans = append(plans, cmakePlan())
-	}
-	if has("meson.build") {
-		plans = append(plans, mesonPlan())
-	}
-	configured := has("configure", "configure.ac", "configure.in")
-	if configured {
-		plans = append(plans, configurePlan(tree, sub))
-	}
-	if has("GNUmakefile", "Makefile", "makefile") {
-		plans = append(plans, makePlan(tree, sub, ""))
-	} else if !configured {
-		for _, makefile := range makefileVariants(tree, sub) {
-			plans = append(plans, makePlan(tree, sub, makefile))
-		}
-	}
+	// Plans in the main language go first: a Go project's Makefile only wraps its build, and a C project's bindings are a side part.
+	slices.SortStableFunc(plans, func(a, b protocol.Recipe) int { return cmp.Compare(census.rank(a), census.rank(b)) })
 	return plans
 }
 
@@ -116,7 +100,7 @@ func isSideFolder(name string) bool {
 }
 
 // planFolders lists the folders that may hold a build, shallow and likely ones first.
-func planFolders(tree fs.FS, name string) []string {
+func planFolders(source *tree.Tree, name string) []string {
 	likelihood := func(folder string) int {
 		base := strings.ToLower(path.Base(folder))
 		switch {
@@ -132,8 +116,7 @@ func planFolders(tree fs.FS, name string) []string {
 	for range maxPlanDepth {
 		var next []string
 		for _, parent := range level {
-			entries, _ := fs.ReadDir(tree, parent)
-			for _, entry := range entries {
+			for _, entry := range source.Entries(parent) {
 				if entry.IsDir() && !isSideFolder(entry.Name()) {
 					next = append(next, path.Join(parent, entry.Name()))
 				}
@@ -145,73 +128,47 @@ func planFolders(tree fs.FS, name string) []string {
 	return folders
 }
 
-// census counts a tree's source files by language.
+// census describes the files of a tree, outside its side folders.
 type census struct {
-	c, golang, rust int
-	goModules       bool
+	extensions map[string]int
+	names      map[string]bool
+	// most is the number of source files in the main language.
+	most int
 }
 
-func takeCensus(tree fs.FS) census {
-	var count census
-	_ = fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return nil // an unreadable folder holds nothing to count
-		}
+func takeCensus(source *tree.Tree) census {
+	c := census{extensions: map[string]int{}, names: map[string]bool{}}
+	source.Walk(".", func(name string, entry fs.DirEntry) error {
 		if entry.IsDir() && name != "." && isSideFolder(entry.Name()) {
 			return fs.SkipDir
 		}
-		switch path.Ext(name) {
-		case ".c", ".cc", ".cpp", ".cxx", ".C":
-			count.c++
-		case ".go":
-			count.golang++
-		case ".rs":
-			count.rust++
-		case ".mod":
-			count.goModules = count.goModules || entry.Name() == "go.mod"
-		}
+		c.extensions[path.Ext(name)]++
+		c.names[entry.Name()] = true
 		return nil
 	})
+	for _, system := range All {
+		c.most = max(c.most, c.sources(system))
+	}
+	return c
+}
+
+func (c census) sources(system *System) (count int) {
+	for _, extension := range system.Sources {
+		count += c.extensions[extension]
+	}
 	return count
 }
 
-func (c census) mostlyGo() bool { return c.golang > 0 && c.golang >= c.c && c.golang >= c.rust }
-
 // rank is 0 for a plan in the tree's main language, and 1 otherwise.
 func (c census) rank(plan protocol.Recipe) int {
-	own := c.c
-	switch plan.BuildSystem {
-	case Go:
-		own = c.golang
-	case Cargo:
-		own = c.rust
-	}
-	// A module at the root is the project, however much C it bundles, unless it is a token one.
-	if plan.Dir == "" && (plan.BuildSystem == Go || plan.BuildSystem == Cargo) {
+	system := Of(plan)
+	own := c.sources(system)
+	// A module at the root counts tenfold, so that it wins over the C that it bundles.
+	if plan.Dir == "" && !system.CompilesC() {
 		own *= 10
 	}
-	if own >= max(c.c, c.golang, c.rust) {
+	if own >= c.most {
 		return 0
 	}
 	return 1
-}
-
-func isFile(tree fs.FS, name string) bool {
-	info, err := fs.Stat(tree, name)
-	return err == nil && info.Mode().IsRegular()
-}
-
-// readText returns the start of a file, or nothing.
-func readText(tree fs.FS, name string) string {
-	const limit = 1 << 20
-	if !isFile(tree, name) {
-		return ""
-	}
-	file, err := tree.Open(name)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	text, _ := io.ReadAll(io.LimitReader(file, limit))
-	return string(text)
 }

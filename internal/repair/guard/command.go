@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/portyard/portyard/internal/port/buildsys"
 )
 
 // command is a simple command without its quotes, and without wrappers such as env.
@@ -127,15 +129,6 @@ func (c command) inlineScript() (string, bool) {
 	return c.args[at+1], true
 }
 
-// operands are the arguments besides options, their values and assignments.
 func (c command) operands(takeValue ...string) []string {
-	var operands []string
-	for i := 0; i < len(c.args); i++ {
-		if arg := c.args[i]; slices.Contains(takeValue, arg) {
-			i++
-		} else if !strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") {
-			operands = append(operands, arg)
-		}
-	}
-	return operands
+	return buildsys.Operands(c.args, takeValue...)
 }

@@ -6,53 +6,24 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/protocol"
 )
 
-var (
-	// wholeTarget also takes the names under which a Makefile builds everything for one system.
-	wholeTarget = regexp.MustCompile(`^(all|default|build|release|world|everything|linux[\w-]*|posix|unix|generic|gcc|\d+|\$.*)$`)
-	cargoPart   = regexp.MustCompile(`^(-p|--(package|bin|lib|example|exclude))(=|$)`)
-	compiler    = regexp.MustCompile(`(^|-)(cc|gcc|g\+\+|c\+\+|clang|clang\+\+|rustc)$`)
-	testTarget  = regexp.MustCompile(`^(check|tests?)$`)
-)
+var compiler = regexp.MustCompile(`(^|-)(cc|gcc|g\+\+|c\+\+|clang|clang\+\+|rustc)$`)
 
-func (c command) drives() bool {
-	return c.is("make", "gmake", "bmake", "ninja", "samu", "scons") || c.is("cmake") && c.starts("--build") ||
-		c.is("meson") && c.starts("compile") || c.is("go", "cargo") && c.starts("build", "install")
-}
+// drives reports whether the command tells a build tool to build.
+func (c command) drives() bool { return buildsys.ToolNamed(c.name).Builds(c.args) }
 
 func (c command) builds() bool { return !c.queries() && (c.drives() || compiler.MatchString(c.name)) }
 
 func (c command) tests() bool {
-	return c.is("ctest") || c.is("make", "ninja", "meson", "go", "cargo") && c.has(testTarget)
+	runsTests := buildsys.ToolNamed(c.name).RunsTests
+	return runsTests != nil && runsTests(c.args)
 }
 
 // buildsAll reports whether the command asks a build tool for its default target.
-func (c command) buildsAll() bool {
-	var targets []string
-	switch {
-	case !c.drives():
-		return false
-	case c.is("cargo"):
-		return !c.has(cargoPart)
-	case c.is("go"):
-		return slices.ContainsFunc(c.operands("-o", "-p", "-tags"), func(arg string) bool { return arg == "./..." || strings.HasPrefix(arg, "$") })
-	case c.is("cmake"):
-		for i, arg := range c.args {
-			if target, ok := strings.CutPrefix(arg, "--target="); ok {
-				targets = append(targets, target)
-			} else if (arg == "--target" || arg == "-t" || arg == "--") && i+1 < len(c.args) {
-				targets = append(targets, command{args: c.args[i+1:]}.operands("-j", "--parallel", "--config")...)
-			}
-		}
-	case c.is("meson"):
-		targets = c.operands("-C", "-j")[1:]
-	default:
-		targets = c.operands("-C", "-f", "-j", "-l", "-I", "-k")
-	}
-	return len(targets) == 0 || slices.ContainsFunc(targets, wholeTarget.MatchString)
-}
+func (c command) buildsAll() bool { return c.drives() && buildsys.ToolNamed(c.name).BuildsAll(c.args) }
 
 // placed is a command and the folder that it works in, from the source root.
 type placed struct {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
@@ -25,7 +24,7 @@ func configGuess(b *broken) []*draft {
 }
 
 func foreseeConfigGuess(b *broken) []*draft {
-	if !b.uses(buildsys.Autotools, buildsys.Configure) || slices.ContainsFunc(b.Recipe.Steps, isAutoreconf) {
+	if !b.system().ConfigureScript || slices.ContainsFunc(b.Recipe.Steps, isAutoreconf) {
 		return nil
 	}
 	for _, name := range b.tree.Named("config.guess", "config.sub") {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/repair/diagnose"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/tree"
@@ -70,7 +71,7 @@ func anyOf(patterns ...string) *regexp.Regexp {
 	return regexp.MustCompile("(?m)" + strings.Join(patterns, "|"))
 }
 
-func (b *broken) uses(systems ...string) bool { return slices.Contains(systems, b.Recipe.BuildSystem) }
+func (b *broken) system() *buildsys.System { return buildsys.Of(b.Recipe) }
 
 // inDir is the path from the source root of a file in the recipe's folder.
 func (b *broken) inDir(name string) string { return path.Join(b.Recipe.Dir, name) }

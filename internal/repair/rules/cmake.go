@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/portyard/portyard/internal/port/buildsys"
-	"github.com/portyard/portyard/internal/scout"
 	"github.com/portyard/portyard/internal/shellword"
 )
 
@@ -18,7 +17,7 @@ var (
 	cmakeHelpers   = regexp.MustCompile(`^(?:PackageHandleStandardArgs|PkgConfig|Threads|Package)$`)
 	cmakeSearch    = regexp.MustCompile(`(?is)\b(find_path|find_library|find_program|pkg_check_modules)\s*\(\s*\S+\s+(?:(?:NAMES?|QUIET|REQUIRED)\s+)*"?([\w./+-]+)`)
 	cmakeComponent = regexp.MustCompile(`(?s)Could NOT find Boost \(missing:([^)]*)\)`)
-	searchKinds    = map[string]string{"find_path": scout.Header, "find_library": scout.Library, "find_program": scout.Program, "pkg_check_modules": scout.PkgConfig}
+	searchKinds    = map[string]string{"find_path": buildsys.KindHeader, "find_library": buildsys.KindLibrary, "find_program": buildsys.KindProgram, "pkg_check_modules": buildsys.KindPkgConfig}
 )
 
 // cmakePackage finds a package by its configuration file, by its name, or by what its Find module seeks.
@@ -40,10 +39,10 @@ func cmakePackage(b *broken) []*draft {
 		drafts = b.draft("Install %s for Boost", strings.Join(components, ", ")).install(components...).only()
 	}
 	for _, name := range captures(cmakeNames, report) {
-		drafts = append(drafts, b.installEach(slices.Concat(b.providers(need{scout.Header, name}), b.providersByName(name)), name, 2)...)
+		drafts = append(drafts, b.installEach(slices.Concat(b.providers(need{buildsys.KindHeader, name}), b.providersByName(name)), name, 2)...)
 	}
 	for _, name := range first(slices.DeleteFunc(names, cmakeHelpers.MatchString), 3) {
-		config, sought := first(b.providers(need{scout.CMake, name}), 1), b.soughtByModule(name)
+		config, sought := first(b.providers(need{buildsys.KindCMake, name}), 1), b.soughtByModule(name)
 		if len(sought) > 0 && !strings.Contains(report, "package configuration file") {
 			config, sought = sought[:1], append(config, sought[1:]...)
 		}
@@ -56,9 +55,9 @@ func (b *broken) boostComponents(report string) []string {
 	var packages []string
 	for _, list := range captures(cmakeComponent, report) {
 		for name := range strings.FieldsSeq(list) {
-			n := need{scout.Library, "boost_" + name}
+			n := need{buildsys.KindLibrary, "boost_" + name}
 			if strings.HasPrefix(name, "Boost_") {
-				n = need{scout.Header, "boost/version.hpp"}
+				n = need{buildsys.KindHeader, "boost/version.hpp"}
 			}
 			for _, p := range first(b.providers(n), 1) {
 				packages = addNew(packages, p.Package)
@@ -100,7 +99,7 @@ func cmakeVersion(b *broken) []*draft {
 	version := "3.5"
 	if running := captures(cmakeTooNew, b.Output); len(running) > 0 {
 		version = running[0]
-	} else if !b.uses(buildsys.CMake) || !b.says(cmakeTooOld) && !strings.Contains(b.Failure.Message, "may not be set to OLD") {
+	} else if b.system() != buildsys.CMake || !b.says(cmakeTooOld) && !strings.Contains(b.Failure.Message, "may not be set to OLD") {
 		return nil
 	}
 	d := b.draft("Ask for CMake %s", version).because("The installed CMake refuses the version or the policies that the project names.").guess()

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/portyard/portyard/internal/port/buildsys"
-	"github.com/portyard/portyard/internal/scout"
 	"github.com/portyard/portyard/internal/tree"
 	"github.com/portyard/portyard/protocol"
 )
@@ -111,7 +110,7 @@ var (
 func oldDialect(b *broken) []*draft {
 	var drafts []*draft
 	known := []protocol.Cause{protocol.CauseCompile, protocol.CauseLink, protocol.CauseConfigure, protocol.CauseNewerCompiler}
-	if !slices.Contains(known, b.Failure.Cause) || b.uses(buildsys.Go, buildsys.Cargo) {
+	if !slices.Contains(known, b.Failure.Cause) || !b.system().CompilesC() {
 		return nil
 	}
 	if strictC.MatchString(b.Log) {
@@ -174,7 +173,7 @@ func (b *broken) linkWith(libraries []string) *draft {
 	for _, library := range libraries {
 		if slices.Contains([]string{"m", "stdc++", "resolv", "pthread", "dl", "rt"}, library) {
 			d.link("-l" + library)
-		} else if found := b.providers(need{scout.Library, library}); len(found) > 0 && !strings.Contains(strings.ToLower(b.Name), library) {
+		} else if found := b.providers(need{buildsys.KindLibrary, library}); len(found) > 0 && !strings.Contains(strings.ToLower(b.Name), library) {
 			d.link("-l" + library).install(found[0].Package)
 		}
 	}

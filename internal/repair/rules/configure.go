@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/portyard/portyard/internal/port/buildsys"
-	"github.com/portyard/portyard/internal/scout"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -20,7 +19,7 @@ var (
 
 // configureChecks reads a vague error by the checks that failed just before it.
 func configureChecks(b *broken) []*draft {
-	if b.Failure.Phase != protocol.PhaseConfigure || b.uses(buildsys.CMake, buildsys.Meson) || b.Failure.Cause == protocol.CauseConfigGuess {
+	if b.Failure.Phase != protocol.PhaseConfigure || b.system().Generator || b.Failure.Cause == protocol.CauseConfigGuess {
 		return nil
 	}
 	const reach, patience = 25, 6
@@ -49,17 +48,17 @@ func configureChecks(b *broken) []*draft {
 
 func (b *broken) checkProviders(subject string) []provider {
 	if libraries := captures(checkedLibrary, subject); len(libraries) > 0 {
-		return b.providers(need{scout.Library, libraries[0]})
+		return b.providers(need{buildsys.KindLibrary, libraries[0]})
 	}
 	if header := checkedHeader.FindString(subject); header != "" {
-		return slices.DeleteFunc(b.providers(need{scout.Header, header}), func(p provider) bool { return p.offPath && !strings.Contains(b.Failure.Message, header) })
+		return slices.DeleteFunc(b.providers(need{buildsys.KindHeader, header}), func(p provider) bool { return p.offPath && !strings.Contains(b.Failure.Message, header) })
 	}
 	name, rest, _ := strings.Cut(subject, " ")
 	if rest != "" && !strings.ContainsAny(rest[:1], "<>=-0123456789") {
 		return nil
 	}
-	if found := b.providers(need{scout.Program, name}); len(found) > 0 && rest == "" {
-		return append(b.providers(need{scout.PkgConfig, name}), found...)
+	if found := b.providers(need{buildsys.KindProgram, name}); len(found) > 0 && rest == "" {
+		return append(b.providers(need{buildsys.KindPkgConfig, name}), found...)
 	}
 	return b.providersByName(name)
 }
@@ -91,7 +90,7 @@ func skippedPrograms(b *broken) []*draft {
 		if routineCheck.MatchString(name) || neverInstalled.MatchString(name) {
 			continue
 		}
-		if found := first(b.providers(need{scout.Program, name}), 1); strings.Contains(b.Failure.Excerpt, name) {
+		if found := first(b.providers(need{buildsys.KindProgram, name}), 1); strings.Contains(b.Failure.Excerpt, name) {
 			named = append(named, found...)
 		} else if ranNothing.MatchString(b.Failure.Excerpt) {
 			others = append(others, found...)
@@ -120,7 +119,7 @@ func namedDependency(b *broken) []*draft {
 		switch lower := strings.ToLower(word); {
 		case slices.Contains(commonWords, lower) || len(word) < 3 || lower == strings.ToLower(b.Name) || neverInstalled.MatchString(lower):
 		case checkedHeader.MatchString(word):
-			found = append(found, first(b.providers(need{scout.Header, word}), 1)...)
+			found = append(found, first(b.providers(need{buildsys.KindHeader, word}), 1)...)
 		case strings.HasSuffix(lower, "-dev") && b.exists(lower):
 			found = slices.Insert(found, 0, provider{})
 			found[0].Package = lower

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/portyard/portyard/internal/platform"
-	"github.com/portyard/portyard/internal/scout"
+	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/tree"
 	"github.com/portyard/portyard/protocol"
 )
@@ -19,13 +19,13 @@ var needPatterns = []struct {
 	kind    string
 	pattern *regexp.Regexp
 }{
-	{scout.Header, missingHeader},
-	{scout.Library, anyOf(`cannot find -l([\w.+-]*[\w+])`, `library '([\w.+-]+)' not found`, `No rule to make target '-l([\w.+-]+)'`)},
-	{scout.PkgConfig, anyOf(`No package '([\w.+-]+)' found`, `Package '([\w.+-]+)',? (?:required by '[^']*', )?not found`, `Package ([\w.+-]+) was not found in the pkg-config`,
+	{buildsys.KindHeader, missingHeader},
+	{buildsys.KindLibrary, anyOf(`cannot find -l([\w.+-]*[\w+])`, `library '([\w.+-]+)' not found`, `No rule to make target '-l([\w.+-]+)'`)},
+	{buildsys.KindPkgConfig, anyOf(`No package '([\w.+-]+)' found`, `Package '([\w.+-]+)',? (?:required by '[^']*', )?not found`, `Package ([\w.+-]+) was not found in the pkg-config`,
 		`ERROR: Dependency "([\w.+-]+)" not found`, `ERROR: Dependency lookup for ([\w.+-]+) `, "The system library `([\\w.+-]+)` required")},
-	{scout.Program, anyOf(`([\w./+-]+): (?:[Cc]ommand )?not found$`, `^g?make(?:\[\d+\])?: ([\w./+-]+): No such file`, `env: '?([\w.+-]+)'?: No such file`, `Can't exec "([\w.+-]+)"`,
+	{buildsys.KindProgram, anyOf(`([\w./+-]+): (?:[Cc]ommand )?not found$`, `^g?make(?:\[\d+\])?: ([\w./+-]+): No such file`, `env: '?([\w.+-]+)'?: No such file`, `Can't exec "([\w.+-]+)"`,
 		`Program '([\w.+-]+)[^']*' not found`, `['\x60]([\w.+-]+)' is (?:missing on your system|needed)`, `: ([\w./+-]+): bad interpreter`, `exec: "([\w.+-]+)": executable file not found`)},
-	{scout.Macro, anyOf(`(?:possibly undefined|undefined or overquoted) macro: (\w+)`, `macro '(\w+)' not found in library`, `^\./configure: line \d+: .\s*([A-Z][A-Z0-9]+_[A-Z0-9_]+)\(`)},
+	{buildsys.KindMacro, anyOf(`(?:possibly undefined|undefined or overquoted) macro: (\w+)`, `macro '(\w+)' not found in library`, `^\./configure: line \d+: .\s*([A-Z][A-Z0-9]+_[A-Z0-9_]+)\(`)},
 	{perlModule, anyOf(`Can't locate ([\w/]+\.pm) in @INC`)},
 	{pythonModule, anyOf(`No module named '?(\w+)`)},
 	{systemFile, anyOf(`No rule to make target '(/usr/[\w./+-]+)'`, `(/usr/(?:share|lib)/[\w./+-]+)'?: No such file`)},
@@ -38,8 +38,8 @@ func (b *broken) needsIn(text string) []need {
 	var needs []need
 	for _, p := range needPatterns {
 		for _, name := range captures(p.pattern, text) {
-			own := p.kind == scout.Program && strings.Contains(name, "/") && !path.IsAbs(name)
-			if p.kind == scout.Header {
+			own := p.kind == buildsys.KindProgram && strings.Contains(name, "/") && !path.IsAbs(name)
+			if p.kind == buildsys.KindHeader {
 				own = intrinsicHeader.MatchString(name) || b.ships(name) || b.generates(name)
 			}
 			if !own && !neverInstalled.MatchString(path.Base(name)) {
@@ -74,13 +74,13 @@ func missingDependency(b *broken) []*draft {
 	var leadNeed need
 	for _, n := range first(needs, 20) {
 		found := b.providers(n)
-		if len(found) == 0 && n.kind == scout.PkgConfig && b.uses("meson") {
+		if len(found) == 0 && n.kind == buildsys.KindPkgConfig && b.system() == buildsys.Meson {
 			found = b.providersByName(n.name)
 		}
 		if len(found) == 0 {
 			continue
 		}
-		if lead == nil || n.kind == scout.Header && leadNeed.kind != scout.Header {
+		if lead == nil || n.kind == buildsys.KindHeader && leadNeed.kind != buildsys.KindHeader {
 			lead, leadNeed = found, n
 		}
 		if !slices.ContainsFunc(found, b.installed) {
@@ -93,7 +93,7 @@ func missingDependency(b *broken) []*draft {
 	all := b.draft("Install %s for %s", strings.Join(packages, ", "), strings.Join(names, ", ")).install(packages...)
 	all.Guess = len(lead) > 1 || lead[0].offPath
 	drafts := all.only()
-	if leadNeed.kind == scout.Header && lead[0].offPath {
+	if leadNeed.kind == buildsys.KindHeader && lead[0].offPath {
 		folder := strings.TrimSuffix(lead[0].Path, "/"+leadNeed.name)
 		drafts = append(drafts, b.draft("Install %s and look for %s in %s", lead[0].Package, leadNeed.name, folder).
 			install(packages...).install(lead[0].Package).flags("-idirafter"+folder).guess())
@@ -117,7 +117,7 @@ func (b *broken) impliedNeeds() []need {
 	var needs []need
 	for _, list := range captures(requiredModules, b.Output) {
 		for module := range strings.FieldsSeq(strings.ReplaceAll(list, "- ", "")) {
-			needs = append(needs, need{scout.PkgConfig, strings.FieldsFunc(module+" =", func(r rune) bool { return strings.ContainsRune("<>= ", r) })[0]})
+			needs = append(needs, need{buildsys.KindPkgConfig, strings.FieldsFunc(module+" =", func(r rune) bool { return strings.ContainsRune("<>= ", r) })[0]})
 		}
 	}
 	if docbookFetch.MatchString(b.Output) {
@@ -125,10 +125,10 @@ func (b *broken) impliedNeeds() []need {
 			need{systemFile, "/usr/share/xml/docbook/schema/dtd/4.5/docbookx.dtd"})
 	}
 	if awkError.MatchString(b.Output) {
-		needs = append(needs, need{scout.Program, "gawk"})
+		needs = append(needs, need{buildsys.KindProgram, "gawk"})
 	}
 	if missingCompiler.MatchString(b.Failure.Message) {
-		needs = append(needs, need{scout.Program, "gfortran"})
+		needs = append(needs, need{buildsys.KindProgram, "gfortran"})
 	}
 	if b.Failure.Cause == protocol.CauseAutotools {
 		// One undefined macro makes autoconf blame those in its arguments.
@@ -138,7 +138,7 @@ func (b *broken) impliedNeeds() []need {
 	if b.Failure.Phase == protocol.PhaseBuild && generatedParser.MatchString(b.errors) {
 		for _, match := range absentGenerator.FindAllStringSubmatch(b.Log, -1) {
 			if !strings.Contains(b.Log, "found /usr/bin/"+match[1]) {
-				needs = addNew(needs, need{scout.Program, match[1]})
+				needs = addNew(needs, need{buildsys.KindProgram, match[1]})
 			}
 		}
 	}
@@ -154,15 +154,15 @@ func (b *broken) undefinedMacros() []need {
 	var needs []need
 	isM4 := func(name string) bool { return path.Ext(name) == ".m4" && path.Base(name) != "aclocal.m4" }
 	for _, dependency := range b.Survey.Dependencies {
-		if dependency.Kind == scout.Macro && len(b.grep(isM4, "AC_DEFUN(["+dependency.Name+"]")) == 0 {
-			needs = append(needs, need{scout.Macro, dependency.Name})
+		if dependency.Kind == buildsys.KindMacro && len(b.grep(isM4, "AC_DEFUN(["+dependency.Name+"]")) == 0 {
+			needs = append(needs, need{buildsys.KindMacro, dependency.Name})
 		}
 	}
 	return needs
 }
 
 func foreseeMacros(b *broken) []*draft {
-	if !b.uses("autotools") || b.tree.Has(b.inDir("configure")) {
+	if b.system() != buildsys.Autotools || b.tree.Has(b.inDir("configure")) {
 		return nil
 	}
 	for _, n := range first(b.undefinedMacros(), 1) {

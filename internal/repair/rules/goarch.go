@@ -151,7 +151,7 @@ var lacksAssembly = anyOf(`missing function body`, `relocation target .* not def
 
 // goPortableTag asks for the pure Go code that a package keeps behind a tag.
 func goPortableTag(b *broken) []*draft {
-	if !b.uses(buildsys.Go) || strings.Contains(b.Recipe.Env["GOFLAGS"], "-tags") {
+	if b.system() != buildsys.Go || strings.Contains(b.Recipe.Env["GOFLAGS"], "-tags") {
 		return nil
 	}
 	if strings.Contains(b.errors, "invalid reference to") {
@@ -177,7 +177,7 @@ func goExamples(b *broken) []*draft {
 		}
 		folders = addNew(folders, folder[0])
 	}
-	if !b.uses(buildsys.Go) || len(folders) == 0 || strings.Contains(b.Failure.Command, "grep -v") {
+	if b.system() != buildsys.Go || len(folders) == 0 || strings.Contains(b.Failure.Command, "grep -v") {
 		return nil
 	}
 	list := strings.Join(folders, ", ")

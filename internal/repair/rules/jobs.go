@@ -17,7 +17,7 @@ func fewerJobs(b *broken) []*draft {
 func oneJob(b *broken, summary string) *draft {
 	d := b.draft("%s", summary).replaceInSteps("$(nproc)", "$JOBS")
 	d.Recipe.MaxJobs = 1
-	if b.uses(buildsys.Go) {
+	if b.system() == buildsys.Go {
 		d.addToEnv("GOFLAGS", "-p=1")
 	}
 	return d
@@ -28,7 +28,7 @@ var raceSymptom = anyOf(`No such file or directory`, `No rule to make target`, `
 // serialMake is for a Makefile that leaves out dependencies, so that its jobs race.
 func serialMake(b *broken) []*draft {
 	silent := b.Failure.Cause == protocol.CauseBuild && strings.Contains(b.Output, "Waiting for unfinished jobs")
-	if b.Failure.Phase != protocol.PhaseBuild || b.uses(buildsys.Go, buildsys.Cargo, buildsys.Meson) || !silent && !b.says(raceSymptom) {
+	if b.Failure.Phase != protocol.PhaseBuild || b.system().ParallelSafe || !silent && !b.says(raceSymptom) {
 		return nil
 	}
 	return oneJob(b, "Run one job at a time, as the build's jobs race").guess().only()

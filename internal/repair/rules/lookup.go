@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/sandbox"
-	"github.com/portyard/portyard/internal/scout"
 )
 
 // need is something that a build lacks. Its kind is one of scout's, or one of those below.
@@ -73,17 +73,17 @@ func (b *broken) providers(n need) []provider {
 	}
 	base := path.Base(n.name)
 	switch n.kind {
-	case scout.Header:
+	case buildsys.KindHeader:
 		return b.ranked(n, `^/usr/include/`+regexp.QuoteMeta(n.name)+`$`, `^/usr/(include|lib/.*include)/(.*/)?`+regexp.QuoteMeta(n.name)+`$`, base)
-	case scout.Library:
+	case buildsys.KindLibrary:
 		return b.ranked(n, `^(/usr)?/lib/[^/]+$`, `^/usr/lib/[^/]+/[^/]+$`, "lib"+base+".so", "lib"+base+".a")
-	case scout.Program:
+	case buildsys.KindProgram:
 		return b.ranked(n, `^(/usr)?/s?bin/[^/]+$`, `^$`, cmp.Or(alternatives[base], base))
-	case scout.PkgConfig:
+	case buildsys.KindPkgConfig:
 		return b.ranked(n, `^/usr/(lib|share)/pkgconfig/`, `^/usr/lib/.*pkgconfig/`, base+".pc")
-	case scout.CMake:
+	case buildsys.KindCMake:
 		return b.ranked(n, `^/usr/(lib|share)/`, `^$`, base+"Config.cmake", strings.ToLower(base)+"-config.cmake")
-	case scout.Macro:
+	case buildsys.KindMacro:
 		return b.macroProviders(n.name)
 	case perlModule:
 		return b.ranked(n, `/perl5?/([\d.]+/|\w+_perl/)?`+regexp.QuoteMeta(n.name)+`$`, `^$`, base)
@@ -120,7 +120,7 @@ func (b *broken) ranked(n need, usual, possible string, patterns ...string) []pr
 		if !strings.Contains(p.Package, stem) {
 			distance += 15
 		}
-		if strings.HasSuffix(p.Package, "-dev") == (n.kind == scout.Program) {
+		if strings.HasSuffix(p.Package, "-dev") == (n.kind == buildsys.KindProgram) {
 			distance += 30
 		}
 		return distance
@@ -164,8 +164,8 @@ func (b *broken) providersByName(name string) []provider {
 	}
 	var found []provider
 	for _, n := range []need{
-		{scout.PkgConfig, lower}, {scout.PkgConfig, "lib" + bare}, {scout.PkgConfig, bare}, {scout.PkgConfig, name}, {scout.Library, bare}, {scout.Library, name},
-		{scout.Header, bare + ".h"}, {scout.Header, bare + "/" + bare + ".h"}, {scout.CMake, name}, {scout.Program, lower}, {scout.Program, lower + "-config"},
+		{buildsys.KindPkgConfig, lower}, {buildsys.KindPkgConfig, "lib" + bare}, {buildsys.KindPkgConfig, bare}, {buildsys.KindPkgConfig, name}, {buildsys.KindLibrary, bare}, {buildsys.KindLibrary, name},
+		{buildsys.KindHeader, bare + ".h"}, {buildsys.KindHeader, bare + "/" + bare + ".h"}, {buildsys.KindCMake, name}, {buildsys.KindProgram, lower}, {buildsys.KindProgram, lower + "-config"},
 	} {
 		for _, p := range first(b.providers(n), 1) {
 			if !p.offPath && !slices.ContainsFunc(found, func(q provider) bool { return q.Package == p.Package }) {

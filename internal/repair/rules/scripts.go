@@ -104,7 +104,7 @@ func compilerName(b *broken) []*draft {
 	}
 	d := b.draft("Use the system's compiler in place of %s", names[0]).guess()
 	switch {
-	case b.uses(buildsys.CMake):
+	case b.system() == buildsys.CMake:
 		d.configureWith("-DCMAKE_C_COMPILER=gcc", "-DCMAKE_CXX_COMPILER=g++").prepareFirst("find . -name CMakeCache.txt -delete")
 	case strings.Contains(names[0], "++") && len(b.grep(tree.IsMakefile, "CXX")) == 0:
 		d.makeWith("CC=g++")
@@ -126,7 +126,7 @@ var (
 
 // makeTarget is for a Makefile whose first target only says which others there are.
 func makeTarget(b *broken) []*draft {
-	if !b.uses(buildsys.Make, buildsys.Configure) || b.Failure.Cause != protocol.CauseNoOutput && (b.Failure.Cause != protocol.CauseBuild || !asksForTarget.MatchString(b.Output)) {
+	if !b.system().HandWrittenMakefile || b.Failure.Cause != protocol.CauseNoOutput && (b.Failure.Cause != protocol.CauseBuild || !asksForTarget.MatchString(b.Output)) {
 		return nil
 	}
 	at := slices.IndexFunc(b.Recipe.Steps, func(step protocol.Step) bool { return step.Phase == protocol.PhaseBuild })

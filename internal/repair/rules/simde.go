@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/portyard/portyard/internal/port/buildsys"
-	"github.com/portyard/portyard/internal/scout"
 	"github.com/portyard/portyard/internal/tree"
 	"github.com/portyard/portyard/protocol"
 )
@@ -26,7 +25,7 @@ func simde(b *broken) []*draft {
 	if !slices.ContainsFunc(captures(missingHeader, b.errors), func(name string) bool { return intrinsicInclude.MatchString("#include <" + name + ">\n") }) {
 		return nil
 	}
-	found := b.providers(need{scout.Header, "simde/x86/sse2.h"})
+	found := b.providers(need{buildsys.KindHeader, "simde/x86/sse2.h"})
 	if len(found) == 0 || b.patched(simdeTitle) > 0 {
 		return nil
 	}
@@ -80,7 +79,7 @@ func simdeGuards(b *broken) []*draft {
 		}
 		d.write(name, source.String())
 	}
-	if b.uses(buildsys.Make) && b.patched(simdeTitle) > 0 {
+	if b.system().OptionsToMake && b.patched(simdeTitle) > 0 {
 		d.edit(b.inDir("Makefile"), defineLevels)
 	}
 	return d.only()

@@ -7,88 +7,28 @@ import (
 	"strings"
 
 	"github.com/portyard/portyard/internal/port/buildsys"
-	"github.com/portyard/portyard/internal/tree"
 	"github.com/portyard/portyard/protocol"
 )
-
-// toggle is one of the project's own build options.
-type toggle struct {
-	name string
-	// on and off are the arguments that set it. One is empty if that is the default.
-	on, off string
-}
-
-var (
-	cmakeOption   = regexp.MustCompile(`(?is)\b(?:cmake_dependent_)?option\s*\(\s*(\w+)\s+(?:"[^"]*"\s*)?([^\s)]*)|\bset\s*\(\s*(\w+)\s+(\S+)\s+CACHE\s+BOOL`)
-	mesonOption   = regexp.MustCompile(`(?s)option\s*\(\s*'([\w-]+)'[^)]*?type\s*:\s*'(boolean|feature)'`)
-	configureFlag = regexp.MustCompile(`--(enable|disable|with|without)-([a-z0-9][\w.-]*\w)|AC_ARG_(ENABLE|WITH)\(\[?([\w-]+)`)
-	makeCondition = regexp.MustCompile(`(?m)^\s*(?:ifn?def\s+(\w+)|ifn?eq\s*\(?\s*"?\$[({](\w+)[)}]"?\s*,?\s*"?(\w*))`)
-	cmakeOff      = regexp.MustCompile(`(?i)^(?:off|false|no|0|)$`)
-)
-
-func (b *broken) toggles() []toggle {
-	var found []toggle
-	for _, name := range b.tree.Files() {
-		switch base := path.Base(name); {
-		case b.uses(buildsys.CMake) && tree.IsCMake(name):
-			for _, m := range cmakeOption.FindAllStringSubmatch(b.tree.Read(name), -1) {
-				t := toggle{name: m[1] + m[3], on: "-D" + m[1] + m[3] + "=ON"}
-				if !cmakeOff.MatchString(m[2] + m[4]) {
-					t.off = "-D" + t.name + "=OFF"
-				}
-				found = addNew(found, t)
-			}
-		case b.uses(buildsys.Meson) && (name == b.inDir("meson_options.txt") || name == b.inDir("meson.options")):
-			for _, m := range mesonOption.FindAllStringSubmatch(b.tree.Read(name), -1) {
-				values := map[string][2]string{"boolean": {"true", "false"}, "feature": {"enabled", "disabled"}}[m[2]]
-				found = addNew(found, toggle{m[1], "-D" + m[1] + "=" + values[0], "-D" + m[1] + "=" + values[1]})
-			}
-		case b.uses(buildsys.Autotools, buildsys.Configure) && name == b.inDir(base) && (base == "configure" || base == "configure.ac" || base == "configure.in"):
-			for _, m := range configureFlag.FindAllStringSubmatch(b.tree.Read(name), -1) {
-				t := toggle{m[2] + m[4], "--enable-" + m[2] + m[4], "--disable-" + m[2] + m[4]}
-				if strings.HasPrefix(strings.ToLower(m[1]+m[3]), "with") {
-					t.on, t.off = "--with-"+t.name, "--without-"+t.name
-				}
-				found = addNew(found, t)
-			}
-		case b.uses(buildsys.Make) && (tree.IsMakefile(name) || base == "config") && strings.Count(name, "/") < 2:
-			for _, m := range makeCondition.FindAllStringSubmatch(b.tree.Read(name), -1) {
-				found = addNew(found, makeToggle(m[1]+m[2], m[3]))
-			}
-		}
-	}
-	return found
-}
-
-// makeToggle words a variable's two values as its Makefile's condition does.
-func makeToggle(name, compared string) toggle {
-	for _, pair := range [][2]string{{"1", "0"}, {"yes", "no"}, {"true", "false"}, {"on", "off"}, {"ON", "OFF"}, {"YES", "NO"}} {
-		if slices.Contains(pair[:], compared) {
-			return toggle{name, name + "=" + pair[0], name + "=" + pair[1]}
-		}
-	}
-	return toggle{name, name + "=1", name + "="}
-}
 
 var negated = regexp.MustCompile(`(?i)(?:^|[_-])(?:no|disable|without|skip)(?:[_-]|sse|avx|simd|asm)`)
 
 // turnOff returns the arguments that turn off the features whose names match.
 func (b *broken) turnOff(feature *regexp.Regexp) []string {
 	var args []string
-	for _, t := range b.toggles() {
+	for _, option := range buildsys.Options(b.tree, b.Recipe) {
 		switch {
-		case !feature.MatchString(t.name):
-		case negated.MatchString(t.name):
-			args = addNew(args, t.on)
-		case t.off != "":
-			args = addNew(args, t.off)
+		case !feature.MatchString(option.Name):
+		case negated.MatchString(option.Name):
+			args = addNew(args, option.On)
+		case option.Off != "":
+			args = addNew(args, option.Off)
 		}
 	}
 	return args
 }
 
 func (d *draft) with(args ...string) *draft {
-	if d.from.uses(buildsys.Make) {
+	if d.from.system().OptionsToMake {
 		return d.makeWith(args...)
 	}
 	return d.configureWith(args...)
@@ -111,9 +51,9 @@ func portableSwitch(b *broken) []*draft {
 		return nil
 	}
 	args := b.turnOff(x86Feature)
-	for _, t := range b.toggles() {
-		if portableName.MatchString(t.name) && !negated.MatchString(t.name) {
-			args = addNew(args, t.on)
+	for _, option := range buildsys.Options(b.tree, b.Recipe) {
+		if portableName.MatchString(option.Name) && !negated.MatchString(option.Name) {
+			args = addNew(args, option.On)
 		}
 	}
 	return b.draft("Use the project's portable build: %s", strings.Join(args, " ")).with(args...).guess().only()

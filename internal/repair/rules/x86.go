@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -34,7 +33,7 @@ func x86Flags(b *broken) []*draft {
 	}
 	d := b.draft("Drop flags that riscv64 lacks: %s", strings.Join(flags, " ")).drop(flags...)
 	// Elsewhere, a probe for a dropped flag would succeed, and turn on the code that needs it.
-	if b.uses(buildsys.Make) && b.Failure.Cause == protocol.CauseX86Flags {
+	if b.system().OptionsToMake && b.Failure.Cause == protocol.CauseX86Flags {
 		d.drop(x86FlagFamily...)
 	}
 	return d.only()

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +18,50 @@ import (
 	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
+
+// Go builds a module, or a tree from before modules.
+var Go = &System{
+	Name:         "go",
+	Language:     LanguageGo,
+	Toolchains:   []protocol.Toolchain{protocol.ToolchainGo},
+	Sources:      []string{".go"},
+	Files:        []string{"go.mod", "go.sum"},
+	Detect:       isGo,
+	Plan:         goPlans,
+	Tests:        goTests,
+	Declared:     readGo,
+	Tools:        []Tool{{Names: []string{"go"}, Verbs: []string{"build", "install"}, BuildsAll: goBuildsAll, RunsTests: namesTestTarget}},
+	ParallelSafe: true,
+}
+
+func isGo(f Folder) bool {
+	mostlyGo := f.census.most > 0 && f.census.extensions[".go"] == f.census.most
+	return f.Has("go.mod") || f.Dir == "." && mostlyGo && !f.census.names["go.mod"]
+}
+
+func goTests(Folder) *TestSuite {
+	empty := func(output string) bool { return !strings.Contains("\n"+output, "\nok ") }
+	return &TestSuite{Framework: "go", Command: "go test -buildvcs=false -vet=off ./...", Empty: empty}
+}
+
+func goBuildsAll(args []string) bool {
+	return slices.ContainsFunc(Operands(args, "-o", "-p", "-tags"), func(arg string) bool { return arg == "./..." || strings.HasPrefix(arg, "$") })
+}
+
+var cgoLine = regexp.MustCompile(`(?m)^\s*(?://)?\s*#cgo\s+(?:linux\s+)?(?:LDFLAGS|pkg-config):.*`)
+
+func readGo(d *Declarations, file File) {
+	if path.Ext(file.Path) != ".go" || strings.HasSuffix(file.Path, "_test.go") {
+		return
+	}
+	text := file.text()
+	if strings.Contains(text, "#cgo") {
+		d.readFlags(strings.Join(cgoLine.FindAllString(text, -1), "\n"), false)
+	}
+	if strings.Contains(text, "\nfunc main() {") && !strings.Contains(text, "build ignore") {
+		d.makes(path.Base(path.Dir(d.file)))
+	}
+}
 
 const goBuildPrograms = `go build -buildvcs=false -o ` + OutDir + `/bin/ ./...`
 
@@ -29,21 +74,21 @@ done`
 
 const goInstall = `mkdir -p "$STAGE/usr/local/bin" && cp ` + OutDir + `/bin/* "$STAGE/usr/local/bin/"`
 
-func goPlans(tree fs.FS, sub, name string) []protocol.Recipe {
-	packages := readGoPackages(tree, sub)
+func goPlans(f Folder) []protocol.Recipe {
+	packages := readGoPackages(f)
 	steps := []protocol.Step{step(protocol.PhaseBuild, goBuildLibrary)}
 	if packages.hasMain {
 		steps = []protocol.Step{step(protocol.PhaseBuild, goBuildPrograms), step(protocol.PhaseInstall, goInstall)}
 	}
-	plan := protocol.Recipe{BuildSystem: Go, Toolchains: []protocol.Toolchain{protocol.ToolchainGo}, Steps: steps}
-	if isFile(tree, path.Join(sub, "go.mod")) {
+	plan := protocol.Recipe{Steps: steps}
+	if f.Has("go.mod") {
 		return []protocol.Recipe{plan}
 	}
 
-	importPath := packages.importPath(name)
+	importPath := packages.importPath(f.Project)
 	asModule := plan.Clone()
 	asModule.Steps = slices.Insert(asModule.Steps, 0, step(protocol.PhasePrepare, "go mod init "+shellword.Quote(importPath)+" && go mod tidy"))
-	if vendored, _ := fs.ReadDir(tree, path.Join(sub, "vendor")); len(vendored) == 0 {
+	if len(f.Tree.Entries(path.Join(f.Dir, "vendor"))) == 0 {
 		return []protocol.Recipe{asModule}
 	}
 	// Code vendored before modules existed is the version its authors meant, and only GOPATH mode reads it.
@@ -67,19 +112,17 @@ type goPackages struct {
 	declared string
 }
 
-func readGoPackages(tree fs.FS, sub string) goPackages {
+func readGoPackages(f Folder) goPackages {
 	found := goPackages{folders: map[string]bool{}, imports: map[string]bool{}}
-	_ = fs.WalkDir(tree, sub, func(name string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return nil // the compiler reports what cannot be read
-		}
+	f.Tree.Walk(f.Dir, func(name string, entry fs.DirEntry) error {
 		base := entry.Name()
-		if entry.IsDir() && name != sub && (base == "vendor" || base == "testdata" || base[0] == '.' || base[0] == '_' ||
-			isFile(tree, path.Join(name, "go.mod"))) {
+		if entry.IsDir() && name != f.Dir && (base == "vendor" || base == "testdata" || base[0] == '.' || base[0] == '_' ||
+			f.Tree.IsFile(path.Join(name, "go.mod"))) {
 			return fs.SkipDir
 		}
 		if !entry.IsDir() && strings.HasSuffix(base, ".go") {
-			found.add(name, readText(tree, name))
+			text, _ := f.Tree.Head(name, maxBuildFile)
+			found.add(name, text)
 		}
 		return nil
 	})

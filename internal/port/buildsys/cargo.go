@@ -1,0 +1,53 @@
+package buildsys
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/portyard/portyard/protocol"
+)
+
+// Cargo builds Rust. Its plan installs nothing.
+var Cargo = &System{
+	Name:       "cargo",
+	Language:   LanguageRust,
+	Toolchains: []protocol.Toolchain{protocol.ToolchainRust},
+	Sources:    []string{".rs"},
+	Files:      []string{"Cargo.toml", "Cargo.lock"},
+	Detect:     func(f Folder) bool { return f.Has("Cargo.toml") },
+	Plan:       cargoPlan,
+	Tests: func(Folder) *TestSuite {
+		return &TestSuite{Framework: "cargo", Command: `cargo test --release -j "$JOBS"`}
+	},
+	Declared:     readCargo,
+	Scaffolding:  func(name string) bool { return strings.Contains(name, "/target/") && cargoWork.MatchString(name) },
+	WorkFolders:  []string{"target"},
+	Tools:        []Tool{{Names: []string{"cargo"}, Verbs: []string{"build", "install"}, BuildsAll: cargoBuildsAll, RunsTests: namesTestTarget}},
+	ParallelSafe: true,
+}
+
+var (
+	cargoName = regexp.MustCompile(`(?m)^\[(?:package|\[bin\])\]\s*\n(?:[^\[\n].*\n)*?name\s*=\s*"([^"]+)"`)
+	cargoPart = regexp.MustCompile(`^(-p|--(package|bin|lib|example|exclude))(=|$)`)
+	cargoWork = regexp.MustCompile(`/(build|deps|incremental)/`)
+)
+
+func cargoPlan(f Folder) []protocol.Recipe {
+	command := `cargo build --release -j "$JOBS"`
+	if f.Has("Cargo.lock") {
+		command += " --locked"
+	}
+	return onePlan(step(protocol.PhaseBuild, command))
+}
+
+func cargoBuildsAll(args []string) bool { return !slices.ContainsFunc(args, cargoPart.MatchString) }
+
+func readCargo(d *Declarations, file File) {
+	if file.base() != "Cargo.toml" {
+		return
+	}
+	for _, match := range cargoName.FindAllStringSubmatch(file.text(), -1) {
+		d.makes(match[1])
+	}
+}

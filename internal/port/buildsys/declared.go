@@ -1,0 +1,119 @@
+package buildsys
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/portyard/portyard/internal/tree"
+	"github.com/portyard/portyard/protocol"
+)
+
+// The kinds of protocol.Dependency.
+const (
+	KindHeader    = "header"
+	KindLibrary   = "library"
+	KindProgram   = "program"
+	KindPkgConfig = "pkg-config"
+	KindCMake     = "cmake"
+	KindMacro     = "m4"
+)
+
+// Declarations is what a tree's build files ask for and make.
+type Declarations struct {
+	Dependencies []protocol.Dependency
+	Outputs      []string
+	// file is the one being read.
+	file string
+}
+
+// Option is one of a project's own build options.
+type Option struct {
+	Name string
+	// On and Off are the arguments that set it. One is empty if that is the default.
+	On, Off string
+}
+
+// File is a file of a source tree, which is read only if it is of interest.
+type File struct {
+	Tree *tree.Tree
+	Path string
+}
+
+func (f File) base() string { return path.Base(f.Path) }
+
+func (f File) text() string { return f.Tree.Read(f.Path) }
+
+var hashComment = regexp.MustCompile(`(?m)^[ \t]*(?:#|dnl\b).*$`)
+
+// code is the text without its comment lines.
+func (f File) code() string { return hashComment.ReplaceAllString(f.text(), "") }
+
+// Declared reads the build files of the recipe's system.
+func Declared(source *tree.Tree, recipe protocol.Recipe) Declarations {
+	var found Declarations
+	if read := Of(recipe).Declared; read != nil {
+		for _, found.file = range source.Files() {
+			read(&found, File{source, found.file})
+		}
+	}
+	return found
+}
+
+// Options lists the project's build options, each once.
+func Options(source *tree.Tree, recipe protocol.Recipe) []Option {
+	read := Of(recipe).Options
+	if read == nil {
+		return nil
+	}
+	var found []Option
+	for _, name := range source.Files() {
+		for _, option := range read(File{source, name}, recipe.Dir) {
+			if !slices.Contains(found, option) {
+				found = append(found, option)
+			}
+		}
+	}
+	return found
+}
+
+var plainName = regexp.MustCompile(`^[A-Za-z_][\w./+-]*$`)
+
+func (d *Declarations) needs(kind, name string, optional bool) {
+	if !plainName.MatchString(name) {
+		return
+	}
+	at := slices.IndexFunc(d.Dependencies, func(known protocol.Dependency) bool { return known.Kind == kind && known.Name == name })
+	if at < 0 {
+		d.Dependencies = append(d.Dependencies, protocol.Dependency{Kind: kind, Name: name, File: d.file, Optional: optional})
+	} else if !optional {
+		d.Dependencies[at].Optional = false
+	}
+}
+
+func (d *Declarations) makes(name string) {
+	if plainName.MatchString(name) && !slices.Contains(d.Outputs, name) && !tree.IsSideFile(d.file) {
+		d.Outputs = append(d.Outputs, name)
+	}
+}
+
+var versionPart = regexp.MustCompile(`\s*[<>=!]+\s*\S+`)
+
+var (
+	linkFlag      = regexp.MustCompile(`(?m)(?:^|[\s=])-l([A-Za-z][\w+.-]*)`)
+	pkgConfigCall = regexp.MustCompile(`pkg-config:?((?:[ \t]+[\w.+-]+)+)`)
+)
+
+func (d *Declarations) readFlags(text string, optional bool) {
+	for _, match := range linkFlag.FindAllStringSubmatch(text, -1) {
+		if !slices.Contains([]string{"c", "m", "dl", "rt", "pthread", "util", "stdc++", "gcc"}, match[1]) {
+			d.needs(KindLibrary, match[1], optional)
+		}
+	}
+	for _, match := range pkgConfigCall.FindAllStringSubmatch(text, -1) {
+		for name := range strings.FieldsSeq(match[1]) {
+			d.needs(KindPkgConfig, name, optional)
+		}
+	}
+}
