@@ -18,6 +18,7 @@ import (
 	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/port/steps"
 	"github.com/portyard/portyard/internal/repair"
+	"github.com/portyard/portyard/internal/repair/rules"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/verify"
 	"github.com/portyard/portyard/protocol"
@@ -236,15 +237,15 @@ func (a *attempt) resume(ctx context.Context, recipe protocol.Recipe) (repair.Tr
 }
 
 // try runs a script on a copy of the patched source, beside the attempt's tree.
-func (a *attempt) try(ctx context.Context, recipe protocol.Recipe, script string) (repair.Scratch, error) {
+func (a *attempt) try(ctx context.Context, recipe protocol.Recipe, script string) (rules.Scratch, error) {
 	// A new name each time, as the box may have put anything at an old one.
 	parent, err := os.MkdirTemp(a.workspace, "scratch-")
 	if err != nil {
-		return repair.Scratch{}, err
+		return rules.Scratch{}, err
 	}
 	runner := a.runner()
 	runner.Recipe, runner.Source = recipe, path.Join(filepath.Base(parent), a.bench.job.Package.Name)
-	scratch := repair.Scratch{Dir: filepath.Join(a.workspace, runner.Source)}
+	scratch := rules.Scratch{Dir: filepath.Join(a.workspace, runner.Source)}
 	if err := a.bench.copyPatched(ctx, scratch.Dir, recipe.Patches); err != nil {
 		if protocol.CauseOf(err, "") == protocol.CausePatch {
 			scratch.Code, scratch.Output, err = 1, err.Error(), nil

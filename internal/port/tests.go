@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/internal/port/buildsys"
+	"github.com/portyard/portyard/internal/repair/diagnose"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/protocol"
 )
@@ -72,14 +73,8 @@ func (a *attempt) runTests(ctx context.Context, suite buildsys.TestSuite) (*prot
 	}
 	failure := done.diagnose("")
 	failure.Cause, failure.Message = protocol.CauseTestsFailed, "the tests did not pass: "+cmp.Or(tests.Reason, failure.Message)
-	if emulatorSymptom(output) && w.job.Target == protocol.TargetQEMU {
+	if diagnose.EmulatorInTests.MatchString(output) && w.job.Target == protocol.TargetQEMU {
 		failure.Cause = protocol.CauseEmulator
 	}
 	return tests, failure
-}
-
-// emulatorSymptom matches QEMU's own complaints, not its report of a program's crash.
-func emulatorSymptom(output string) bool {
-	return strings.Contains(output, "Unsupported syscall") || strings.Contains(output, "QEMU internal SIG") ||
-		strings.Contains(output, "qemu: unhandled CPU exception")
 }

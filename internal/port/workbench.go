@@ -15,6 +15,7 @@ import (
 	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/repair"
 	"github.com/portyard/portyard/internal/repair/diagnose"
+	"github.com/portyard/portyard/internal/repair/rules"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/verify"
 	"github.com/portyard/portyard/protocol"
@@ -197,9 +198,9 @@ func (w *workbench) copyPatched(ctx context.Context, dir string, patches []proto
 }
 
 // Try implements repair.Workbench.
-func (w *workbench) Try(ctx context.Context, plan protocol.Recipe, script string) (repair.Scratch, error) {
+func (w *workbench) Try(ctx context.Context, plan protocol.Recipe, script string) (rules.Scratch, error) {
 	if err := recipe.Check(plan); err != nil {
-		return repair.Scratch{Code: 1, Output: err.Error()}, nil
+		return rules.Scratch{Code: 1, Output: err.Error()}, nil
 	}
 	if w.current == nil || !containsAll(w.current.recipe.Toolchains, plan.Toolchains) {
 		// The failed build's tree must stay readable, so only its container goes.
@@ -208,7 +209,7 @@ func (w *workbench) Try(ctx context.Context, plan protocol.Recipe, script string
 		}
 		w.current = nil
 		if err := w.open(ctx, plan); err != nil {
-			return repair.Scratch{}, err
+			return rules.Scratch{}, err
 		}
 	}
 	defer w.journal.enter("repair")

@@ -32,6 +32,3 @@ type Trial struct {
 	// Dir is the local folder of the tree as the build left it, valid until the next Build.
 	Dir string
 }
-
-// Scratch is the outcome of Workbench.Try.
-type Scratch = rules.Scratch

@@ -7,10 +7,12 @@ import (
 )
 
 var (
-	archError  = anyOf(`#error`, `intrin\.h`, `cpuid\.h`, `sys/io\.h`, `'_?_(?:mm\d*_|m\d+|MM_|builtin_ia32|builtin_cpu|rdtsc)`, `'asm'`, `unrecognized opcode`, `REG_[ER]\w\w`, `'mcontext_t'`, `gregs`)
-	otherArch  = regexp.MustCompile(`(?i)aarch64|arm|ppc|powerpc|mips|s390|sparc|alpha|ia64|loongarch|hppa`)
-	anyArch    = regexp.MustCompile(otherArch.String() + `|x86|amd64|i386`)
-	ownCode    = regexp.MustCompile(`(?i)\b_*asm_*\b|neon|altivec|intrin|_mm_|#\s*error|big_?endian|\bMSB|uc_mcontext|\bv\w+q_[usf]\d+|__builtin_(?:ia32|aarch64|arm|ppc)|windows\.h`)
+	archError = anyOf(`#error`, `intrin\.h`, `cpuid\.h`, `sys/io\.h`, `'_?_(?:mm\d*_|m\d+|MM_|builtin_ia32|builtin_cpu|rdtsc)`,
+		`'asm'`, `unrecognized opcode`, `REG_[ER]\w\w`, `'mcontext_t'`, `gregs`)
+	otherArch = regexp.MustCompile(`(?i)aarch64|arm|ppc|powerpc|mips|s390|sparc|alpha|ia64|loongarch|hppa`)
+	anyArch   = regexp.MustCompile(otherArch.String() + `|x86|amd64|i386`)
+	ownCode   = regexp.MustCompile(`(?i)\b_*asm_*\b|neon|altivec|intrin|_mm_|#\s*error|big_?endian|\bMSB|uc_mcontext|` +
+		`\bv\w+q_[usf]\d+|__builtin_(?:ia32|aarch64|arm|ppc)|windows\.h`)
 	archInBody = regexp.MustCompile(`(?i)(?:\b|_)(?:aarch64|arm(?:64)?|x86(?:_64)?|amd64|x64|ppc\w*|mips\w*|s390x?|sparc\w*|alpha|ia64)(?:\b|_)`)
 	// models are the machines most like riscv64: 64-bit and little-endian.
 	models = []*regexp.Regexp{
@@ -19,7 +21,7 @@ var (
 )
 
 // archGuard sends RISC-V down a path that the code already has for other machines.
-func archGuard(b *broken) []*draft {
+func archGuard(b *failedBuild) []*draft {
 	sites := b.sites(archError)
 	return b.draft("Take the portable path on RISC-V").because("The code assumes x86 on any machine that it does not list.").guess().
 		editSites(sites, func(source *cSource, _ int, s site) {
@@ -93,7 +95,7 @@ var (
 )
 
 // registerNames ports reads of x86's saved registers, and frees the names that RISC-V's headers take.
-func registerNames(b *broken) []*draft {
+func registerNames(b *failedBuild) []*draft {
 	ported := b.draft("Read RISC-V's saved registers").because("A signal context has other registers on each machine.").
 		editSites(b.sites(x86Register), func(source *cSource, at int, _ site) {
 			if line := source.lines[at]; savedRegisters.Replace(line) != line {
@@ -101,7 +103,7 @@ func registerNames(b *broken) []*draft {
 			}
 		})
 	clashes := b.sites(macroClash)
-	if b.says(macroClash) {
+	if b.hasError(macroClash) {
 		// The compiler places the error in the system's header, and the use in a note.
 		for _, match := range ucontextUse.FindAllStringSubmatch(b.Output, 50) {
 			clashes = append(clashes, b.siteAt(match[1], match[2], match[3])...)

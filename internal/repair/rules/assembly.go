@@ -17,12 +17,12 @@ var (
 )
 
 // x86Assembly replaces the inline assembly that has a plain equivalent.
-func x86Assembly(b *broken) []*draft {
+func x86Assembly(b *failedBuild) []*draft {
 	var files []string
 	for _, s := range b.sites(asmError) {
 		files = addNew(files, s.file)
 	}
-	if len(files) == 0 && b.says(opcodeError) {
+	if len(files) == 0 && b.hasError(opcodeError) {
 		// Without debugging information, the assembler cites its own input.
 		files = b.grep(tree.IsC, "asm")
 	}

@@ -16,14 +16,14 @@ done`
 
 var unknownHost = anyOf(`unable to guess system type`, `Invalid configuration .riscv64`, `cannot run .*config\.sub`)
 
-func configGuess(b *broken) []*draft {
+func configGuess(b *failedBuild) []*draft {
 	if b.Failure.Cause != protocol.CauseConfigGuess && !unknownHost.MatchString(b.Output) {
 		return nil
 	}
 	return b.draft("Refresh config.guess and config.sub").prepareFirst(refreshConfigGuess).only()
 }
 
-func foreseeConfigGuess(b *broken) []*draft {
+func anticipateConfigGuess(b *failedBuild) []*draft {
 	if !b.system().ConfigureScript || slices.ContainsFunc(b.Recipe.Steps, isAutoreconf) {
 		return nil
 	}
@@ -41,23 +41,27 @@ const runAutoreconf = "autoreconf -fi"
 func isAutoreconf(step protocol.Step) bool { return strings.Contains(step.Command, runAutoreconf) }
 
 var rerunsAutotools = anyOf(`['\x60](?:aclocal|automake|autoconf|autoheader)[\d.-]*' is (?:missing|needed|probably too old)`,
-	`\b(?:aclocal|automake)-[\d.]+: (?:command )?not found`, `version mismatch\.\s+This is Automake`, `\*\*\* \[.*(?:aclocal\.m4|Makefile\.in|configure|config\.h\.in)\] Error`)
+	`\b(?:aclocal|automake)-[\d.]+: (?:command )?not found`, `version mismatch\.\s+This is Automake`,
+	`\*\*\* \[.*(?:aclocal\.m4|Makefile\.in|configure|config\.h\.in)\] Error`)
 
 // autotoolsTimestamps is for generated files that only look older than their sources.
-func autotoolsTimestamps(b *broken) []*draft {
+func autotoolsTimestamps(b *failedBuild) []*draft {
 	if b.Failure.Phase != protocol.PhaseBuild || !rerunsAutotools.MatchString(b.Output) {
 		return nil
 	}
 	return b.draft("Mark the shipped autotools output as current").guess().prepare(
-		`find . \( -name aclocal.m4 -o -name configure -o -name Makefile.in -o -name '*.h.in' -o -name '*.hin' -o -name 'stamp-h*.in' \) -exec touch -d "@$(date +%s)" {} +`).only()
+		`find . \( -name aclocal.m4 -o -name configure -o -name Makefile.in ` +
+			`-o -name '*.h.in' -o -name '*.hin' -o -name 'stamp-h*.in' \) -exec touch -d "@$(date +%s)" {} +`).only()
 }
 
-var staleOutput = anyOf(`libtool: (?:Version mismatch|.*unable to infer tagged)`, `libtool: line \d+: .*not found`, `libtool: No such file`, `X--tag=CC`, `ltconfig`, `ltmain\.sh`,
-	`No rule to make target '(?:\S*/)?(?:Makefile\.in|aclocal\.m4|\S+\.m4)'`, `config\.status: error: cannot find input`, `/(?:depcomp|missing|install-sh|compile): No such file`)
+var staleOutput = anyOf(`libtool: (?:Version mismatch|.*unable to infer tagged)`, `libtool: line \d+: .*not found`, `libtool: No such file`,
+	`X--tag=CC`, `ltconfig`, `ltmain\.sh`, `No rule to make target '(?:\S*/)?(?:Makefile\.in|aclocal\.m4|\S+\.m4)'`,
+	`config\.status: error: cannot find input`, `/(?:depcomp|missing|install-sh|compile): No such file`)
 
-func autoreconf(b *broken) []*draft {
+func autoreconf(b *failedBuild) []*draft {
 	hasSource := b.tree.Has(b.inDir("configure.ac")) || b.tree.Has(b.inDir("configure.in"))
-	stale := b.Failure.Cause == protocol.CauseAutotools || b.Failure.Phase == protocol.PhasePrepare || b.says(staleOutput) || rerunsAutotools.MatchString(b.Output)
+	stale := b.Failure.Cause == protocol.CauseAutotools || b.Failure.Phase == protocol.PhasePrepare ||
+		b.hasError(staleOutput) || rerunsAutotools.MatchString(b.Output)
 	if !hasSource || !stale || slices.ContainsFunc(b.Recipe.Steps, isAutoreconf) {
 		return nil
 	}
@@ -76,7 +80,7 @@ var (
 )
 
 // automakeFiles supplies the files and folders that automake insists on and a repository leaves out.
-func automakeFiles(b *broken) []*draft {
+func automakeFiles(b *failedBuild) []*draft {
 	d := b.draft("Supply the files that automake requires")
 	for _, name := range captures(requiredFile, b.errors) {
 		switch {
@@ -104,7 +108,7 @@ var (
 	removedMacro   = regexp.MustCompile(`(?m)^[ \t]*AM_C_PROTOTYPES\b.*\n`)
 )
 
-func automakeStrictness(b *broken) []*draft {
+func automakeStrictness(b *failedBuild) []*draft {
 	if !strings.Contains(b.Output, "warnings are treated as errors") && !strings.Contains(b.errors, "de-ANSI-fication") {
 		return nil
 	}
@@ -117,11 +121,12 @@ func automakeStrictness(b *broken) []*draft {
 	return d.only()
 }
 
-var gettextTrouble = anyOf(`gettext infrastructure mismatch`, `autopoint: \*\*\*`, `autopoint.* (?:failed|not found)`, `macro: AM_(?:GNU_GETTEXT|ICONV)`, `po/Makefile\.in\.in`)
+var gettextTrouble = anyOf(`gettext infrastructure mismatch`, `autopoint: \*\*\*`, `autopoint.* (?:failed|not found)`,
+	`macro: AM_(?:GNU_GETTEXT|ICONV)`, `po/Makefile\.in\.in`)
 
 // gettextMacros puts the installed gettext's files in place of a mixed or missing set.
-func gettextMacros(b *broken) []*draft {
-	if !b.says(gettextTrouble) {
+func gettextMacros(b *failedBuild) []*draft {
+	if !b.hasError(gettextTrouble) {
 		return nil
 	}
 	return b.draft("Use the installed gettext's macros").setEnv("AUTOPOINT", "true").setEnv("ACLOCAL_PATH", "/usr/share/gettext/m4").guess().prepareFirst(
@@ -132,8 +137,8 @@ if [ -d po ]; then cp /usr/share/gettext/po/Makefile.in.in /usr/share/gettext/po
 var rootedByEmptyVariable = anyOf(`(?:^|[ '])/(?:libtool|config\.status|config\.h)'?(?::|,)`)
 
 // topBuildDir is for a hand-written Makefile.in that uses top_builddir without setting it.
-func topBuildDir(b *broken) []*draft {
-	if !b.says(rootedByEmptyVariable) {
+func topBuildDir(b *failedBuild) []*draft {
+	if !b.hasError(rootedByEmptyVariable) {
 		return nil
 	}
 	return b.draft("Define top_builddir").setEnv("top_builddir", path.Join("$SRC", b.Recipe.Dir)).only()

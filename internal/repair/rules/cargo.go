@@ -9,17 +9,18 @@ import (
 
 var staleLock = regexp.MustCompile(`lock file .* (?:needs to be updated|because --locked)`)
 
-func cargoLock(b *broken) []*draft {
-	if !b.says(staleLock) {
+func cargoLock(b *failedBuild) []*draft {
+	if !b.hasError(staleLock) {
 		return nil
 	}
-	return b.draft("Bring Cargo.lock in line with Cargo.toml").because("The lock file does not match the manifest.").pinCrates("cargo update --workspace").only()
+	return b.draft("Bring Cargo.lock in line with Cargo.toml").because("The lock file does not match the " +
+		"manifest.").pinCrates("cargo update --workspace").only()
 }
 
 var failedCrate = regexp.MustCompile("(?:could not compile|failed to run custom build command for) `([\\w-]+)")
 
 // crateUpgrade moves a crate that does not build to the last release that its dependents allow.
-func crateUpgrade(b *broken) []*draft {
+func crateUpgrade(b *failedBuild) []*draft {
 	lock := b.tree.Read(b.inDir("Cargo.lock"))
 	var names, specs []string
 	for _, name := range captures(failedCrate, b.Output) {

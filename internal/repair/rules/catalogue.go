@@ -79,9 +79,9 @@ var catalogue = []rule{
 	{"old-dialect", oldDialect},
 }
 
-// foresight lists the rules that need no failed build.
-var foresight = []rule{
-	{"config-guess", foreseeConfigGuess},
-	{"missing-dependency", foreseeMacros},
-	{"go-module", foreseeGoModule},
+// anticipating lists the rules that need no failed build.
+var anticipating = []rule{
+	{"config-guess", anticipateConfigGuess},
+	{"missing-dependency", anticipateMacros},
+	{"go-module", anticipateGoModule},
 }

@@ -11,17 +11,20 @@ import (
 )
 
 var (
-	cmakeMissing = anyOf(`Could NOT find ([\w+-]+)`, `provided by "([\w+-]+)"`, `"Find([\w+-]+)\.cmake"`, `Find([\w+-]+)\.cmake:\d+`, `\b([A-Za-z0-9]+)\w*-NOTFOUND`,
-		`(?m)^\s*([A-Za-z0-9]+)_(?:\w+_)?(?:LIBRARY|LIBRARIES|INCLUDE_DIRS?|INCLUDE_PATH)(?: \(ADVANCED\))?$`, `links to:?\s+(?:target\s+)?"?(\w+)::`)
-	cmakeNames     = regexp.MustCompile(`Could not find \w+ using the following (?:names|files):\s+([\w./+-]+)`)
-	cmakeHelpers   = regexp.MustCompile(`^(?:PackageHandleStandardArgs|PkgConfig|Threads|Package)$`)
-	cmakeSearch    = regexp.MustCompile(`(?is)\b(find_path|find_library|find_program|pkg_check_modules)\s*\(\s*\S+\s+(?:(?:NAMES?|QUIET|REQUIRED)\s+)*"?([\w./+-]+)`)
+	cmakeMissing = anyOf(`Could NOT find ([\w+-]+)`, `provided by "([\w+-]+)"`, `"Find([\w+-]+)\.cmake"`, `Find([\w+-]+)\.cmake:\d+`,
+		`\b([A-Za-z0-9]+)\w*-NOTFOUND`, `(?m)^\s*([A-Za-z0-9]+)_(?:\w+_)?(?:LIBRARY|LIBRARIES|INCLUDE_DIRS?|INCLUDE_PATH)(?: \(ADVANCED\))?$`,
+		`links to:?\s+(?:target\s+)?"?(\w+)::`)
+	cmakeNames   = regexp.MustCompile(`Could not find \w+ using the following (?:names|files):\s+([\w./+-]+)`)
+	cmakeHelpers = regexp.MustCompile(`^(?:PackageHandleStandardArgs|PkgConfig|Threads|Package)$`)
+	cmakeSearch  = regexp.MustCompile(`(?is)\b(find_path|find_library|find_program|` +
+		`pkg_check_modules)\s*\(\s*\S+\s+(?:(?:NAMES?|QUIET|REQUIRED)\s+)*"?([\w./+-]+)`)
 	cmakeComponent = regexp.MustCompile(`(?s)Could NOT find Boost \(missing:([^)]*)\)`)
-	searchKinds    = map[string]string{"find_path": buildsys.KindHeader, "find_library": buildsys.KindLibrary, "find_program": buildsys.KindProgram, "pkg_check_modules": buildsys.KindPkgConfig}
+	searchKinds    = map[string]string{"find_path": buildsys.KindHeader, "find_library": buildsys.KindLibrary,
+		"find_program": buildsys.KindProgram, "pkg_check_modules": buildsys.KindPkgConfig}
 )
 
 // cmakePackage finds a package by its configuration file, by its name, or by what its Find module seeks.
-func cmakePackage(b *broken) []*draft {
+func cmakePackage(b *failedBuild) []*draft {
 	at := strings.Index(b.Output, "CMake Error")
 	if at < 0 {
 		return nil
@@ -51,7 +54,7 @@ func cmakePackage(b *broken) []*draft {
 	return drafts
 }
 
-func (b *broken) boostComponents(report string) []string {
+func (b *failedBuild) boostComponents(report string) []string {
 	var packages []string
 	for _, list := range captures(cmakeComponent, report) {
 		for name := range strings.FieldsSeq(list) {
@@ -68,7 +71,7 @@ func (b *broken) boostComponents(report string) []string {
 }
 
 // soughtByModule reads the project's Find module, or else CMake's own.
-func (b *broken) soughtByModule(name string) []provider {
+func (b *failedBuild) soughtByModule(name string) []provider {
 	module := ""
 	for _, file := range b.tree.Named("Find*.cmake") {
 		if strings.EqualFold(path.Base(file), "Find"+name+".cmake") {
@@ -95,11 +98,11 @@ var (
 	oldPolicy    = regexp.MustCompile(`(?im)^[ \t]*cmake_policy\s*\(\s*SET\s+CMP\d+\s+OLD\s*\).*\n`)
 )
 
-func cmakeVersion(b *broken) []*draft {
+func cmakeVersion(b *failedBuild) []*draft {
 	version := "3.5"
 	if running := captures(cmakeTooNew, b.Output); len(running) > 0 {
 		version = running[0]
-	} else if b.system() != buildsys.CMake || !b.says(cmakeTooOld) && !strings.Contains(b.Failure.Message, "may not be set to OLD") {
+	} else if b.system() != buildsys.CMake || !b.hasError(cmakeTooOld) && !strings.Contains(b.Failure.Message, "may not be set to OLD") {
 		return nil
 	}
 	d := b.draft("Ask for CMake %s", version).because("The installed CMake refuses the version or the policies that the project names.").guess()

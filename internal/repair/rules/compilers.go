@@ -12,8 +12,8 @@ import (
 
 var promotedWarning = regexp.MustCompile(`\[-Werror(?:[=,](?:-W)?([\w+-]+)=?)?\]`)
 
-func werror(b *broken) []*draft {
-	if !b.says(promotedWarning) {
+func werror(b *failedBuild) []*draft {
+	if !b.hasError(promotedWarning) {
 		return nil
 	}
 	d := b.draft("Stop treating warnings as errors").drop("-Werror", "-pedantic-errors")
@@ -24,21 +24,23 @@ func werror(b *broken) []*draft {
 }
 
 var (
-	strictC     = regexp.MustCompile(`error: .*\[-W(?:implicit-function-declaration|implicit-int|int-conversion|incompatible-pointer-types|return-mismatch|declaration-missing-parameter-type)\]`)
-	gnuFunction = regexp.MustCompile(`implicit declaration of function '(?:v?asprintf|strcasestr|strn?dup|memmem|memrchr|strchrnul|getline|strptime|wcs?width|fileno|popen|usleep|pipe2|accept4|sched_\w+|pthread_\w+_np|[gs]etres[ug]id|ptsname|grantpt)'`)
+	strictC = regexp.MustCompile(`error: .*\[-W(?:implicit-function-declaration|implicit-int|int-conversion|` +
+		`incompatible-pointer-types|return-mismatch|declaration-missing-parameter-type)\]`)
+	gnuFunction = regexp.MustCompile(`implicit declaration of function '(?:v?asprintf|strcasestr|strn?dup|memmem|memrchr|strchrnul|getline|strptime|` +
+		`wcs?width|fileno|popen|usleep|pipe2|accept4|sched_\w+|pthread_\w+_np|[gs]etres[ug]id|ptsname|grantpt)'`)
 )
 
 // permissiveC restores what GCC accepted before version 14.
-func permissiveC(b *broken) []*draft {
+func permissiveC(b *failedBuild) []*draft {
 	// A configure probe that the compiler refuses gives a wrong answer, and the error comes later.
 	probes := b.Failure.Phase == protocol.PhaseConfigure && strictC.MatchString(b.Log[max(strings.LastIndex(b.Log, ": checking "), 0):]+b.Output)
 	probes = probes || strings.Contains(b.errors, "in ISO C90") && strictC.MatchString(b.Log)
-	if !b.says(strictC) && !probes || b.Failure.Cause == protocol.CauseIntrinsics {
+	if !b.hasError(strictC) && !probes || b.Failure.Cause == protocol.CauseIntrinsics {
 		return nil
 	}
 	var drafts []*draft
 	// An undeclared function that returns a pointer would compile, and crash.
-	if b.says(gnuFunction) {
+	if b.hasError(gnuFunction) {
 		drafts = append(drafts, b.draft("Ask the C library for its GNU functions").cFlags("-D_GNU_SOURCE=").guess())
 	}
 	return append(drafts, b.draft("Accept the C that GCC 14 turned into errors").cFlags("-fpermissive"))
@@ -46,8 +48,8 @@ func permissiveC(b *broken) []*draft {
 
 var definedTwice = regexp.MustCompile(`multiple definition of`)
 
-func commonSymbols(b *broken) []*draft {
-	if !b.says(definedTwice) {
+func commonSymbols(b *failedBuild) []*draft {
+	if !b.hasError(definedTwice) {
 		return nil
 	}
 	return b.draft("Merge tentative definitions, as GCC did before version 10").cFlags("-fcommon").guess().only()
@@ -55,7 +57,7 @@ func commonSymbols(b *broken) []*draft {
 
 var linkSymbol = regexp.MustCompile(`(?:undefined reference to|multiple definition of) .([\w:]+)`)
 
-func gnuInline(b *broken) []*draft {
+func gnuInline(b *failedBuild) []*draft {
 	for _, symbol := range first(captures(linkSymbol, b.errors), 5) {
 		inline := regexp.MustCompile(`(?i)inline\w*\s[^;(){}]*\b` + symbol + `\s*\(`)
 		if slices.ContainsFunc(b.grep(tree.IsC, symbol), func(name string) bool { return inline.MatchString(b.tree.Read(name)) }) {
@@ -71,20 +73,27 @@ var dialects = []struct {
 	cxx     bool
 	symptom *regexp.Regexp
 }{
-	{"-std=gnu++14", true, anyOf(`ISO C\+\+1[7z] does not allow`, `reference to '(?:byte|data|size|clamp|gcd|lcm|sample|optional|any|apply|filesystem)' is ambiguous`,
-		`must be invocable as const`, `'(?:auto_ptr|bind[12](?:st|nd)|random_shuffle|(?:unary|binary)_function|mem_fun|ptr_fun)'`, `forbidden in C\+\+17`, `different exception specifier`)},
+	{"-std=gnu++14", true, anyOf(`ISO C\+\+1[7z] does not allow`,
+		`reference to '(?:byte|data|size|clamp|gcd|lcm|sample|optional|any|apply|filesystem)' is ambiguous`, `must be invocable as const`,
+		`'(?:auto_ptr|bind[12](?:st|nd)|random_shuffle|(?:unary|binary)_function|mem_fun|ptr_fun)'`,
+		`forbidden in C\+\+17`, `different exception specifier`)},
 	{"-std=gnu++20", true, anyOf(`only available (?:with|from) .*\+\+2[0a]`, `requires? .*C\+\+ ?20`)},
-	{"-std=gnu++17", true, anyOf(`only available (?:with|from) .*\+\+1[147]`, `(?i)requires? .*C\+\+ ?(?:20)?1[147]`, `C\+\+ versions less than C\+\+1[47]`, `C\+\+1[147] or (?:later|newer|higher)`,
+	{"-std=gnu++17", true, anyOf(`only available (?:with|from) .*\+\+1[147]`, `(?i)requires? .*C\+\+ ?(?:20)?1[147]`,
+		`C\+\+ versions less than C\+\+1[47]`, `C\+\+1[147] or (?:later|newer|higher)`,
 		`'(?:enable_if_t|string_view|make_unique|is_same_v|decay_t|remove_cv_t)' (?:in namespace|is not a member of) 'std'`)},
 	{"-Wno-narrowing", true, anyOf(`\[-Wnarrowing\]`)},
 	{"-fpermissive", true, anyOf(`\[-fpermissive\]`)},
-	{"-std=gnu++98", true, anyOf(`unable to find string literal operator`, `'constexpr' needed for in-class`, `(?:cannot|could not) convert .*(?:stream|'bool' to '.*\*')`, `no match for 'operator[=!]=' .*stream`,
-		`no matching function for call to 'make_pair<`, `reference to '(?:array|shared_ptr|hash|function|tuple|move|next|begin|end|ref|mutex|thread)' is ambiguous`, `ordered comparison of pointer with integer zero`)},
-	{"-std=gnu17", false, anyOf(`not allowed in ISO C90`, `only allowed in C99`, `'bool' cannot be defined`, `cannot use keyword '(?:true|false)'`, `before '(?:false|true|nullptr|asm|typeof)'`,
-		`'asm' undeclared`, `unknown type name 'inline'`, `too many arguments to function .*expected 0`)},
+	{"-std=gnu++98", true, anyOf(`unable to find string literal operator`, `'constexpr' needed for in-class`,
+		`(?:cannot|could not) convert .*(?:stream|'bool' to '.*\*')`, `no match for 'operator[=!]=' .*stream`,
+		`no matching function for call to 'make_pair<`,
+		`reference to '(?:array|shared_ptr|hash|function|tuple|move|next|begin|end|ref|mutex|thread)' is ambiguous`,
+		`ordered comparison of pointer with integer zero`)},
+	{"-std=gnu17", false, anyOf(`not allowed in ISO C90`, `only allowed in C99`, `'bool' cannot be defined`, `cannot use keyword '(?:true|false)'`,
+		`before '(?:false|true|nullptr|asm|typeof)'`, `'asm' undeclared`, `unknown type name 'inline'`,
+		`too many arguments to function .*expected 0`)},
 }
 
-func languageStandard(b *broken) []*draft {
+func languageStandard(b *failedBuild) []*draft {
 	var drafts []*draft
 	// Some hints stand in notes.
 	text := b.errors + strings.Join(standardNote.FindAllString(b.Output, 20), "\n")
@@ -106,8 +115,8 @@ var (
 	cxxSource    = regexp.MustCompile(`\.(?:cc|cpp|cxx|C|hh|hpp|hxx|tcc)\b|/c\+\+/`)
 )
 
-// oldDialect is the last guess at an error that no rule knows: the compiler of the code's own day.
-func oldDialect(b *broken) []*draft {
+// oldDialect tries older language standards on an error that no other rule knows.
+func oldDialect(b *failedBuild) []*draft {
 	var drafts []*draft
 	known := []protocol.Cause{protocol.CauseCompile, protocol.CauseLink, protocol.CauseConfigure, protocol.CauseNewerCompiler}
 	if !slices.Contains(known, b.Failure.Cause) || !b.system().CompilesC() {
@@ -132,7 +141,8 @@ var symbolHomes = []struct {
 	library string
 	symbols *regexp.Regexp
 }{
-	{"m", regexp.MustCompile(`^(?:a?(?:sin|cos|tan)h?|atan2|sincos|sqrt|cbrt|pow|exp2?|log(?:2|10|1p)?|floor|ceil|l*round|l*rint|trunc|fmod|hypot|fm(?:in|ax)|[lt]gamma|erfc?|fe[gs]etround)[fl]?$`)},
+	{"m", regexp.MustCompile(`^(?:a?(?:sin|cos|tan)h?|atan2|sincos|sqrt|cbrt|pow|exp2?|log(?:2|10|1p)?|floor|ceil|l*round|l*rint|` +
+		`trunc|fmod|hypot|fm(?:in|ax)|[lt]gamma|erfc?|fe[gs]etround)[fl]?$`)},
 	{"tinfo", regexp.MustCompile(`^(?:tget\w+|tputs|tgoto|tparm|setupterm|stdscr|cbreak|keypad|LINES|COLS|acs_map)$`)},
 	{"crypt", regexp.MustCompile(`^crypt(?:_r)?$`)},
 	{"resolv", regexp.MustCompile(`^_*(?:res_|ns_|b64_)`)},
@@ -153,7 +163,7 @@ var (
 )
 
 // linkLibraries adds libraries at the end of the link, where the linker needs them.
-func linkLibraries(b *broken) []*draft {
+func linkLibraries(b *failedBuild) []*draft {
 	symbols := captures(undefinedSymbol, b.errors)
 	if len(symbols) == 0 {
 		return nil
@@ -168,7 +178,7 @@ func linkLibraries(b *broken) []*draft {
 	return []*draft{b.linkWith(libraries), b.linkWith(misplaced)}
 }
 
-func (b *broken) linkWith(libraries []string) *draft {
+func (b *failedBuild) linkWith(libraries []string) *draft {
 	d := b.draft("").guess()
 	for _, library := range libraries {
 		if slices.Contains([]string{"m", "stdc++", "resolv", "pthread", "dl", "rt"}, library) {

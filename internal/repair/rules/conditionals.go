@@ -38,7 +38,8 @@ func parseC(text string) *cSource {
 		if match == nil {
 			continue
 		}
-		next := branch{keyword: match[1], condition: strings.Join(strings.Fields(cComment.ReplaceAllString(match[2], " ")), " "), start: start, bodyStart: i + 1}
+		next := branch{keyword: match[1], condition: strings.Join(strings.Fields(cComment.ReplaceAllString(match[2], " ")), " "), start: start,
+			bodyStart: i + 1}
 		switch next.keyword {
 		case "ifdef":
 			next.keyword, next.condition = "if", "defined("+next.condition+")"

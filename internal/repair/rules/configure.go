@@ -1,6 +1,7 @@
 package rules
 
 import (
+	_ "embed"
 	"path"
 	"regexp"
 	"slices"
@@ -18,7 +19,7 @@ var (
 )
 
 // configureChecks reads a vague error by the checks that failed just before it.
-func configureChecks(b *broken) []*draft {
+func configureChecks(b *failedBuild) []*draft {
 	if b.Failure.Phase != protocol.PhaseConfigure || b.system().Generator || b.Failure.Cause == protocol.CauseConfigGuess {
 		return nil
 	}
@@ -46,12 +47,13 @@ func configureChecks(b *broken) []*draft {
 	return b.installEach(slices.Concat(named, b.lastProbeProviders(), recent), "a failed configure check", 4)
 }
 
-func (b *broken) checkProviders(subject string) []provider {
+func (b *failedBuild) checkProviders(subject string) []provider {
 	if libraries := captures(checkedLibrary, subject); len(libraries) > 0 {
 		return b.providers(need{buildsys.KindLibrary, libraries[0]})
 	}
 	if header := checkedHeader.FindString(subject); header != "" {
-		return slices.DeleteFunc(b.providers(need{buildsys.KindHeader, header}), func(p provider) bool { return p.offPath && !strings.Contains(b.Failure.Message, header) })
+		return slices.DeleteFunc(b.providers(need{buildsys.KindHeader, header}),
+			func(p provider) bool { return p.offPath && !strings.Contains(b.Failure.Message, header) })
 	}
 	name, rest, _ := strings.Cut(subject, " ")
 	if rest != "" && !strings.ContainsAny(rest[:1], "<>=-0123456789") {
@@ -64,7 +66,7 @@ func (b *broken) checkProviders(subject string) []provider {
 }
 
 // lastProbeProviders reads what the compiler told the last check, which only config.log holds.
-func (b *broken) lastProbeProviders() []provider {
+func (b *failedBuild) lastProbeProviders() []provider {
 	probe := b.Log[max(strings.LastIndex(b.Log, ": checking "), 0):]
 	var found []provider
 	for _, n := range first(b.needsIn(probe), 4) {
@@ -76,12 +78,13 @@ func (b *broken) lastProbeProviders() []provider {
 var (
 	programCheck = regexp.MustCompile(`checking for ([a-z][\w.+-]+)\nconfigure:\d+: result: (?:no|false|:|none)\n`)
 	// routineCheck is a program that libtool or autoconf asks after on any system, and does without.
-	routineCheck = regexp.MustCompile(`^(?:mt|dlltool|dsymutil|nmedit|lipo|otool\d*|dumpbin|link|cl|ccache|clang.*|valgrind|lcov|g?indent|g?tar|g?make|g?sed|rpm\w*|f\d\d|g\d\d|.*fortran|byacc)$`)
-	ranNothing   = anyOf(`\] Error 127`, `\b(?:no|none|false): (?:command )?not found`, `^(?:false|:|no|true) `)
+	routineCheck = regexp.MustCompile(`^(?:mt|dlltool|dsymutil|nmedit|lipo|otool\d*|dumpbin|link|cl|ccache|clang.*|valgrind|lcov|` +
+		`g?indent|g?tar|g?make|g?sed|rpm\w*|f\d\d|g\d\d|.*fortran|byacc)$`)
+	ranNothing = anyOf(`\] Error 127`, `\b(?:no|none|false): (?:command )?not found`, `^(?:false|:|no|true) `)
 )
 
 // skippedPrograms is for a configure that goes on without a program, which the build then needs.
-func skippedPrograms(b *broken) []*draft {
+func skippedPrograms(b *failedBuild) []*draft {
 	if b.Failure.Phase != protocol.PhaseBuild || b.Failure.Cause == protocol.CauseCompile || b.Failure.Cause == protocol.CauseLink {
 		return nil
 	}
@@ -100,17 +103,16 @@ func skippedPrograms(b *broken) []*draft {
 }
 
 var (
-	complaint   = regexp.MustCompile(`(?i)not (?:be )?found|missing|(?:not|n't|unable to|failed to) (?:find|locate|detect)|requir|\bneed|install|must have|\bno \w+|not available|usable|working`)
+	complaint = regexp.MustCompile(`(?i)not (?:be )?found|missing|(?:not|n't|unable to|failed to) (?:find|locate|detect)|requir|` +
+		`\bneed|install|must have|\bno \w+|not available|usable|working`)
 	messageWord = regexp.MustCompile(`[A-Za-z][\w+/-]*(?:\.[\w+]+)*`)
-	commonWords = strings.Fields(`a an and any are at available be been build but by can cannot check cmake cmakelists.txt compile compiler config config.log configure could
-		detect dev devel development directory disable do does either enable error failed fatal file files find first for found from get have header headers higher
-		http https if in include install installed installation is it its later least lib libraries library locate make message missing module more must need needed needs
-		newer no not of on one option or order package packages path please program provides require required requires see set sorry source specify suitable support system
-		test that the this to tool try unable usable use using version was were which with without working you your`)
+	//go:embed commonwords.txt
+	commonWordsText string
+	commonWords     = strings.Fields(commonWordsText)
 )
 
 // namedDependency takes the words of a hand-written complaint for names of packages.
-func namedDependency(b *broken) []*draft {
+func namedDependency(b *failedBuild) []*draft {
 	if b.Failure.Phase == protocol.PhaseBuild && b.Failure.Cause != protocol.CauseBuild || !complaint.MatchString(b.Failure.Message) {
 		return nil
 	}

@@ -12,7 +12,8 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-var missingHeader = anyOf(`error: ([\w./+-]+): No such file or directory`, `error: '([\w./+-]+)' file not found`, `[Hh]eader '([\w./+-]+)' not (?:found|usable)`)
+var missingHeader = anyOf(`error: ([\w./+-]+): No such file or directory`, `error: '([\w./+-]+)' file not found`,
+	`[Hh]eader '([\w./+-]+)' not (?:found|usable)`)
 
 // needPatterns are the ways in which tools name exactly what they lack.
 var needPatterns = []struct {
@@ -21,20 +22,26 @@ var needPatterns = []struct {
 }{
 	{buildsys.KindHeader, missingHeader},
 	{buildsys.KindLibrary, anyOf(`cannot find -l([\w.+-]*[\w+])`, `library '([\w.+-]+)' not found`, `No rule to make target '-l([\w.+-]+)'`)},
-	{buildsys.KindPkgConfig, anyOf(`No package '([\w.+-]+)' found`, `Package '([\w.+-]+)',? (?:required by '[^']*', )?not found`, `Package ([\w.+-]+) was not found in the pkg-config`,
-		`ERROR: Dependency "([\w.+-]+)" not found`, `ERROR: Dependency lookup for ([\w.+-]+) `, "The system library `([\\w.+-]+)` required")},
-	{buildsys.KindProgram, anyOf(`([\w./+-]+): (?:[Cc]ommand )?not found$`, `^g?make(?:\[\d+\])?: ([\w./+-]+): No such file`, `env: '?([\w.+-]+)'?: No such file`, `Can't exec "([\w.+-]+)"`,
-		`Program '([\w.+-]+)[^']*' not found`, `['\x60]([\w.+-]+)' is (?:missing on your system|needed)`, `: ([\w./+-]+): bad interpreter`, `exec: "([\w.+-]+)": executable file not found`)},
-	{buildsys.KindMacro, anyOf(`(?:possibly undefined|undefined or overquoted) macro: (\w+)`, `macro '(\w+)' not found in library`, `^\./configure: line \d+: .\s*([A-Z][A-Z0-9]+_[A-Z0-9_]+)\(`)},
+	{buildsys.KindPkgConfig, anyOf(`No package '([\w.+-]+)' found`, `Package '([\w.+-]+)',? (?:required by '[^']*', )?not found`,
+		`Package ([\w.+-]+) was not found in the pkg-config`, `ERROR: Dependency "([\w.+-]+)" not found`,
+		`ERROR: Dependency lookup for ([\w.+-]+) `, "The system library `([\\w.+-]+)` required")},
+	{buildsys.KindProgram, anyOf(`([\w./+-]+): (?:[Cc]ommand )?not found$`, `^g?make(?:\[\d+\])?: ([\w./+-]+): No such file`,
+		`env: '?([\w.+-]+)'?: No such file`, `Can't exec "([\w.+-]+)"`, `Program '([\w.+-]+)[^']*' not found`,
+		`['\x60]([\w.+-]+)' is (?:missing on your system|needed)`, `: ([\w./+-]+): bad interpreter`,
+		`exec: "([\w.+-]+)": executable file not found`)},
+	{buildsys.KindMacro, anyOf(`(?:possibly undefined|undefined or overquoted) macro: (\w+)`, `macro '(\w+)' not found in library`,
+		`^\./configure: line \d+: .\s*([A-Z][A-Z0-9]+_[A-Z0-9_]+)\(`)},
 	{perlModule, anyOf(`Can't locate ([\w/]+\.pm) in @INC`)},
 	{pythonModule, anyOf(`No module named '?(\w+)`)},
 	{systemFile, anyOf(`No rule to make target '(/usr/[\w./+-]+)'`, `(/usr/(?:share|lib)/[\w./+-]+)'?: No such file`)},
 }
 
-// neverInstalled would not help: the autotools of a shipped Makefile, x86 assemblers, and what marks a broken script.
-var neverInstalled = regexp.MustCompile(`^(?:(?:aclocal|automake)-[\d.]+|[ny]asm|source|function|let|pushd|popd|no|none|false|sudo|svn|svnversion|hg|bzr|dpkg-.*|sw_vers|sysctl|lsb_release)$`)
+// neverInstalled matches programs whose absence is not the fault: the autotools of a shipped Makefile,
+// x86 assemblers, and shell words that a broken script runs as commands.
+var neverInstalled = regexp.MustCompile(`^(?:(?:aclocal|automake)-[\d.]+|[ny]asm|source|function|let|pushd|popd|no|none|false|` +
+	`sudo|svn|svnversion|hg|bzr|dpkg-.*|sw_vers|sysctl|lsb_release)$`)
 
-func (b *broken) needsIn(text string) []need {
+func (b *failedBuild) needsIn(text string) []need {
 	var needs []need
 	for _, p := range needPatterns {
 		for _, name := range captures(p.pattern, text) {
@@ -51,22 +58,22 @@ func (b *broken) needsIn(text string) []need {
 }
 
 // ships reports whether the source has a header, or its template, outside folders for other systems.
-func (b *broken) ships(header string) bool {
+func (b *failedBuild) ships(header string) bool {
 	return slices.ContainsFunc(b.tree.Files(), func(name string) bool {
 		return strings.HasSuffix("/"+strings.TrimSuffix(name, ".in"), "/"+header) && !bundledCopy.MatchString(name)
 	})
 }
 
 // generates reports whether the build makes the header itself.
-func (b *broken) generates(header string) bool {
+func (b *failedBuild) generates(header string) bool {
 	base := path.Base(header)
 	return header == "config.h" || base == header && len(b.grep(tree.IsMakefile, "\n"+base+":")) > 0
 }
 
 var bundledCopy = regexp.MustCompile(`(?i)win|msvc|mac|android|contrib|third|3rd|extern|deps|compat|vendor|zlib`)
 
-func missingDependency(b *broken) []*draft {
-	// A tool's complaint need not be the error: pkg-config fails first, and the compiler later.
+func missingDependency(b *failedBuild) []*draft {
+	// pkg-config may report a missing module long before the compiler's error.
 	needs := addNew(b.needsIn(b.errors), b.needsIn(strings.Join(pkgConfigComplaint.FindAllString(b.Output, 50), "\n"))...)
 	needs = addNew(needs, b.impliedNeeds()...)
 	var packages, names []string
@@ -105,19 +112,22 @@ func missingDependency(b *broken) []*draft {
 }
 
 var (
-	pkgConfigComplaint = anyOf(`^.*(?:No package '|Package '?\S+ (?:required by \S+ )?(?:was )?not found).*$`, `^\./configure: line \d+: .*$`, `macro '\w+' not found in library`)
-	requiredModules    = regexp.MustCompile(`required packages were not found:\s+((?:- \S+\s+)+)`)
-	docbookFetch       = anyOf(`(?:load|parse) (?:external|network) (?:entity|resource).*(?:docbook|oasis-open)`, `cannot parse .*docbook`, `failed to load ".*docbook`)
-	awkError           = regexp.MustCompile(`(?m)^m?awk: .*(?:never defined|syntax error|not an option|regular expression|illegal reference)`)
-	missingCompiler    = regexp.MustCompile(`No CMAKE_Fortran_COMPILER|(?i:fortran.* compiler)`)
+	pkgConfigComplaint = anyOf(`^.*(?:No package '|Package '?\S+ (?:required by \S+ )?(?:was )?not found).*$`,
+		`^\./configure: line \d+: .*$`, `macro '\w+' not found in library`)
+	requiredModules = regexp.MustCompile(`required packages were not found:\s+((?:- \S+\s+)+)`)
+	docbookFetch    = anyOf(`(?:load|parse) (?:external|network) (?:entity|resource).*(?:docbook|oasis-open)`,
+		`cannot parse .*docbook`, `failed to load ".*docbook`)
+	awkError        = regexp.MustCompile(`(?m)^m?awk: .*(?:never defined|syntax error|not an option|regular expression|illegal reference)`)
+	missingCompiler = regexp.MustCompile(`No CMAKE_Fortran_COMPILER|(?i:fortran.* compiler)`)
 )
 
 // impliedNeeds are those that a message shows without naming them in one line.
-func (b *broken) impliedNeeds() []need {
+func (b *failedBuild) impliedNeeds() []need {
 	var needs []need
 	for _, list := range captures(requiredModules, b.Output) {
 		for module := range strings.FieldsSeq(strings.ReplaceAll(list, "- ", "")) {
-			needs = append(needs, need{buildsys.KindPkgConfig, strings.FieldsFunc(module+" =", func(r rune) bool { return strings.ContainsRune("<>= ", r) })[0]})
+			needs = append(needs, need{buildsys.KindPkgConfig, strings.FieldsFunc(module+" =",
+				func(r rune) bool { return strings.ContainsRune("<>= ", r) })[0]})
 		}
 	}
 	if docbookFetch.MatchString(b.Output) {
@@ -131,7 +141,7 @@ func (b *broken) impliedNeeds() []need {
 		needs = append(needs, need{buildsys.KindProgram, "gfortran"})
 	}
 	if b.Failure.Cause == protocol.CauseAutotools {
-		// One undefined macro makes autoconf blame those in its arguments.
+		// autoconf names the macros in an undefined macro's arguments, not that macro.
 		needs = append(needs, b.undefinedMacros()...)
 	}
 	// Automake's rules run ":" or a stub in place of a generator that configure did not find.
@@ -150,7 +160,7 @@ var (
 	absentGenerator = regexp.MustCompile(`checking for (flex|bison)\n`)
 )
 
-func (b *broken) undefinedMacros() []need {
+func (b *failedBuild) undefinedMacros() []need {
 	var needs []need
 	isM4 := func(name string) bool { return path.Ext(name) == ".m4" && path.Base(name) != "aclocal.m4" }
 	for _, dependency := range b.Survey.Dependencies {
@@ -161,7 +171,7 @@ func (b *broken) undefinedMacros() []need {
 	return needs
 }
 
-func foreseeMacros(b *broken) []*draft {
+func anticipateMacros(b *failedBuild) []*draft {
 	if b.system() != buildsys.Autotools || b.tree.Has(b.inDir("configure")) {
 		return nil
 	}
@@ -175,7 +185,7 @@ func foreseeMacros(b *broken) []*draft {
 }
 
 // includePath is for a header that the source has, in a folder that the build does not search.
-func includePath(b *broken) []*draft {
+func includePath(b *failedBuild) []*draft {
 	for _, header := range captures(missingHeader, b.Failure.Message) {
 		for _, name := range b.tree.Files() {
 			if folder, ok := strings.CutSuffix("/"+name, "/"+header); ok && !intrinsicHeader.MatchString(header) && !otherSystem.MatchString(folder) {
@@ -189,7 +199,7 @@ func includePath(b *broken) []*draft {
 var otherSystem = regexp.MustCompile(`(?i)win|msvc|visual|mac|android|dos|vms|amiga|os2`)
 
 // packageNames mends a recipe that was written for another distribution or release.
-func packageNames(b *broken) []*draft {
+func packageNames(b *failedBuild) []*draft {
 	profile, err := platform.Lookup(string(b.Platform))
 	if b.Failure.Cause != protocol.CauseUnknownPackage || err != nil {
 		return nil

@@ -17,13 +17,13 @@ import (
 // draft is a proposal being written. Its file edits become one patch.
 type draft struct {
 	Proposal
-	from   *broken
+	from   *failedBuild
 	reason string
 	files  map[string]string
 	diff   string
 }
 
-func (b *broken) draft(format string, args ...any) *draft {
+func (b *failedBuild) draft(format string, args ...any) *draft {
 	return &draft{from: b, files: map[string]string{}, Proposal: Proposal{Summary: fmt.Sprintf(format, args...), Recipe: b.Recipe.Clone()}}
 }
 

@@ -21,10 +21,10 @@ func Ask(ctx context.Context, name string, c Case) ([]Proposal, error) {
 	}
 	table := catalogue
 	if c.Failure.Cause == "" {
-		table = foresight
+		table = anticipating
 	}
 	var proposals []Proposal
-	b := newBroken(ctx, c)
+	b := newFailedBuild(ctx, c)
 	for _, r := range table {
 		if r.name != name {
 			continue
@@ -40,10 +40,10 @@ func Ask(ctx context.Context, name string, c Case) ([]Proposal, error) {
 
 // Spy shows see each case that a port puts to the rules, until the returned function is called.
 func Spy(see func(ctx context.Context, c Case)) (stop func()) {
-	spy := rule{name: "spy", propose: func(b *broken) []*draft {
+	spy := rule{name: "spy", propose: func(b *failedBuild) []*draft {
 		see(b.ctx, b.Case)
 		return nil
 	}}
-	catalogue, foresight = slices.Insert(catalogue, 0, spy), slices.Insert(foresight, 0, spy)
-	return func() { catalogue, foresight = catalogue[1:], foresight[1:] }
+	catalogue, anticipating = slices.Insert(catalogue, 0, spy), slices.Insert(anticipating, 0, spy)
+	return func() { catalogue, anticipating = catalogue[1:], anticipating[1:] }
 }

@@ -26,7 +26,7 @@ var (
 )
 
 // goArchFiles gives riscv64 the per-architecture files of the machine most like it.
-func goArchFiles(b *broken) []*draft {
+func goArchFiles(b *failedBuild) []*draft {
 	wanted := map[string][]string{}
 	for _, s := range b.sites(undefinedGoName) {
 		wanted[path.Dir(s.file)] = addNew(wanted[path.Dir(s.file)], captures(undefinedGoName, s.message)...)
@@ -135,13 +135,13 @@ func alsoRISCV(expr constraint.Expr, model string) constraint.Expr {
 }
 
 var (
-	lostSyscall = regexp.MustCompile(`undefined: syscall\.Dup2`)
-	dup2Call    = regexp.MustCompile(`syscall\.Dup2\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)`)
+	missingSyscall = regexp.MustCompile(`undefined: syscall\.Dup2`)
+	dup2Call       = regexp.MustCompile(`syscall\.Dup2\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)`)
 )
 
-func goSyscalls(b *broken) []*draft {
+func goSyscalls(b *failedBuild) []*draft {
 	d := b.draft("Call Dup3 in place of Dup2").because("Linux has no dup2 system call on riscv64.")
-	for _, s := range b.sites(lostSyscall) {
+	for _, s := range b.sites(missingSyscall) {
 		d.edit(s.file, func(text string) string { return dup2Call.ReplaceAllString(text, "syscall.Dup3($1, 0)") })
 	}
 	return d.only()
@@ -150,14 +150,14 @@ func goSyscalls(b *broken) []*draft {
 var lacksAssembly = anyOf(`missing function body`, `relocation target .* not defined`, `\.go:\d+.*undefined`)
 
 // goPortableTag asks for the pure Go code that a package keeps behind a tag.
-func goPortableTag(b *broken) []*draft {
+func goPortableTag(b *failedBuild) []*draft {
 	if b.system() != buildsys.Go || strings.Contains(b.Recipe.Env["GOFLAGS"], "-tags") {
 		return nil
 	}
 	if strings.Contains(b.errors, "invalid reference to") {
 		return b.draft("Allow references to Go's internals, as before Go 1.23").addToEnv("GOFLAGS", "-ldflags=-checklinkname=0").only()
 	}
-	if !b.says(lacksAssembly) {
+	if !b.hasError(lacksAssembly) {
 		return nil
 	}
 	d := b.draft("Build with the tags purego and noasm").addToEnv("GOFLAGS", "-tags=purego,noasm").guess()
@@ -168,7 +168,7 @@ func goPortableTag(b *broken) []*draft {
 var goSideFolder = regexp.MustCompile(`^((?:[\w.-]+/)*?(?:examples?|samples?|demos?|docs?|bench\w*|contrib|hack|scripts|misc))/`)
 
 // goExamples leaves out the examples and helper programs of a module whose own code builds.
-func goExamples(b *broken) []*draft {
+func goExamples(b *failedBuild) []*draft {
 	var folders []string
 	for _, s := range b.sites(anything) {
 		folder := captures(goSideFolder, strings.TrimPrefix(s.file, b.Recipe.Dir+"/"))

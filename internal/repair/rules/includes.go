@@ -1,6 +1,7 @@
 package rules
 
 import (
+	_ "embed"
 	"path"
 	"regexp"
 	"slices"
@@ -10,46 +11,22 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// headerOf names the header of what the compiler has no hint for.
-var headerOf = func() map[string]string {
-	table := map[string]string{}
-	for header, names := range map[string]string{
-		"unistd.h":        "read write close unlink getpid getppid getuid geteuid getgid fork sleep usleep isatty access chdir getcwd getopt optarg optind lseek dup dup2 pipe alarm execv execvp execl gethostname ftruncate sysconf rmdir readlink ssize_t",
-		"sys/sysmacros.h": "major minor makedev",
-		"sys/ioctl.h":     "ioctl",
-		"sys/time.h":      "gettimeofday",
-		"sys/wait.h":      "wait waitpid",
-		"sys/stat.h":      "mkdir umask chmod stat fstat",
-		"sys/uio.h":       "readv writev",
-		"linux/sockios.h": "SIOCGSTAMP",
-		"fcntl.h":         "open fcntl",
-		"arpa/inet.h":     "inet_addr inet_ntoa inet_aton inet_ntop inet_pton htons htonl ntohs ntohl",
-		"time.h":          "time ctime localtime clock nanosleep strftime",
-		"ctype.h":         "isdigit isalpha isspace isalnum isupper islower isprint toupper tolower",
-		"stdlib.h":        "exit atoi atol atof malloc calloc realloc free getenv qsort rand srand system abs strtol strtoul mkstemp EXIT_FAILURE EXIT_SUCCESS",
-		"string.h":        "strlen strcmp strncmp strcpy strncpy strcat strchr strrchr strstr strdup strerror strtok memcpy memset memcmp memmove",
-		"strings.h":       "strcasecmp strncasecmp bzero bcopy",
-		"libgen.h":        "basename dirname",
-		"limits.h":        "PATH_MAX INT_MAX UINT_MAX CHAR_BIT",
-		"stdint.h":        "uint8_t uint16_t uint32_t uint64_t int8_t int16_t int32_t int64_t uintptr_t intptr_t",
-		"sys/types.h":     "u_int u_char u_long u_short u_int8_t u_int16_t u_int32_t",
-		"limits":          "numeric_limits",
-		"algorithm":       "sort find find_if min_element max_element transform reverse copy_n fill remove_if for_each count_if all_of any_of lower_bound unique",
-		"memory":          "unique_ptr shared_ptr make_shared make_unique",
-		"functional":      "function bind",
-		"stdexcept":       "runtime_error logic_error invalid_argument out_of_range",
-		"numeric":         "accumulate iota",
-		"utility":         "exchange",
-	} {
-		for name := range strings.FieldsSeq(names) {
-			table[name] = header
+//go:embed headers.txt
+var headerNames string
+
+// headerOf returns the header that declares a name, for when the compiler gives no hint.
+func headerOf(name string) string {
+	for line := range strings.Lines(headerNames) {
+		if words := strings.Fields(line); slices.Contains(words[1:], name) {
+			return words[0]
 		}
 	}
-	return table
-}()
+	return ""
+}
 
 var (
-	undeclared = anyOf(`implicit declaration of function '(\w+)'`, `'(?:std)?(?:::)?(\w+)' (?:was not declared|has not been declared|undeclared|does not name a|is not a member of 'std'|in namespace 'std')`,
+	undeclared = anyOf(`implicit declaration of function '(\w+)'`,
+		`'(?:std)?(?:::)?(\w+)' (?:was not declared|has not been declared|undeclared|does not name a|is not a member of 'std'|in namespace 'std')`,
 		`unknown type name '(\w+)'`)
 	includeHint = anyOf(`^(\S+?):\d+:\d+: note: (?:include '<([\w./]+)>' or provide|'[\w:]+' is defined in header '<([\w./]+)>')`)
 	includeLine = regexp.MustCompile(`^\s*#\s*include\b`)
@@ -57,7 +34,7 @@ var (
 
 const includeTitle = "Include "
 
-func missingInclude(b *broken) []*draft {
+func missingInclude(b *failedBuild) []*draft {
 	type lack struct {
 		site
 		header string
@@ -66,7 +43,7 @@ func missingInclude(b *broken) []*draft {
 	var headers []string
 	sites := b.sites(undeclared)
 	for _, s := range sites {
-		if header := headerOf[captures(undeclared, s.message)[0]]; header != "" && (path.Ext(header) != "" || strings.Contains(s.message, "std")) {
+		if header := headerOf(captures(undeclared, s.message)[0]); header != "" && (path.Ext(header) != "" || strings.Contains(s.message, "std")) {
 			lacks = append(lacks, lack{s, header})
 		}
 	}
@@ -79,7 +56,7 @@ func missingInclude(b *broken) []*draft {
 	for _, l := range lacks {
 		headers = addNew(headers, l.header)
 	}
-	// Each build shows only its first few files, so a widespread lack is met for all at once.
+	// A build stops after a few files, so after two patches the headers go to every file by a flag.
 	if b.patched(includeTitle) >= 2 {
 		d := b.draft("Give every C++ file %s", strings.Join(headers, ", "))
 		for _, l := range lacks {
@@ -87,7 +64,7 @@ func missingInclude(b *broken) []*draft {
 				d.cxxFlags("-include" + l.header)
 			}
 		}
-		if d.changed() || b.says(strictC) {
+		if d.changed() || b.hasError(strictC) {
 			return d.only()
 		}
 	}
@@ -129,7 +106,7 @@ func (d *draft) include(file, header string, line int) {
 var preStandard = strings.Fields("iostream iomanip fstream istream ostream strstream streambuf vector list map set deque new")
 
 // preStandardHeaders supplies the headers of C++ before its standard, such as iostream.h.
-func preStandardHeaders(b *broken) []*draft {
+func preStandardHeaders(b *failedBuild) []*draft {
 	evidence := b.errors
 	if b.Failure.Phase == protocol.PhaseConfigure {
 		evidence = b.Log[max(len(b.Log)-20_000, 0):]
@@ -140,7 +117,8 @@ func preStandardHeaders(b *broken) []*draft {
 	if !slices.ContainsFunc(captures(missingHeader, evidence), isOld) {
 		return nil
 	}
-	d := b.draft("Supply the headers of pre-standard C++").because("Compilers have dropped iostream.h and its kin.").cxxFlags("-idirafter$SRC/" + shimFolder).guess()
+	d := b.draft("Supply the headers of pre-standard C++").because("Compilers have dropped iostream.h and its " +
+		"kin.").cxxFlags("-idirafter$SRC/" + shimFolder).guess()
 	for _, name := range preStandard {
 		if header := name + ".h"; isOld(header) && (strings.Contains(evidence, " "+header) || len(b.grep(tree.IsC, "<"+header+">")) > 0) {
 			d.write(path.Join(shimFolder, header), "#include <"+name+">\nusing namespace std;\n")

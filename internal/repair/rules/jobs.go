@@ -7,14 +7,14 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-func fewerJobs(b *broken) []*draft {
+func fewerJobs(b *failedBuild) []*draft {
 	if b.Failure.Cause != protocol.CauseOutOfMemory {
 		return nil
 	}
 	return oneJob(b, "Run one job at a time, to use less memory").only()
 }
 
-func oneJob(b *broken, summary string) *draft {
+func oneJob(b *failedBuild, summary string) *draft {
 	d := b.draft("%s", summary).replaceInSteps("$(nproc)", "$JOBS")
 	d.Recipe.MaxJobs = 1
 	if b.system() == buildsys.Go {
@@ -23,12 +23,13 @@ func oneJob(b *broken, summary string) *draft {
 	return d
 }
 
-var raceSymptom = anyOf(`No such file or directory`, `No rule to make target`, `cannot find -l`, `file truncated`, `malformed archive`, `File exists`, `Text file busy`, `file (?:format )?not recognized`)
+var raceSymptom = anyOf(`No such file or directory`, `No rule to make target`, `cannot find -l`, `file truncated`, `malformed archive`,
+	`File exists`, `Text file busy`, `file (?:format )?not recognized`)
 
 // serialMake is for a Makefile that leaves out dependencies, so that its jobs race.
-func serialMake(b *broken) []*draft {
+func serialMake(b *failedBuild) []*draft {
 	silent := b.Failure.Cause == protocol.CauseBuild && strings.Contains(b.Output, "Waiting for unfinished jobs")
-	if b.Failure.Phase != protocol.PhaseBuild || b.system().ParallelSafe || !silent && !b.says(raceSymptom) {
+	if b.Failure.Phase != protocol.PhaseBuild || b.system().ParallelSafe || !silent && !b.hasError(raceSymptom) {
 		return nil
 	}
 	return oneJob(b, "Run one job at a time, as the build's jobs race").guess().only()

@@ -9,7 +9,7 @@ import (
 )
 
 // muslHeaders stands in for the headers that only glibc has.
-func muslHeaders(b *broken) []*draft {
+func muslHeaders(b *failedBuild) []*draft {
 	for _, header := range captures(missingHeader, b.errors) {
 		if !slices.Contains([]string{"execinfo.h", "error.h", "sys/cdefs.h"}, header) || b.ships(header) {
 			continue
@@ -25,7 +25,7 @@ func muslHeaders(b *broken) []*draft {
 
 var heapStatistics = regexp.MustCompile(`'(?:struct )?(?:mallinfo2?|malloc_trim)'`)
 
-func muslMallinfo(b *broken) []*draft {
+func muslMallinfo(b *failedBuild) []*draft {
 	sites := b.sites(heapStatistics)
 	if len(sites) == 0 {
 		return nil
@@ -37,10 +37,11 @@ func muslMallinfo(b *broken) []*draft {
 	return d.only()
 }
 
-var lfs64 = regexp.MustCompile(`['\x60](?:struct )?(?:(?:off|ino|fpos|blkcnt)64_t|(?:[fl]?stat|f?statv?fs|fstatat|dirent|readdir|lseek|f?open|openat|creat|fseeko|ftello|pread|pwrite|mmap|f?truncate|[gs]etrlimit|flock)64)'`)
+var lfs64 = regexp.MustCompile(`['\x60](?:struct )?(?:(?:off|ino|fpos|blkcnt)64_t|(?:[fl]?stat|f?statv?fs|fstatat|dirent|readdir|lseek|f?open|` +
+	`openat|creat|fseeko|ftello|pread|pwrite|mmap|f?truncate|[gs]etrlimit|flock)64)'`)
 
-func muslLFS64(b *broken) []*draft {
-	if !b.says(lfs64) {
+func muslLFS64(b *failedBuild) []*draft {
+	if !b.hasError(lfs64) {
 		return nil
 	}
 	return b.draft("Ask the C library for the 64-suffixed file functions").flags("-D_LARGEFILE64_SOURCE").only()
@@ -53,9 +54,9 @@ var (
 )
 
 // oldGnulib mends the copies of gnulib that reach into a glibc which has moved on.
-func oldGnulib(b *broken) []*draft {
+func oldGnulib(b *failedBuild) []*draft {
 	d := b.draft("Adapt the bundled gnulib to today's glibc").because("glibc has dropped gets, hidden its stdio internals and made SIGSTKSZ a call.")
-	if b.says(gnulibStdio) {
+	if b.hasError(gnulibStdio) {
 		d.cFlags("-D_IO_ftrylockfile", "-D_IO_IN_BACKUP=0x100")
 	}
 	if strings.Contains(b.errors, "'gets' undeclared") {
@@ -91,7 +92,7 @@ var removals = []struct {
 	{"pthread_yield", regexp.MustCompile(`\bpthread_yield\b`), "sched_yield"},
 }
 
-func glibcRemovals(b *broken) []*draft {
+func glibcRemovals(b *failedBuild) []*draft {
 	d := b.draft("Replace what glibc has removed").because("Current releases of glibc no longer have it.")
 	for _, removal := range removals {
 		if !strings.Contains(b.errors, removal.name) {
@@ -114,7 +115,7 @@ var (
 )
 
 // libcClash is for a name that the C library has since taken, or declares otherwise.
-func libcClash(b *broken) []*draft {
+func libcClash(b *failedBuild) []*draft {
 	taken := captures(ownedByLib, b.Output)
 	var names []string
 	var stale []site

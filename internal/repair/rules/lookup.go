@@ -30,9 +30,10 @@ type provider struct {
 
 var (
 	// foreignPackage ships files for another system, or a private copy of someone else's.
-	foreignPackage = regexp.MustCompile(`mingw|-cross$|dietlibc|^musl|newlib|picolibc|klibc|wine|android|wasi|wasm|emscripten|^avr-|-avr$|freebsd|^golang-|^librust-|^libghc-|^r-cran|^node-|-dbg$|-doc$|-examples?$|-source$|^lib(?:32|x32|64)|^(?:lib)?(?:gcc|clang|stdc\+\+|c\+\+).*-\d+`)
-	triplet        = regexp.MustCompile(`/riscv64-linux-(?:gnu|musl)/`)
-	safeName       = regexp.MustCompile(`^[\w/][\w./+-]*$`)
+	foreignPackage = regexp.MustCompile(`mingw|-cross$|dietlibc|^musl|newlib|picolibc|klibc|wine|android|wasi|wasm|emscripten|^avr-|-avr$|freebsd|` +
+		`^golang-|^librust-|^libghc-|^r-cran|^node-|-dbg$|-doc$|-examples?$|-source$|^lib(?:32|x32|64)|^(?:lib)?(?:gcc|clang|stdc\+\+|c\+\+).*-\d+`)
+	triplet  = regexp.MustCompile(`/riscv64-linux-(?:gnu|musl)/`)
+	safeName = regexp.MustCompile(`^[\w/][\w./+-]*$`)
 	// alternatives are programs that exist only as links, which no file index lists.
 	alternatives = map[string]string{
 		"yacc": "bison", "lex": "flex", "awk": "gawk", "nawk": "gawk", "lua": "lua5.4", "luac": "luac5.4", "convert": "convert-im7.q16", "python2": "python",
@@ -40,7 +41,7 @@ var (
 	}
 )
 
-func (b *broken) search(patterns ...string) []sandbox.PackagedFile {
+func (b *failedBuild) search(patterns ...string) []sandbox.PackagedFile {
 	if b.err != nil {
 		return nil
 	}
@@ -53,7 +54,7 @@ func (b *broken) search(patterns ...string) []sandbox.PackagedFile {
 	return slices.DeleteFunc(files, func(file sandbox.PackagedFile) bool { return foreignPackage.MatchString(file.Package) })
 }
 
-func (b *broken) exists(pkg string) bool {
+func (b *failedBuild) exists(pkg string) bool {
 	if b.err != nil {
 		return false
 	}
@@ -67,7 +68,7 @@ func (b *broken) exists(pkg string) bool {
 }
 
 // providers returns the packages that meet a need, the likeliest first.
-func (b *broken) providers(n need) []provider {
+func (b *failedBuild) providers(n need) []provider {
 	if !safeName.MatchString(n.name) {
 		return nil
 	}
@@ -100,7 +101,7 @@ func (b *broken) providers(n need) []provider {
 }
 
 // ranked keeps the files in the usual place or, failing that, in a possible one.
-func (b *broken) ranked(n need, usual, possible string, patterns ...string) []provider {
+func (b *failedBuild) ranked(n need, usual, possible string, patterns ...string) []provider {
 	files := b.search(patterns...)
 	var found []provider
 	for i, place := range []*regexp.Regexp{regexp.MustCompile(usual), regexp.MustCompile(possible)} {
@@ -130,7 +131,7 @@ func (b *broken) ranked(n need, usual, possible string, patterns ...string) []pr
 		return cmp.Or(cmp.Compare(distance(x), distance(y)), cmp.Compare(y.Package, x.Package))
 	})
 	found = slices.CompactFunc(found, func(x, y provider) bool { return x.Package == y.Package })
-	// A name as common as version.h says nothing of which package is meant.
+	// A name that many packages have, such as version.h, identifies none.
 	const common = 5
 	if len(found) > common && found[0].offPath && !strings.Contains(strings.ToLower(found[0].Package+path.Dir(found[0].Path)), stem) {
 		return nil
@@ -141,7 +142,7 @@ func (b *broken) ranked(n need, usual, possible string, patterns ...string) []pr
 var nonWord = regexp.MustCompile(`[^a-z0-9]+`)
 
 // macroProviders finds the m4 file whose name is the longest part of the macro's.
-func (b *broken) macroProviders(macro string) []provider {
+func (b *failedBuild) macroProviders(macro string) []provider {
 	words := func(name string) string { return "_" + nonWord.ReplaceAllString(strings.ToLower(name), "_") + "_" }
 	var best []provider
 	longest := len("_ab_")
@@ -156,7 +157,7 @@ func (b *broken) macroProviders(macro string) []provider {
 }
 
 // providersByName finds what a bare name, such as "OpenSSL" or "libpopt", may stand for.
-func (b *broken) providersByName(name string) []provider {
+func (b *failedBuild) providersByName(name string) []provider {
 	lower := strings.ToLower(name)
 	bare := strings.TrimPrefix(lower, "lib")
 	if len(bare) < 2 && lower != "libz" {
@@ -164,8 +165,10 @@ func (b *broken) providersByName(name string) []provider {
 	}
 	var found []provider
 	for _, n := range []need{
-		{buildsys.KindPkgConfig, lower}, {buildsys.KindPkgConfig, "lib" + bare}, {buildsys.KindPkgConfig, bare}, {buildsys.KindPkgConfig, name}, {buildsys.KindLibrary, bare}, {buildsys.KindLibrary, name},
-		{buildsys.KindHeader, bare + ".h"}, {buildsys.KindHeader, bare + "/" + bare + ".h"}, {buildsys.KindCMake, name}, {buildsys.KindProgram, lower}, {buildsys.KindProgram, lower + "-config"},
+		{buildsys.KindPkgConfig, lower}, {buildsys.KindPkgConfig, "lib" + bare}, {buildsys.KindPkgConfig, bare}, {buildsys.KindPkgConfig,
+			name}, {buildsys.KindLibrary, bare}, {buildsys.KindLibrary, name},
+		{buildsys.KindHeader, bare + ".h"}, {buildsys.KindHeader, bare + "/" + bare + ".h"}, {buildsys.KindCMake, name},
+		{buildsys.KindProgram, lower}, {buildsys.KindProgram, lower + "-config"},
 	} {
 		for _, p := range first(b.providers(n), 1) {
 			if !p.offPath && !slices.ContainsFunc(found, func(q provider) bool { return q.Package == p.Package }) {
@@ -182,15 +185,17 @@ func (b *broken) providersByName(name string) []provider {
 }
 
 // inEveryImage are the packages that a C compiler and a shell bring with them.
-var inEveryImage = regexp.MustCompile(`^(?:libc6-dev|libc-dev-bin|libc-bin|libcrypt-dev|linux-libc-dev|musl-dev|coreutils|binutils|gcc|g\+\+|cpp|make|m4|perl|perl-base|bash|dash|sed|grep|tar|gzip|findutils|diffutils|util-linux|debianutils|mawk)$`)
+var inEveryImage = regexp.MustCompile(`^(?:libc6-dev|libc-dev-bin|libc-bin|libcrypt-dev|linux-libc-dev|musl-dev|coreutils|binutils|gcc|g\+\+|cpp|make|` +
+	`m4|perl|perl-base|bash|dash|sed|grep|tar|gzip|findutils|diffutils|util-linux|debianutils|mawk)$`)
 
-func (b *broken) installed(p provider) bool {
+func (b *failedBuild) installed(p provider) bool {
 	profile, err := platform.Lookup(string(b.Platform))
-	return slices.Contains(b.Recipe.Packages, p.Package) || inEveryImage.MatchString(p.Package) || err == nil && slices.Contains(profile.BasePackages(), p.Package)
+	return slices.Contains(b.Recipe.Packages, p.Package) || inEveryImage.MatchString(p.Package) || err == nil &&
+		slices.Contains(profile.BasePackages(), p.Package)
 }
 
 // installEach guesses at each provider in turn that the recipe lacks.
-func (b *broken) installEach(providers []provider, what string, most int) []*draft {
+func (b *failedBuild) installEach(providers []provider, what string, most int) []*draft {
 	var drafts []*draft
 	var seen []string
 	for _, p := range providers {

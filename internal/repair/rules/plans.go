@@ -13,9 +13,9 @@ const maxOtherPlans = 3
 
 // OtherPlans proposes the tree's other build systems, for when no rule can mend the recipe's.
 func OtherPlans(c Case) []Proposal {
-	b := newBroken(context.Background(), c)
+	b := newFailedBuild(context.Background(), c)
 	// A subfolder's build is only a part of the project, unless the top builds nothing.
-	anywhere := c.Failure.Cause == protocol.CauseNoOutput || c.Failure.Cause == protocol.CauseMissingExpected || b.says(noBuildFile)
+	anywhere := c.Failure.Cause == protocol.CauseNoOutput || c.Failure.Cause == protocol.CauseMissingExpected || b.hasError(noBuildFile)
 	var proposals []Proposal
 	for _, plan := range buildsys.Plans(c.Source, c.Name) {
 		samePlace := path.Clean(plan.Dir) == path.Clean(c.Recipe.Dir)
@@ -32,4 +32,5 @@ func OtherPlans(c Case) []Proposal {
 	return proposals
 }
 
-var noBuildFile = anyOf(`no makefile found`, `does not appear to contain CMakeLists\.txt`, `go\.mod file not found`, `does not contain main module`, "could not find `Cargo\\.toml`")
+var noBuildFile = anyOf(`no makefile found`, `does not appear to contain CMakeLists\.txt`, `go\.mod file not found`,
+	`does not contain main module`, "could not find `Cargo\\.toml`")

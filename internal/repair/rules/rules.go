@@ -5,6 +5,7 @@ package rules
 import (
 	"context"
 	"iter"
+	"strings"
 
 	"github.com/portyard/portyard/internal/repair/diagnose"
 	"github.com/portyard/portyard/internal/sandbox"
@@ -52,21 +53,21 @@ type Proposal struct {
 	// Retarget marks a deliberate change of what is built, and Restart a change of build system.
 	Retarget bool
 	Restart  bool
-	// Foreseen is the failure that an anticipating edit spares.
+	// Foreseen is the failure that an edit of Anticipate avoids.
 	Foreseen protocol.Failure
 }
 
 // rule proposes edits for one kind of failure, the likeliest first, or none.
 type rule struct {
 	name    string
-	propose func(b *broken) []*draft
+	propose func(b *failedBuild) []*draft
 }
 
 // Proposals yields the edits of every rule that knows the failure. A rule runs only once the
 // proposals before its own have been consumed.
 func Proposals(ctx context.Context, c Case) iter.Seq2[Proposal, error] {
 	return func(yield func(Proposal, error) bool) {
-		b := newBroken(ctx, c)
+		b := newFailedBuild(ctx, c)
 		for _, r := range catalogue {
 			drafts := r.propose(b)
 			if b.err != nil {
@@ -85,8 +86,8 @@ func Proposals(ctx context.Context, c Case) iter.Seq2[Proposal, error] {
 // Anticipate yields the edits that a recipe needs before it has been built. Each includes those before it.
 func Anticipate(ctx context.Context, c Case) iter.Seq2[Proposal, error] {
 	return func(yield func(Proposal, error) bool) {
-		b := newBroken(ctx, c)
-		for _, r := range foresight {
+		b := newFailedBuild(ctx, c)
+		for _, r := range anticipating {
 			drafts := r.propose(b)
 			if b.err != nil {
 				yield(Proposal{}, b.err)
@@ -103,7 +104,8 @@ func Anticipate(ctx context.Context, c Case) iter.Seq2[Proposal, error] {
 	}
 }
 
-func newBroken(ctx context.Context, c Case) *broken {
+func newFailedBuild(ctx context.Context, c Case) *failedBuild {
 	c.Output = diagnose.Clean(c.Output)
-	return &broken{Case: c, ctx: ctx, tree: tree.New(c.Source), errors: errorLines(c)}
+	errors := append([]string{c.Failure.Message}, diagnose.ErrorLines(c.Output)...)
+	return &failedBuild{Case: c, ctx: ctx, tree: tree.New(c.Source), errors: strings.Join(errors, "\n")}
 }

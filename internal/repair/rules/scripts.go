@@ -15,7 +15,7 @@ import (
 var staleObject = anyOf(`file in wrong format`, `Relocations in generic ELF`, `skipping incompatible`, `[Ee]xec format error`, `file format not recognized`)
 
 // shippedBinaries removes what a build on the author's machine left, which make takes as current.
-func shippedBinaries(b *broken) []*draft {
+func shippedBinaries(b *failedBuild) []*draft {
 	causes := []protocol.Cause{protocol.CauseForeignProgram, protocol.CauseWrongArch, protocol.CauseNoOutput}
 	if !slices.Contains(causes, b.Failure.Cause) && !staleObject.MatchString(b.Output) {
 		return nil
@@ -36,8 +36,8 @@ func shippedBinaries(b *broken) []*draft {
 
 var deniedScript = regexp.MustCompile(`([\w./+-]+): Permission denied`)
 
-func scriptMode(b *broken) []*draft {
-	if !b.says(deniedScript) {
+func scriptMode(b *failedBuild) []*draft {
+	if !b.hasError(deniedScript) {
 		return nil
 	}
 	var words []string
@@ -57,8 +57,8 @@ func scriptMode(b *broken) []*draft {
 
 var unrunnableScript = anyOf(`: (?:not found|No such file or directory)$`, `bad interpreter`, `required file not found`, `\\r'`)
 
-func lineEndings(b *broken) []*draft {
-	if !b.says(unrunnableScript) {
+func lineEndings(b *failedBuild) []*draft {
+	if !b.hasError(unrunnableScript) {
 		return nil
 	}
 	var words []string
@@ -77,9 +77,10 @@ func lineEndings(b *broken) []*draft {
 	return b.draft("Give scripts Unix line endings").prepareFirst(`cd "$SRC" && sed -i 's/\r$//' ` + strings.Join(words, " ")).only()
 }
 
-var bashism = anyOf(`Syntax error: (?:"\(" unexpected|redirection unexpected|Bad for loop)`, `Bad substitution`, `(?:\[\[|source|pushd|function|let|declare): not found`, `Illegal option -o pipefail`)
+var bashism = anyOf(`Syntax error: (?:"\(" unexpected|redirection unexpected|Bad for loop)`, `Bad substitution`,
+	`(?:\[\[|source|pushd|function|let|declare): not found`, `Illegal option -o pipefail`)
 
-func needsBash(b *broken) []*draft {
+func needsBash(b *failedBuild) []*draft {
 	if !bashism.MatchString(b.Output) {
 		return nil
 	}
@@ -97,7 +98,7 @@ var (
 )
 
 // compilerName is for a build that names a compiler of its author's machine.
-func compilerName(b *broken) []*draft {
+func compilerName(b *failedBuild) []*draft {
 	names := captures(absentCompiler, b.Output)
 	if len(names) == 0 {
 		return nil
@@ -125,8 +126,9 @@ var (
 )
 
 // makeTarget is for a Makefile whose first target only says which others there are.
-func makeTarget(b *broken) []*draft {
-	if !b.system().HandWrittenMakefile || b.Failure.Cause != protocol.CauseNoOutput && (b.Failure.Cause != protocol.CauseBuild || !asksForTarget.MatchString(b.Output)) {
+func makeTarget(b *failedBuild) []*draft {
+	if !b.system().HandWrittenMakefile || b.Failure.Cause != protocol.CauseNoOutput &&
+		(b.Failure.Cause != protocol.CauseBuild || !asksForTarget.MatchString(b.Output)) {
 		return nil
 	}
 	at := slices.IndexFunc(b.Recipe.Steps, func(step protocol.Step) bool { return step.Phase == protocol.PhaseBuild })
@@ -136,7 +138,8 @@ func makeTarget(b *broken) []*draft {
 	makefile := b.tree.Read(b.inDir("GNUmakefile")) + b.tree.Read(b.inDir("makefile")) + b.tree.Read(b.inDir("Makefile"))
 	var drafts []*draft
 	for _, target := range []string{"linux", "Linux", "posix", "generic", "unix", "all", "build", "gcc", b.Name, "lib", "shared"} {
-		if !slices.Contains(first(captures(makeRule, makefile), 1), target) && regexp.MustCompile(`(?m)^(?:[\w.-]+ +)*`+regexp.QuoteMeta(target)+`(?: +[\w.-]+)* *:(?:[^=]|$)`).MatchString(makefile) {
+		if !slices.Contains(first(captures(makeRule, makefile), 1), target) &&
+			regexp.MustCompile(`(?m)^(?:[\w.-]+ +)*`+regexp.QuoteMeta(target)+`(?: +[\w.-]+)* *:(?:[^=]|$)`).MatchString(makefile) {
 			d := b.draft("Build the target %s", target).guess()
 			d.Recipe.Steps[at].Command += " " + shellword.Quote(target)
 			d.Retarget = true

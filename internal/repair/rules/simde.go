@@ -6,22 +6,24 @@ import (
 	"strings"
 
 	"github.com/portyard/portyard/internal/port/buildsys"
+	"github.com/portyard/portyard/internal/repair/diagnose"
 	"github.com/portyard/portyard/internal/tree"
 	"github.com/portyard/portyard/protocol"
 )
 
 var (
-	intrinsicHeader  = regexp.MustCompile(`(?:^|/)(?:\w*intrin|mm_malloc|cpuid|arm_neon)\.h$`)
+	intrinsicHeader  = regexp.MustCompile(`(?:^|/)` + diagnose.IntrinsicsHeader + `$`)
 	intrinsicInclude = regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include[ \t]*[<"](\w+intrin|mm_malloc)\.h[>"].*\n`)
 	simdeHeaders     = map[string][]string{
-		"mmintrin": {"mmx"}, "xmmintrin": {"sse"}, "mm_malloc": {"sse"}, "emmintrin": {"sse2"}, "pmmintrin": {"sse3"}, "tmmintrin": {"ssse3"}, "smmintrin": {"sse4.1"},
+		"mmintrin": {"mmx"}, "xmmintrin": {"sse"}, "mm_malloc": {"sse"}, "emmintrin": {"sse2"}, "pmmintrin": {"sse3"},
+		"tmmintrin": {"ssse3"}, "smmintrin": {"sse4.1"},
 		"nmmintrin": {"sse4.2"}, "popcntintrin": {"sse4.2"}, "wmmintrin": {"clmul", "aes"},
 	}
 )
 
 const simdeTitle = "Use SIMDe"
 
-func simde(b *broken) []*draft {
+func simde(b *failedBuild) []*draft {
 	if !slices.ContainsFunc(captures(missingHeader, b.errors), func(name string) bool { return intrinsicInclude.MatchString("#include <" + name + ">\n") }) {
 		return nil
 	}
@@ -62,8 +64,8 @@ func onRISCV(portable, original string) string {
 var needsSSE = regexp.MustCompile(`__SSE2?__`)
 
 // simdeGuards turns on code that is compiled only under SSE and has nothing in its place.
-func simdeGuards(b *broken) []*draft {
-	if b.Failure.Cause == protocol.CauseX86Flags || !b.says(lostCode) {
+func simdeGuards(b *failedBuild) []*draft {
+	if b.Failure.Cause == protocol.CauseX86Flags || !b.hasError(missingSSECode) {
 		return nil
 	}
 	d := b.draft("Compile the SSE2 code on RISC-V too").because("It has no portable counterpart, and SIMDe provides its intrinsics.").guess()
@@ -72,7 +74,8 @@ func simdeGuards(b *broken) []*draft {
 		for _, chain := range source.chains {
 			last := chain[len(chain)-1]
 			noOther := len(chain) == 1 || strings.Contains(source.body(last), "#error")
-			if condition := chain[0].condition; noOther && needsSSE.MatchString(condition) && !strings.ContainsAny(condition, "!") && !strings.Contains(condition, "__riscv") &&
+			if condition := chain[0].condition; noOther && needsSSE.MatchString(condition) &&
+				!strings.ContainsAny(condition, "!") && !strings.Contains(condition, "__riscv") &&
 				strings.Contains(source.body(chain[0]), "intrin.h") {
 				source.setCondition(chain[0], condition+" || defined(__riscv)")
 			}
@@ -113,4 +116,4 @@ func defineLevels(makefile string) string {
 	return "ifeq ($(shell uname -m),riscv64)\n" + strings.Join(portable, "") + "else\n" + strings.Join(native, "") + "endif\n\n" + makefile
 }
 
-var lostCode = anyOf(`undefined reference to`, `#error.*SSE`, `'__m128[id]?'`)
+var missingSSECode = anyOf(`undefined reference to`, `#error.*SSE`, `'__m128[id]?'`)

@@ -13,7 +13,7 @@ import (
 var negated = regexp.MustCompile(`(?i)(?:^|[_-])(?:no|disable|without|skip)(?:[_-]|sse|avx|simd|asm)`)
 
 // turnOff returns the arguments that turn off the features whose names match.
-func (b *broken) turnOff(feature *regexp.Regexp) []string {
+func (b *failedBuild) turnOff(feature *regexp.Regexp) []string {
 	var args []string
 	for _, option := range buildsys.Options(b.tree, b.Recipe) {
 		switch {
@@ -35,18 +35,19 @@ func (d *draft) with(args ...string) *draft {
 }
 
 var (
-	x86Feature   = regexp.MustCompile(`(?i)(?:^|[_-]|no|use)(?:s?sse[\d_.]*|avx\w*|mmx|simd|asm|assembly|assembler|x86|aes-?_?ni|popcnt|pclmul\w*|fma|bmi\d?|intrinsics?|[ny]asm|native|march|cpuid|vectori[sz]\w+)(?:$|[_-])`)
+	x86Feature = regexp.MustCompile(`(?i)(?:^|[_-]|no|use)(?:s?sse[\d_.]*|avx\w*|mmx|simd|asm|assembly|assembler|x86|aes-?_?ni|popcnt|pclmul\w*|` +
+		`fma|bmi\d?|intrinsics?|[ny]asm|native|march|cpuid|vectori[sz]\w+)(?:$|[_-])`)
 	portableName = regexp.MustCompile(`(?i)(?:^|[_-])(?:portable|generic|scalar|pure_?c)(?:$|[_-])`)
 	x86Tool      = regexp.MustCompile(`(?i)\b(?:[ny]asm|s?sse[\d.]*|avx2?|mmx|ASM_NASM)\b`)
 )
 
-func (b *broken) isAboutX86() bool {
+func (b *failedBuild) isAboutX86() bool {
 	causes := []protocol.Cause{protocol.CauseX86Flags, protocol.CauseIntrinsics, protocol.CauseAssembly, protocol.CauseUnsupportedArch}
 	return slices.Contains(causes, b.Failure.Cause) || x86Tool.MatchString(b.Failure.Message)
 }
 
 // portableSwitch prefers the project's own way to build without x86 code.
-func portableSwitch(b *broken) []*draft {
+func portableSwitch(b *failedBuild) []*draft {
 	if !b.isAboutX86() {
 		return nil
 	}
@@ -68,7 +69,7 @@ var (
 )
 
 // optionalFeature gives up a feature whose dependency no package provides.
-func optionalFeature(b *broken) []*draft {
+func optionalFeature(b *failedBuild) []*draft {
 	if b.Failure.Phase != protocol.PhaseConfigure {
 		return nil
 	}
@@ -92,7 +93,7 @@ func optionalFeature(b *broken) []*draft {
 var sideFolder = regexp.MustCompile(`(?i)^(?:docs?|man|html|info|examples?|samples?|demos?|bench\w*)$`)
 
 // skipDocs gives up documentation or examples that do not build.
-func skipDocs(b *broken) []*draft {
+func skipDocs(b *failedBuild) []*draft {
 	var drafts []*draft
 	if docsTool.MatchString(b.Failure.Message) {
 		drafts = append(drafts, b.draft("Build without the documentation").with(b.turnOff(docsFeature)...).guess())

@@ -45,7 +45,7 @@ func newest(versions []string) string {
 	return strings.TrimPrefix(best, "v")
 }
 
-func goToolchain(b *broken) []*draft {
+func goToolchain(b *failedBuild) []*draft {
 	version := newest(captures(neededGo, b.errors))
 	if version == "" {
 		return nil
@@ -54,9 +54,9 @@ func goToolchain(b *broken) []*draft {
 	return b.fetchToolchain("go"+version, url, `mv "$download"/go "$prefix"`)
 }
 
-func rustToolchain(b *broken) []*draft {
+func rustToolchain(b *failedBuild) []*draft {
 	versions := captures(neededRust, b.Output)
-	if len(versions) > 0 || b.says(newerRust) {
+	if len(versions) > 0 || b.hasError(newerRust) {
 		pin := b.tree.Read(b.inDir("rust-toolchain.toml")) + b.tree.Read(b.inDir("rust-toolchain"))
 		versions = append(versions, captures(pinnedRust, pin)...)
 	}
@@ -84,7 +84,7 @@ fi`
 
 // fetchToolchain pins a release by its published checksum. A site that cannot be reached leaves
 // the failure to other rules.
-func (b *broken) fetchToolchain(name, url, install string) []*draft {
+func (b *failedBuild) fetchToolchain(name, url, install string) []*draft {
 	scratch, err := b.Try(b.ctx, b.Recipe, "curl -fsSL --max-time 30 "+shellword.Quote(url+".sha256"))
 	sum := sha256Sum.FindString(scratch.Output)
 	if b.err = err; scratch.Code != 0 || sum == "" {
@@ -96,7 +96,7 @@ func (b *broken) fetchToolchain(name, url, install string) []*draft {
 }
 
 // toolchainSteps are the recipe's fetches, which a script of our own needs too.
-func (b *broken) toolchainSteps() string {
+func (b *failedBuild) toolchainSteps() string {
 	var script strings.Builder
 	for _, step := range b.Recipe.Steps {
 		if step.Phase == protocol.PhasePrepare && strings.HasPrefix(step.Command, "prefix="+toolchainRoot) {

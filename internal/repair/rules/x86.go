@@ -13,10 +13,11 @@ var (
 	refusedFlag = anyOf(`unrecognized (?:command[- ]line option|argument in option) '(-[\w=.,+-]+)'`, `error: '(-m(?:arch|tune|cpu)=[\w.+-]+)':`,
 		`(?:unsupported option|unknown argument:) '(-[\w=.,+-]+)'`, `error: '(-fcf-protection)[^']*' is not supported`)
 	refusedTuning = anyOf(`unknown (?:cpu|CPU) '[\w.+-]+' for '(-m\w+)'`, `(-mcpu)=[\w.+-]+'?: unknown`)
-	x86FlagFamily = strings.Fields(`-msse* -mssse3 -mavx* -mno-sse* -mno-avx* -mmmx -mpopcnt -mfma -mbmi* -maes -mpclmul -mf16c -mlzcnt -mfpmath=* -m64 -march=native -mtune=native`)
+	x86FlagFamily = strings.Fields(`-msse* -mssse3 -mavx* -mno-sse* -mno-avx* -mmmx -mpopcnt -mfma -mbmi*
+		-maes -mpclmul -mf16c -mlzcnt -mfpmath=* -m64 -march=native -mtune=native`)
 )
 
-func x86Flags(b *broken) []*draft {
+func x86Flags(b *failedBuild) []*draft {
 	errors := b.errors
 	if b.Failure.Phase == protocol.PhaseConfigure {
 		errors = b.Output + b.Log[max(strings.LastIndex(b.Log, ": checking "), 0):]
@@ -32,7 +33,7 @@ func x86Flags(b *broken) []*draft {
 		return nil
 	}
 	d := b.draft("Drop flags that riscv64 lacks: %s", strings.Join(flags, " ")).drop(flags...)
-	// Elsewhere, a probe for a dropped flag would succeed, and turn on the code that needs it.
+	// Only plain Makefiles lose the whole family: a configure probe for a dropped flag would wrongly succeed.
 	if b.system().OptionsToMake && b.Failure.Cause == protocol.CauseX86Flags {
 		d.drop(x86FlagFamily...)
 	}
@@ -40,7 +41,7 @@ func x86Flags(b *broken) []*draft {
 }
 
 // baselineISA is for a build that asks for extensions which the oldest boards lack.
-func baselineISA(b *broken) []*draft {
+func baselineISA(b *failedBuild) []*draft {
 	if b.Failure.Cause != protocol.CauseIllegalInstr {
 		return nil
 	}
@@ -69,10 +70,10 @@ var builtins = map[string]string{
 	"_rdtsc":                      "()=" + readTimer,
 }
 
-// readTimer avoids the cycle counter, which Linux keeps from programs.
+// readTimer uses rdtime, since rdcycle traps on Linux 6.6 and later.
 const readTimer = `__extension__({unsigned long ticks_; __asm__ __volatile__("rdtime %0":"=r"(ticks_)); ticks_;})`
 
-func x86Builtins(b *broken) []*draft {
+func x86Builtins(b *failedBuild) []*draft {
 	if slices.Contains(captures(missingHeader, b.errors), "cpuid.h") {
 		return b.draft("Answer CPUID queries on other machines").shim("cpuid.h").only()
 	}
@@ -94,8 +95,8 @@ func x86Builtins(b *broken) []*draft {
 
 var atomicCall = regexp.MustCompile(`undefined reference to .__(?:atomic|sync)_\w+`)
 
-func libatomic(b *broken) []*draft {
-	if !b.says(atomicCall) {
+func libatomic(b *failedBuild) []*draft {
+	if !b.hasError(atomicCall) {
 		return nil
 	}
 	return b.draft("Link with libatomic").link("-latomic").only()
@@ -106,11 +107,11 @@ var (
 	notPIC     = regexp.MustCompile(`recompile with -fPI[CE]`)
 )
 
-func codeModel(b *broken) []*draft {
+func codeModel(b *failedBuild) []*draft {
 	switch {
-	case b.says(notPIC):
+	case b.hasError(notPIC):
 		return b.draft("Compile position-independent code").flags("-fPIC").only()
-	case b.says(outOfReach):
+	case b.hasError(outOfReach):
 		return []*draft{
 			b.draft("Use the medany code model").flags("-mcmodel=medany").guess(),
 			b.draft("Reach distant data through the GOT").flags("-fPIC").link("-Wl,--no-relax").guess(),
@@ -119,10 +120,11 @@ func codeModel(b *broken) []*draft {
 	return nil
 }
 
-var unsignedCharTrap = anyOf(`narrowing conversion of '-\d+' from 'int' to 'char'`, `\[-Werror=type-limits\]`, `case label value is less than minimum`, `CHAR_MIN`, `(?i)char.* (?:must|to) be signed`)
+var unsignedCharTrap = anyOf(`narrowing conversion of '-\d+' from 'int' to 'char'`, `\[-Werror=type-limits\]`,
+	`case label value is less than minimum`, `CHAR_MIN`, `(?i)char.* (?:must|to) be signed`)
 
-func signedChar(b *broken) []*draft {
-	if !b.says(unsignedCharTrap) {
+func signedChar(b *failedBuild) []*draft {
+	if !b.hasError(unsignedCharTrap) {
 		return nil
 	}
 	return b.draft("Make char signed, as on x86").flags("-fsigned-char").guess().only()

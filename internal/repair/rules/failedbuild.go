@@ -15,9 +15,9 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// broken is a Case as rules see it. Its first error of the sandbox or the index sticks, and turns
-// later calls into no-ops, so that a rule is only about its kind of failure.
-type broken struct {
+// failedBuild is a Case with the look-ups that rules use. After an error of the sandbox or the index,
+// look-ups find nothing and Proposals returns that error, so rules need no error handling.
+type failedBuild struct {
 	Case
 	ctx  context.Context
 	tree *tree.Tree
@@ -26,24 +26,8 @@ type broken struct {
 	err    error
 }
 
-var (
-	errorLine = regexp.MustCompile(`(?i)\berror\b|undefined|multiple definition|relocation|\bld(\.\w+)?: |not found|no such file|\*\*\*|^go: |\.go:\d|can't |cannot |missing|denied|^\s+imports |^package |invalid reference|^link: `)
-	harmless  = regexp.MustCompile(`: (?:warning|note):|^\s*\d* +\| |^checking |^-- |^libtool: (?:compile|link):`)
-)
-
-func errorLines(c Case) string {
-	const most, longest = 400, 1000
-	lines := []string{c.Failure.Message}
-	for line := range strings.SplitSeq(c.Output, "\n") {
-		if len(lines) < most && len(line) < longest && errorLine.MatchString(line) && !harmless.MatchString(line) {
-			lines = append(lines, line)
-		}
-	}
-	return strings.Join(lines, "\n")
-}
-
-// says reports whether an error matches.
-func (b *broken) says(pattern *regexp.Regexp) bool { return pattern.MatchString(b.errors) }
+// hasError reports whether an error matches.
+func (b *failedBuild) hasError(pattern *regexp.Regexp) bool { return pattern.MatchString(b.errors) }
 
 // captures returns the distinct texts of the pattern's groups in text.
 func captures(pattern *regexp.Regexp, text string) []string {
@@ -71,13 +55,13 @@ func anyOf(patterns ...string) *regexp.Regexp {
 	return regexp.MustCompile("(?m)" + strings.Join(patterns, "|"))
 }
 
-func (b *broken) system() *buildsys.System { return buildsys.Of(b.Recipe) }
+func (b *failedBuild) system() *buildsys.System { return buildsys.Of(b.Recipe) }
 
 // inDir is the path from the source root of a file in the recipe's folder.
-func (b *broken) inDir(name string) string { return path.Join(b.Recipe.Dir, name) }
+func (b *failedBuild) inDir(name string) string { return path.Join(b.Recipe.Dir, name) }
 
-// try runs a script on a copy of the source. A fault of the network is an error, not an answer.
-func (b *broken) try(recipe protocol.Recipe, script string) (Scratch, bool) {
+// try runs a script on a copy of the source. A fault of the infrastructure becomes b.err.
+func (b *failedBuild) try(recipe protocol.Recipe, script string) (Scratch, bool) {
 	if b.err != nil {
 		return Scratch{}, false
 	}
@@ -101,7 +85,7 @@ type site struct {
 var located = regexp.MustCompile(`(?m)^(\S+?):(\d+)(?::\d+)?: (.*)$`)
 
 // sites returns the errors that match and stand in the source.
-func (b *broken) sites(pattern *regexp.Regexp) []site {
+func (b *failedBuild) sites(pattern *regexp.Regexp) []site {
 	var found []site
 	for _, match := range located.FindAllStringSubmatch(b.errors, -1) {
 		if pattern.MatchString(match[3]) {
@@ -112,7 +96,7 @@ func (b *broken) sites(pattern *regexp.Regexp) []site {
 }
 
 // siteAt returns no site for a file outside the source.
-func (b *broken) siteAt(cited, line, message string) []site {
+func (b *failedBuild) siteAt(cited, line, message string) []site {
 	number, err := strconv.Atoi(line)
 	if file := b.locate(cited); file != "" && err == nil {
 		return []site{{file, number, message}}
@@ -123,7 +107,7 @@ func (b *broken) siteAt(cited, line, message string) []site {
 var enteredFolder = regexp.MustCompile(`Entering directory ['\x60](\S+)'`)
 
 // locate finds the source file that a tool cited, from whatever folder it ran in.
-func (b *broken) locate(cited string) string {
+func (b *failedBuild) locate(cited string) string {
 	fromRoot := func(name string) (string, bool) {
 		_, rest, ok := strings.Cut(path.Clean(name), "/repos/"+b.Name+"/")
 		return rest, ok && b.tree.Has(rest)
@@ -170,7 +154,7 @@ func ConfigureLog(dir string, recipe protocol.Recipe) string {
 }
 
 // grep lists the source's files of a kind that hold the text.
-func (b *broken) grep(isKind func(name string) bool, text string) []string {
+func (b *failedBuild) grep(isKind func(name string) bool, text string) []string {
 	var names []string
 	for _, name := range b.tree.Files() {
 		if isKind(name) && strings.Contains(b.tree.Read(name), text) {
@@ -181,7 +165,7 @@ func (b *broken) grep(isKind func(name string) bool, text string) []string {
 }
 
 // patched counts the recipe's patches whose title starts so.
-func (b *broken) patched(title string) int {
+func (b *failedBuild) patched(title string) int {
 	count := 0
 	for _, patch := range b.Recipe.Patches {
 		if strings.HasPrefix(patch.Title, title) {
