@@ -125,21 +125,13 @@ var gettextTrouble = anyOf(`gettext infrastructure mismatch`, `autopoint: \*\*\*
 	`macro: AM_(?:GNU_GETTEXT|ICONV)`, `po/Makefile\.in\.in`)
 
 // gettextMacros puts the installed gettext's files in place of a mixed or missing set.
-func gettextMacros(b *failedBuild) []*draft {
-	if !b.hasError(gettextTrouble) {
-		return nil
-	}
+var gettextMacros = onError(gettextTrouble, func(b *failedBuild) *draft {
 	return b.draft("Use the installed gettext's macros").setEnv("AUTOPOINT", "true").setEnv("ACLOCAL_PATH", "/usr/share/gettext/m4").guess().prepareFirst(
 		`for name in gettext iconv nls po progtest; do find . -name $name.m4 -delete; done
-if [ -d po ]; then cp /usr/share/gettext/po/Makefile.in.in /usr/share/gettext/po/remove-potcdat* po/; fi`).prepare(runAutoreconf).only()
-}
-
-var rootedByEmptyVariable = anyOf(`(?:^|[ '])/(?:libtool|config\.status|config\.h)'?(?::|,)`)
+if [ -d po ]; then cp /usr/share/gettext/po/Makefile.in.in /usr/share/gettext/po/remove-potcdat* po/; fi`).prepare(runAutoreconf)
+})
 
 // topBuildDir is for a hand-written Makefile.in that uses top_builddir without setting it.
-func topBuildDir(b *failedBuild) []*draft {
-	if !b.hasError(rootedByEmptyVariable) {
-		return nil
-	}
-	return b.draft("Define top_builddir").setEnv("top_builddir", path.Join("$SRC", b.Recipe.Dir)).only()
-}
+var topBuildDir = onError(anyOf(`(?:^|[ '])/(?:libtool|config\.status|config\.h)'?(?::|,)`), func(b *failedBuild) *draft {
+	return b.draft("Define top_builddir").setEnv("top_builddir", path.Join("$SRC", b.Recipe.Dir))
+})

@@ -46,14 +46,9 @@ func permissiveC(b *failedBuild) []*draft {
 	return append(drafts, b.draft("Accept the C that GCC 14 turned into errors").cFlags("-fpermissive"))
 }
 
-var definedTwice = regexp.MustCompile(`multiple definition of`)
-
-func commonSymbols(b *failedBuild) []*draft {
-	if !b.hasError(definedTwice) {
-		return nil
-	}
-	return b.draft("Merge tentative definitions, as GCC did before version 10").cFlags("-fcommon").guess().only()
-}
+var commonSymbols = onError(regexp.MustCompile(`multiple definition of`), func(b *failedBuild) *draft {
+	return b.draft("Merge tentative definitions, as GCC did before version 10").cFlags("-fcommon").guess()
+})
 
 var linkSymbol = regexp.MustCompile(`(?:undefined reference to|multiple definition of) .([\w:]+)`)
 

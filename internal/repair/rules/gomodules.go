@@ -40,12 +40,9 @@ func goOutput(b *failedBuild) []*draft {
 
 var brokenVendor = anyOf(`inconsistent vendoring`, `import lookup disabled by -mod=vendor`, `vendor/modules\.txt`)
 
-func goVendor(b *failedBuild) []*draft {
-	if !b.hasError(brokenVendor) {
-		return nil
-	}
-	return b.draft("Take modules from go.mod, not from the vendor folder").addToEnv("GOFLAGS", "-mod=mod").only()
-}
+var goVendor = onError(brokenVendor, func(b *failedBuild) *draft {
+	return b.draft("Take modules from go.mod, not from the vendor folder").addToEnv("GOFLAGS", "-mod=mod")
+})
 
 //go:embed scripts/go-helpers.sh
 var goHelpers string

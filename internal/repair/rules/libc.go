@@ -40,12 +40,9 @@ func muslMallinfo(b *failedBuild) []*draft {
 var lfs64 = regexp.MustCompile(`['\x60](?:struct )?(?:(?:off|ino|fpos|blkcnt)64_t|(?:[fl]?stat|f?statv?fs|fstatat|dirent|readdir|lseek|f?open|` +
 	`openat|creat|fseeko|ftello|pread|pwrite|mmap|f?truncate|[gs]etrlimit|flock)64)'`)
 
-func muslLFS64(b *failedBuild) []*draft {
-	if !b.hasError(lfs64) {
-		return nil
-	}
-	return b.draft("Ask the C library for the 64-suffixed file functions").flags("-D_LARGEFILE64_SOURCE").only()
-}
+var muslLFS64 = onError(lfs64, func(b *failedBuild) *draft {
+	return b.draft("Ask the C library for the 64-suffixed file functions").flags("-D_LARGEFILE64_SOURCE")
+})
 
 var (
 	gnulibStdio = regexp.MustCompile(`Please port gnulib|'_IO_(?:IN_BACKUP|ferror_unlocked|EOF_SEEN)'`)

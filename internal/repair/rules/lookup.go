@@ -41,29 +41,25 @@ var (
 	}
 )
 
-func (b *failedBuild) search(patterns ...string) []sandbox.PackagedFile {
-	if b.err != nil {
-		return nil
+// index leaves its error in b.err.
+func (b *failedBuild) index() (index sandbox.Index) {
+	if b.err == nil {
+		index, b.err = b.Index(b.ctx)
 	}
-	index, err := b.Index(b.ctx)
-	var files []sandbox.PackagedFile
-	if err == nil {
-		files, err = index.Search(b.ctx, patterns...)
+	return index
+}
+
+func (b *failedBuild) search(patterns ...string) (files []sandbox.PackagedFile) {
+	if index := b.index(); b.err == nil {
+		files, b.err = index.Search(b.ctx, patterns...)
 	}
-	b.err = err
 	return slices.DeleteFunc(files, func(file sandbox.PackagedFile) bool { return foreignPackage.MatchString(file.Package) })
 }
 
-func (b *failedBuild) exists(pkg string) bool {
-	if b.err != nil {
-		return false
+func (b *failedBuild) exists(pkg string) (has bool) {
+	if index := b.index(); b.err == nil {
+		has, b.err = index.Has(b.ctx, pkg)
 	}
-	index, err := b.Index(b.ctx)
-	has := false
-	if err == nil {
-		has, err = index.Has(b.ctx, pkg)
-	}
-	b.err = err
 	return has
 }
 

@@ -5,6 +5,7 @@ package rules
 import (
 	"context"
 	"iter"
+	"regexp"
 	"strings"
 
 	"github.com/portyard/portyard/internal/repair/diagnose"
@@ -61,6 +62,16 @@ type Proposal struct {
 type rule struct {
 	name    string
 	propose func(b *failedBuild) []*draft
+}
+
+// onError is a rule with one edit for any error that matches.
+func onError(pattern *regexp.Regexp, edit func(b *failedBuild) *draft) func(b *failedBuild) []*draft {
+	return func(b *failedBuild) []*draft {
+		if !b.hasError(pattern) {
+			return nil
+		}
+		return edit(b).only()
+	}
 }
 
 // Proposals yields the edits of every rule that knows the failure. A rule runs only once the

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	_ "embed"
 	"fmt"
 	"os"
 	"path"
@@ -70,17 +71,10 @@ func rustToolchain(b *failedBuild) []*draft {
 	return b.fetchToolchain("rust"+version, url, `sh "$download"/rust-*/install.sh --prefix="$prefix" --without=rust-docs --disable-ldconfig`)
 }
 
-const fetchRelease = `prefix=%s
-if [ ! -d "$prefix" ]; then
-  download=$(mktemp -d)
-  curl -fsSL --retry 3 -o "$download/release.tar.gz" %s
-  printf '%%s  %%s\n' %s "$download/release.tar.gz" >"$download/sum"
-  sha256sum -c "$download/sum"
-  tar -xzf "$download/release.tar.gz" -C "$download"
-  mkdir -p "${prefix%%/*}"
-  %s
-  rm -rf "$download"
-fi`
+// fetchRelease is a format of the folder, the address, the checksum and the command that installs.
+//
+//go:embed scripts/fetch-release.txt
+var fetchRelease string
 
 // fetchToolchain pins a release by its published checksum. A site that cannot be reached leaves
 // the failure to other rules.

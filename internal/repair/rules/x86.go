@@ -93,14 +93,9 @@ func x86Builtins(b *failedBuild) []*draft {
 	return d.only()
 }
 
-var atomicCall = regexp.MustCompile(`undefined reference to .__(?:atomic|sync)_\w+`)
-
-func libatomic(b *failedBuild) []*draft {
-	if !b.hasError(atomicCall) {
-		return nil
-	}
-	return b.draft("Link with libatomic").link("-latomic").only()
-}
+var libatomic = onError(regexp.MustCompile(`undefined reference to .__(?:atomic|sync)_\w+`), func(b *failedBuild) *draft {
+	return b.draft("Link with libatomic").link("-latomic")
+})
 
 var (
 	outOfReach = regexp.MustCompile(`relocation truncated to fit: R_RISCV`)
@@ -123,9 +118,6 @@ func codeModel(b *failedBuild) []*draft {
 var unsignedCharTrap = anyOf(`narrowing conversion of '-\d+' from 'int' to 'char'`, `\[-Werror=type-limits\]`,
 	`case label value is less than minimum`, `CHAR_MIN`, `(?i)char.* (?:must|to) be signed`)
 
-func signedChar(b *failedBuild) []*draft {
-	if !b.hasError(unsignedCharTrap) {
-		return nil
-	}
-	return b.draft("Make char signed, as on x86").flags("-fsigned-char").guess().only()
-}
+var signedChar = onError(unsignedCharTrap, func(b *failedBuild) *draft {
+	return b.draft("Make char signed, as on x86").flags("-fsigned-char").guess()
+})
