@@ -14,27 +14,35 @@ var ErrNotFound = jetstream.ErrNotFound
 
 // The requests of clients. Each may be repeated without harm.
 const (
-	opSubmit      = "submit"
-	opFindSources = "find-sources"
-	opPutSource   = "put-source"
-	opRun         = "run"
-	opRuns        = "runs"
-	opJob         = "job"
-	opChanges     = "changes"
-	opDigest      = "digest"
-	opHistory     = "history"
-	opLog         = "log"
-	opCancel      = "cancel"
-	opResume      = "resume"
-	opPlanRetry   = "plan-retry"
-	opRetry       = "retry"
-	opNodes       = "nodes"
-	opDrain       = "drain"
-	opEnrol       = "enrol"
-	opCache       = "cache"
-	opPutCache    = "put-cache"
-	opPutFixes    = "put-fixes"
-	opStats       = "stats"
+	opSubmit         = "submit"
+	opFindSources    = "find-sources"
+	opPutSource      = "put-source"
+	opRun            = "run"
+	opRuns           = "runs"
+	opJob            = "job"
+	opChanges        = "changes"
+	opDigest         = "digest"
+	opHistory        = "history"
+	opLog            = "log"
+	opCancel         = "cancel"
+	opResume         = "resume"
+	opPlanRetry      = "plan-retry"
+	opRetry          = "retry"
+	opNodes          = "nodes"
+	opDrain          = "drain"
+	opEnrol          = "enrol"
+	opCache          = "cache"
+	opPutCache       = "put-cache"
+	opPutFixes       = "put-fixes"
+	opStats          = "stats"
+	opPrune          = "prune"
+	opAdmit          = "admit"
+	opRevoke         = "revoke"
+	opMembers        = "members"
+	opPutSchedule    = "put-schedule"
+	opSchedules      = "schedules"
+	opRemoveSchedule = "remove-schedule"
+	opFireSchedule   = "fire-schedule"
 )
 
 // nothing is the body of a request or reply that has none.
@@ -45,7 +53,7 @@ func (c *Coordinator) serveClients() {
 	handle(c, opFindSources, c.findSources)
 	handle(c, opPutSource, c.putSource)
 	handle(c, opRun, c.showRun)
-	handle(c, opRuns, c.listRuns)
+	handleQuery(c, opRuns, c.listRuns)
 	handle(c, opJob, c.showJob)
 	handle(c, opChanges, c.changes)
 	handle(c, opDigest, c.digestRun)
@@ -55,15 +63,26 @@ func (c *Coordinator) serveClients() {
 	handle(c, opResume, c.resume)
 	handle(c, opPlanRetry, c.planRetry)
 	handle(c, opRetry, c.retry)
-	handle(c, opNodes, c.listNodes)
-	handle(c, opDrain, c.drain)
-	handle(c, opEnrol, c.enrol)
+	handleQuery(c, opNodes, c.listNodes)
+	handleCommand(c, opDrain, c.drain)
+	handleCommand(c, opEnrol, c.enrol)
 	handleQuery(c, opCache, c.cache.List)
 	handleCommand(c, opPutCache, c.importCache)
 	handle(c, protocol.OpFixes, c.fixes.List)
 	handleCommand(c, opPutFixes, c.fixes.Import)
 	handle(c, protocol.OpRead, c.store.Objects.Read)
 	handle(c, opStats, func(context.Context, nothing) (protocol.Stats, error) { return c.Stats(), nil })
+	handle(c, opPrune, func(ctx context.Context, limits Retention) (Pruned, error) {
+		return c.pruner.Prune(ctx, limits, 0, c.now())
+	})
+	handle(c, opPutSchedule, c.schedules.Put)
+	handleQuery(c, opSchedules, c.schedules.List)
+	handleCommand(c, opRemoveSchedule, c.schedules.Remove)
+	handle(c, opFireSchedule, c.fireSchedule)
+	handle(c, opAdmit, c.admit)
+	handleCommand(c, jetstream.OpJoin, c.join)
+	handleCommand(c, opRevoke, c.revoke)
+	handleQuery(c, opMembers, c.roster)
 }
 
 func (c *Coordinator) serveNodes() {

@@ -3,10 +3,13 @@ package coordinator
 import (
 	"bufio"
 	"context"
+	"crypto/rand"
 	"errors"
 	"io"
 	"time"
 
+	"github.com/portyard/portyard/coordinator/internal/compare"
+	"github.com/portyard/portyard/coordinator/internal/cron"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
@@ -15,7 +18,7 @@ import (
 // clientPatience is how long a request waits for a coordinator that is starting or out of reach.
 const clientPatience = 30 * time.Second
 
-// Client is how commands, the dashboard and schedules use a coordinator. It is safe for concurrent use.
+// Client is how commands and the dashboard use a coordinator. It is safe for concurrent use.
 //
 // A run is named by its id, by a start or end that only one id has, or by "" for the latest.
 type Client struct {
@@ -26,11 +29,7 @@ type Client struct {
 // NewClient returns a client on a connection that was dialled without a node's name. It resolves
 // local sources as sources says.
 func NewClient(conn *jetstream.Conn, sources source.Config) *Client {
-	return newClient(conn, source.NewResolver(sources))
-}
-
-func newClient(conn *jetstream.Conn, resolver *source.Resolver) *Client {
-	return &Client{conn: conn, resolver: resolver}
+	return &Client{conn: conn, resolver: source.NewResolver(sources)}
 }
 
 // call makes a request, and repeats it through a short outage.
@@ -91,10 +90,7 @@ func (client *Client) Manifest(ctx context.Context, run string) (manifest protoc
 // Result returns the whole account of a job. For a job that has not ended, it is of the last try.
 // Where no node gave one, as for a source that could not be resolved, it is made from the record.
 func (client *Client) Result(ctx context.Context, job protocol.JobRecord) (protocol.Result, error) {
-	try := job.Attempt
-	if job.State != protocol.JobDone && len(job.Earlier) > 0 {
-		try = job.Earlier[len(job.Earlier)-1]
-	}
+	try := job.LastTry()
 	result := protocol.Result{Version: protocol.Version, Node: try.Node, StartedAt: try.StartedAt, EmulatedBoard: try.EmulatedBoard}
 	if try.Result != nil {
 		if err := jetstream.ReadJSON(client.conn.Open(ctx, *try.Result, clientPatience), &result); err != nil {
@@ -113,6 +109,18 @@ func (client *Client) Result(ctx context.Context, job protocol.JobRecord) (proto
 		result.Source.URL = job.URL
 	}
 	return result, nil
+}
+
+// ReadResult returns a stored result as its node gave it. It fails with ErrNotFound if that has been evicted.
+func (client *Client) ReadResult(ctx context.Context, object protocol.Object) (result protocol.Result, err error) {
+	err = jetstream.ReadJSON(client.conn.Open(ctx, object, clientPatience), &result)
+	return result, err
+}
+
+// Diff compares run, or the latest if it is empty, with previous. Without previous it takes the run
+// before of the same schedule or list, and for a job that has no verdict there, its last one.
+func (client *Client) Diff(ctx context.Context, previous, run string) (Comparison, error) {
+	return compare.Diff(ctx, client, previous, run)
 }
 
 // Open streams a stored object. It fails with ErrNotFound if the object has been evicted, and a
@@ -175,4 +183,59 @@ func (client *Client) PutFixes(ctx context.Context, fixes []protocol.Fix) error 
 // Stats returns the state of the fleet in numbers.
 func (client *Client) Stats(ctx context.Context) (protocol.Stats, error) {
 	return call[protocol.Stats](ctx, client, opStats, nothing{})
+}
+
+// AddSchedule stores a schedule, once the coordinator has read its list. It first fires at its next time.
+func (client *Client) AddSchedule(ctx context.Context, schedule protocol.Schedule, replace bool) (protocol.Schedule, error) {
+	schedule.ID = rand.Text()
+	return call[protocol.Schedule](ctx, client, opPutSchedule, cron.PutRequest{Schedule: schedule, Replace: replace})
+}
+
+// Schedules returns every schedule, by name.
+func (client *Client) Schedules(ctx context.Context) ([]protocol.Schedule, error) {
+	return call[[]protocol.Schedule](ctx, client, opSchedules, nothing{})
+}
+
+// RemoveSchedule ends a schedule. Its runs stay.
+func (client *Client) RemoveSchedule(ctx context.Context, name string) error {
+	return client.do(ctx, opRemoveSchedule, name)
+}
+
+// FireSchedule starts an extra run of a schedule now.
+func (client *Client) FireSchedule(ctx context.Context, name string) (protocol.Run, error) {
+	return call[protocol.Run](ctx, client, opFireSchedule, fireRequest{name, protocol.NewRunID(time.Now(), name)})
+}
+
+// Prune applies a retention once.
+func (client *Client) Prune(ctx context.Context, limits Retention) (Pruned, error) {
+	return call[Pruned](ctx, client, opPrune, limits)
+}
+
+// Admit returns a join file for a new node, operator or enroller. The key is made here, and only
+// its public half travels.
+func (client *Client) Admit(ctx context.Context, role jetstream.Role, name string) (jetstream.JoinFile, error) {
+	file, member, err := jetstream.NewIdentity(role, name)
+	if err == nil {
+		file.Endpoint, err = call[jetstream.Endpoint](ctx, client, opAdmit, member)
+	}
+	return file, err
+}
+
+// Join has the key of a node's file admitted. It is all that an enroller may ask.
+func (client *Client) Join(ctx context.Context, file jetstream.JoinFile) error {
+	member, err := file.Member()
+	if err != nil {
+		return err
+	}
+	return client.do(ctx, jetstream.OpJoin, member)
+}
+
+// Revoke shuts out the holder of a join file, forgets the node of that name and requeues its jobs.
+func (client *Client) Revoke(ctx context.Context, name string) error {
+	return client.do(ctx, opRevoke, name)
+}
+
+// Roster returns who may connect.
+func (client *Client) Roster(ctx context.Context) (Roster, error) {
+	return call[Roster](ctx, client, opMembers, nothing{})
 }

@@ -13,7 +13,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/portyard/portyard/coordinator/internal/cron"
+	"github.com/portyard/portyard/coordinator/internal/kv"
 	"github.com/portyard/portyard/coordinator/internal/recipes"
+	"github.com/portyard/portyard/coordinator/internal/retention"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
@@ -66,13 +69,14 @@ type Config struct {
 // A function whose name ends in Locked needs mu. One that ends in WriteLocked needs its job's or run's
 // write lock instead, and takes mu itself.
 type Coordinator struct {
-	config   Config
-	log      *slog.Logger
-	now      func() time.Time
-	conn     *jetstream.Conn
-	store    *jetstream.Store
-	resolver *source.Resolver
-	handlers map[string]jetstream.Handler
+	config    Config
+	log       *slog.Logger
+	now       func() time.Time
+	conn      *jetstream.Conn
+	store     *jetstream.Store
+	resolver  *source.Resolver
+	handlers  map[string]jetstream.Handler
+	authority func() (*jetstream.Authority, error)
 	// epoch tells a watcher that the coordinator has restarted.
 	epoch string
 
@@ -82,7 +86,8 @@ type Coordinator struct {
 	names       *jetstream.Bucket
 	cache       *recipes.Cache
 	fixes       *recipes.FixBook
-	schedules   *scheduler
+	schedules   *cron.Scheduler
+	pruner      *retention.Pruner
 
 	ctx         context.Context
 	cancel      context.CancelFunc
@@ -93,7 +98,6 @@ type Coordinator struct {
 	// submitting lets a repeated submission find the first. nodeWrite orders the writes of node records.
 	submitting sync.Mutex
 	nodeWrite  sync.Mutex
-	pruning    sync.Mutex
 
 	mu        sync.Mutex
 	runs      map[string]*run
@@ -139,6 +143,7 @@ func Start(ctx context.Context, config Config) (*Coordinator, error) {
 		images:    map[string]bool{},
 		stats:     protocol.Stats{Finished: map[protocol.Status]int{}},
 	}
+	c.authority = sync.OnceValues(c.openAuthority)
 	c.ctx, c.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	if err := c.start(ctx); err != nil {
 		c.Close()
@@ -154,11 +159,11 @@ func (c *Coordinator) start(ctx context.Context) (err error) {
 	if err := c.load(ctx); err != nil {
 		return err
 	}
-	c.serveClients()
-	c.serveNodes()
-	if err := c.serveOperations(ctx); err != nil {
+	if err := c.openServices(ctx); err != nil {
 		return err
 	}
+	c.serveClients()
+	c.serveNodes()
 	if c.stopServing, err = c.conn.Serve(c.dispatch); err != nil {
 		return err
 	}
@@ -194,11 +199,9 @@ func (c *Coordinator) load(ctx context.Context) (err error) {
 	if err := c.store.Queue.Clear(ctx); err != nil {
 		return err
 	}
-	err = c.eachNamed(ctx, namedImage+".*", func(_ string, named namedObject) { c.images[named.Object.Name] = true })
-	if err != nil {
-		return err
-	}
-	if err := c.loadNodes(ctx); err != nil {
+	imagesErr := kv.Each(ctx, c.names, kv.NamedImage+".*", func(image kv.NamedObject, _ jetstream.Record) { c.images[image.Object.Name] = true })
+	nodesErr := kv.Each(ctx, c.nodeRecords, ">", func(record protocol.Node, stored jetstream.Record) { c.nodes[stored.Key] = &node{record: record} })
+	if err := errors.Join(imagesErr, nodesErr); err != nil {
 		return err
 	}
 	return c.loadRuns(ctx)
@@ -214,7 +217,7 @@ func (c *Coordinator) Close() {
 }
 
 // Client returns a client on the coordinator's own connection.
-func (c *Coordinator) Client() *Client { return newClient(c.conn, c.resolver) }
+func (c *Coordinator) Client() *Client { return &Client{conn: c.conn, resolver: c.resolver} }
 
 // locked runs do under the coordinator's mutex.
 func (c *Coordinator) locked(do func()) {

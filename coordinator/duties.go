@@ -1,12 +1,17 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
+	"github.com/portyard/portyard/coordinator/internal/cron"
+	"github.com/portyard/portyard/coordinator/internal/notify"
+	"github.com/portyard/portyard/coordinator/internal/retention"
 	"github.com/portyard/portyard/internal/wait"
-	"github.com/portyard/portyard/jetstream"
+	"github.com/portyard/portyard/protocol"
 )
 
 const (
@@ -15,30 +20,13 @@ const (
 	spaceInterval    = time.Second
 )
 
-// serveOperations registers the requests for schedules, members and retention.
-func (c *Coordinator) serveOperations(ctx context.Context) error {
-	bucket, err := c.store.Bucket(ctx, "schedules")
-	if err != nil {
+func (c *Coordinator) openServices(ctx context.Context) (err error) {
+	c.pruner = &retention.Pruner{Fleet: localFleet{c}, Cache: c.cache, Objects: c.store.Objects, Jobs: c.jobRecords, Names: c.names}
+	if c.schedules, err = cron.Open(ctx, c.store, localFleet{c}, c.now); err != nil {
 		return err
 	}
 	// An earlier coordinator may have stopped while its disk was full.
-	if err := c.store.Staging.Refuse(ctx, false); err != nil {
-		return err
-	}
-	c.schedules = &scheduler{c: c, bucket: bucket, failedAt: map[string]time.Time{}}
-	handle(c, opPutSchedule, c.schedules.put)
-	handle(c, opSchedules, c.schedules.list)
-	handle(c, opRemoveSchedule, c.schedules.remove)
-	handle(c, opFireSchedule, c.schedules.fire)
-	members := newMembership(c)
-	handle(c, opAdmit, members.admit)
-	handle(c, jetstream.OpJoin, members.join)
-	handle(c, opRevoke, members.revoke)
-	handle(c, opMembers, members.roster)
-	handle(c, opPrune, func(ctx context.Context, retention Retention) (Pruned, error) {
-		return c.prune(ctx, retention, 0, time.Now())
-	})
-	return nil
+	return c.store.Staging.Refuse(ctx, false)
 }
 
 // Duties is what a coordinator does by itself when it is a service.
@@ -69,18 +57,44 @@ func (c *Coordinator) Attend(ctx context.Context, duties Duties) {
 			}
 		})
 	}
-	notices := &notifier{c: c, hook: duties.Webhook, firstWait: time.Second}
+	notices := c.newNotifier(duties.Webhook)
 	repeat(scheduleInterval, "cannot fire schedules", func(ctx context.Context) error {
-		failed, err := c.schedules.tick(ctx, time.Now())
+		failed, err := c.schedules.Tick(ctx, c.now())
 		for _, schedule := range failed {
 			c.log.Error("a schedule cannot fire", "schedule", schedule.Name, "error", schedule.Problem)
-			tasks.Go(func() { c.warn(notices.scheduleFailed(ctx, schedule), "cannot post to the webhook") })
+			tasks.Go(func() { c.warn(notices.ScheduleFailed(ctx, schedule), "cannot post to the webhook") })
 		}
 		return err
 	})
-	repeat(noticeInterval, "cannot post to the webhook", notices.postFinishedRuns)
-	space := &spaceKeeper{c: c, retention: duties.Retention, disk: duties.Disk}
+	repeat(noticeInterval, "cannot post to the webhook", notices.PostFinishedRuns)
+	space := c.newSpaceKeeper(duties)
 	// Pruning can take minutes, and a disk can fill in seconds.
-	repeat(spaceInterval, "cannot check the store's space", space.guard)
-	repeat(spaceInterval, "cannot prune the store", space.pruneIfDue)
+	repeat(spaceInterval, "cannot check the store's space", space.Guard)
+	repeat(spaceInterval, "cannot prune the store", space.PruneIfDue)
+}
+
+func (c *Coordinator) newNotifier(hook Webhook) *notify.Notifier {
+	return &notify.Notifier{Hook: hook, Fleet: localFleet{c}, Store: c.store, Log: c.log, Now: c.now, FirstWait: time.Second}
+}
+
+func (c *Coordinator) newSpaceKeeper(duties Duties) *retention.SpaceKeeper {
+	return &retention.SpaceKeeper{
+		Pruner: c.pruner, Staging: c.store.Staging, Retention: duties.Retention, Disk: duties.Disk, Pause: c.Pause, Log: c.log, Now: c.now,
+	}
+}
+
+type fireRequest struct {
+	Name string `json:"name"`
+	Run  string `json:"run"`
+}
+
+func (c *Coordinator) fireSchedule(ctx context.Context, request fireRequest) (protocol.Run, error) {
+	if c.config.Embedded {
+		_, err := c.schedules.Get(ctx, request.Name)
+		return protocol.Run{}, cmp.Or(err, errors.New("schedules run on a fleet: start 'portyard coordinator' first"))
+	}
+	if err := c.schedules.Fire(ctx, request.Name, request.Run); err != nil {
+		return protocol.Run{}, err
+	}
+	return c.showRun(ctx, request.Run)
 }

@@ -194,14 +194,15 @@ func TestRetentionRemovesOldThingsButNoRecipe(t *testing.T) {
 	}
 
 	small := coordinator.Retention{MaxBytes: 6<<20 + 512<<10}
-	f.Must(f.Coordinator.GuardOnce(f.Ctx, small))
+	space := f.Coordinator.SpaceKeeper(small)
+	f.Must(space.Guard(f.Ctx))
 	if err := f.Coordinator.Trouble(f.Ctx); err == nil || !strings.Contains(err.Error(), "--store-size") {
 		t.Errorf("a full store says %v", err)
 	}
 	if pruned := prune(small, time.Hour); pruned.Runs != 0 || stored(jobs[0], protocol.ObjectOutputs) || !stored(jobs[0], protocol.ObjectLog) || !stored(jobs[1], protocol.ObjectOutputs) {
 		t.Errorf("by size, only the oldest outputs should go: %+v", pruned)
 	}
-	f.Must(f.Coordinator.GuardOnce(f.Ctx, small))
+	f.Must(space.Guard(f.Ctx))
 	f.Must(f.Coordinator.Trouble(f.Ctx))
 
 	if pruned := prune(coordinator.Retention{MaxAge: 48 * time.Hour}, 72*time.Hour); pruned.Runs != 3 || stored(jobs[2], protocol.ObjectLog) {

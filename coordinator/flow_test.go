@@ -224,15 +224,15 @@ func TestDeletingARunFreesItsObjectsButNoRecipe(t *testing.T) {
 	f := startFleet(t)
 	f.Node(nodeInfo{}, fleettest.Pass)
 	job := f.Port(settings{}, f.Packages("a")...)[0]
-	uses, err := coordinator.FindUses(f.Coordinator, f.Ctx)
+	uses, err := f.Coordinator.Pruner().FindUses(f.Ctx)
 	f.Must(err)
 	stored, err := f.Store.Objects.List(f.Ctx)
 	f.Must(err)
 	same(t, "objects with a use", len(uses), len(stored))
 	same(t, "essential", []bool{uses[job.Result.Name].Essential, uses[job.Objects[protocol.ObjectOutputs].Name].Essential}, []bool{true, false})
 
-	f.Must(coordinator.DeleteRun(f.Coordinator, f.Ctx, job.Run))
-	uses, err = coordinator.FindUses(f.Coordinator, f.Ctx)
+	f.Must(f.Coordinator.Pruner().Fleet.DeleteRun(f.Ctx, job.Run))
+	uses, err = f.Coordinator.Pruner().FindUses(f.Ctx)
 	f.Must(err)
 	for name, use := range uses {
 		same(t, name+" is essential", use.Essential, false)

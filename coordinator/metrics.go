@@ -68,7 +68,7 @@ func (m collector) Collect(out chan<- prometheus.Metric) {
 	if stored, err := m.c.store.Objects.Bytes(ctx); err == nil {
 		emit(prometheus.GaugeValue, "store_object_bytes", "Size of the stored logs, results, sources and outputs.", stored, nil)
 	}
-	schedules, _ := m.c.schedules.list(ctx, nothing{})
+	schedules, _ := m.c.schedules.List(ctx)
 	for _, schedule := range schedules {
 		emit(prometheus.GaugeValue, "schedule_next_timestamp_seconds", "When a schedule fires next; in the past while it is held up.",
 			schedule.Next.Unix(), prometheus.Labels{"schedule": schedule.Name})

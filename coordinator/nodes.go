@@ -32,14 +32,6 @@ type node struct {
 	passed []protocol.Platform
 }
 
-func (c *Coordinator) loadNodes(ctx context.Context) error {
-	return c.nodeRecords.Each(ctx, ">", func(stored jetstream.Record) error {
-		n := &node{}
-		c.nodes[stored.Key] = n
-		return stored.Decode(&n.record)
-	})
-}
-
 // saveNode stores a node of the fleet. Those of an attached run come and go with their command.
 func (c *Coordinator) saveNode(ctx context.Context, name string) error {
 	c.nodeWrite.Lock()
@@ -111,7 +103,7 @@ func (c *Coordinator) coreKindsLocked() []string {
 	return slices.Sorted(maps.Keys(kinds))
 }
 
-func (c *Coordinator) listNodes(context.Context, nothing) ([]protocol.Node, error) {
+func (c *Coordinator) listNodes(context.Context) ([]protocol.Node, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.forgetDepartedNodesLocked()
@@ -154,7 +146,7 @@ type drainRequest struct {
 	Drained bool   `json:"drained"`
 }
 
-func (c *Coordinator) drain(ctx context.Context, request drainRequest) (nothing, error) {
+func (c *Coordinator) drain(ctx context.Context, request drainRequest) error {
 	found := false
 	c.locked(func() {
 		n := c.nodes[request.Node]
@@ -166,23 +158,23 @@ func (c *Coordinator) drain(ctx context.Context, request drainRequest) (nothing,
 		}
 	})
 	if !found {
-		return nothing{}, jetstream.Errorf(ErrNotFound, "there is no node %q: 'portyard nodes' lists them", request.Node)
+		return jetstream.Errorf(ErrNotFound, "there is no node %q: 'portyard nodes' lists them", request.Node)
 	}
 	c.conn.Wake(request.Node)
-	return nothing{}, c.saveNode(ctx, request.Node)
+	return c.saveNode(ctx, request.Node)
 }
 
-func (c *Coordinator) enrol(ctx context.Context, name string) (nothing, error) {
+func (c *Coordinator) enrol(ctx context.Context, name string) error {
 	if err := protocol.CheckName("node", name); err != nil {
-		return nothing{}, err
+		return err
 	}
 	c.locked(func() { c.nodeNamedLocked(name).record.Probation = true })
-	return nothing{}, c.saveNode(ctx, name)
+	return c.saveNode(ctx, name)
 }
 
-func (c *Coordinator) removeNode(ctx context.Context, name string) (nothing, error) {
+func (c *Coordinator) removeNode(ctx context.Context, name string) error {
 	if err := protocol.CheckName("node", name); err != nil {
-		return nothing{}, err
+		return err
 	}
 	c.nodeWrite.Lock()
 	defer c.nodeWrite.Unlock()
@@ -192,5 +184,5 @@ func (c *Coordinator) removeNode(ctx context.Context, name string) (nothing, err
 			j.expires = time.Time{}
 		}
 	})
-	return nothing{}, c.nodeRecords.Delete(ctx, name)
+	return c.nodeRecords.Delete(ctx, name)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/portyard/portyard/coordinator/internal/kv"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -98,9 +99,9 @@ func (c *Coordinator) retryManifestWriteLocked(ctx context.Context, r *run, requ
 			return protocol.Manifest{}, fmt.Errorf("run %s has no package %q: 'portyard status' lists them", r.record.ID, name)
 		}
 	}
-	round := retryRound{request: request, records: records, specs: slices.Clone(manifest.Jobs), number: r.record.Round + 1, now: c.now().UTC(), indexes: map[place]int{}}
+	round := retryRound{request: request, records: records, specs: slices.Clone(manifest.Jobs), number: r.record.Round + 1, now: c.now().UTC(), indexes: map[kv.JobIdentity]int{}}
 	for index, spec := range manifest.Jobs {
-		round.indexes[placeOf(spec)] = index
+		round.indexes[identityOf(spec)] = index
 	}
 	for _, record := range records {
 		if !round.mayRedo(record) || !round.asksFor(record) {
@@ -115,7 +116,7 @@ func (c *Coordinator) retryManifestWriteLocked(ctx context.Context, r *run, requ
 	}
 	// A board's job that waited in vain for QEMU's gets its chance with it.
 	for _, record := range records {
-		gate, found := round.indexes[place{name: record.Name, platform: record.Platform, target: protocol.TargetQEMU}]
+		gate, found := round.indexes[qemuIdentity(record)]
 		if record.Cause == protocol.CauseNotOnQEMU && found && round.specs[gate].Round == round.number {
 			round.add(record, manifest.Jobs[record.Index], record.Platform, protocol.TargetNative)
 		}
@@ -136,7 +137,7 @@ type retryRound struct {
 	request retryRequest
 	records []protocol.JobRecord
 	specs   []protocol.JobSpec
-	indexes map[place]int
+	indexes map[kv.JobIdentity]int
 	number  int
 	now     time.Time
 }
@@ -157,13 +158,13 @@ func (round *retryRound) add(record protocol.JobRecord, spec protocol.JobSpec, p
 		spec.Options.Node, spec.Options.Core = "", ""
 	}
 	spec.Platform, spec.Target = platform, target
-	index, exists := round.indexes[placeOf(spec)]
+	index, exists := round.indexes[identityOf(spec)]
 	if exists && (round.specs[index].Round == round.number || !round.mayRedo(round.records[index])) {
 		return
 	}
 	if !exists {
 		index = len(round.specs)
-		round.indexes[placeOf(spec)] = index
+		round.indexes[identityOf(spec)] = index
 		round.specs = append(round.specs, spec)
 	}
 	spec.Options = overridden(spec.Options, round.request.Options)

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/portyard/portyard/coordinator/internal/kv"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
@@ -52,13 +53,8 @@ func (r *run) tickLocked() uint64 {
 }
 
 func (c *Coordinator) loadRuns(ctx context.Context) error {
-	err := c.runRecords.Each(ctx, ">", func(stored jetstream.Record) error {
-		r := &run{revision: stored.Revision}
-		if err := stored.Decode(&r.record); err != nil {
-			return err
-		}
-		c.runs[r.record.ID] = r
-		return nil
+	err := kv.Each(ctx, c.runRecords, ">", func(record protocol.Run, stored jetstream.Record) {
+		c.runs[record.ID] = &run{record: record, revision: stored.Revision}
 	})
 	if err != nil {
 		return err
@@ -95,25 +91,14 @@ type storedJob struct {
 	revision uint64
 }
 
-func (c *Coordinator) eachStoredJob(ctx context.Context, pattern string, visit func(protocol.JobRecord, uint64)) error {
-	return c.jobRecords.Each(ctx, pattern, func(stored jetstream.Record) error {
-		var record protocol.JobRecord
-		err := stored.Decode(&record)
-		if err == nil {
-			visit(record, stored.Revision)
-		}
-		return err
-	})
-}
-
 // jobsToLoadWriteLocked reads the records of a stored run whose jobs are not in memory, by index.
 func (c *Coordinator) jobsToLoadWriteLocked(ctx context.Context, r *run) (map[int]storedJob, error) {
 	jobs := map[int]storedJob{}
 	if r.revision == 0 || r.jobs != nil {
 		return jobs, nil
 	}
-	return jobs, c.eachStoredJob(ctx, runKey(r.record.ID)+".>", func(record protocol.JobRecord, revision uint64) {
-		jobs[record.Index] = storedJob{record, revision}
+	return jobs, kv.Each(ctx, c.jobRecords, runKey(r.record.ID)+".>", func(record protocol.JobRecord, stored jetstream.Record) {
+		jobs[record.Index] = storedJob{record, stored.Revision}
 	})
 }
 
@@ -153,13 +138,13 @@ func (c *Coordinator) activateWriteLocked(r *run, manifest protocol.Manifest, st
 }
 
 func setGates(jobs []*job) {
-	onQEMU := map[place]*job{}
+	onQEMU := map[kv.JobIdentity]*job{}
 	for _, j := range jobs {
-		onQEMU[placeOf(j.spec)] = j
+		onQEMU[identityOf(j.spec)] = j
 	}
 	for _, j := range jobs {
 		if j.spec.Target == protocol.TargetNative {
-			j.gate = onQEMU[place{name: j.record.Name, platform: j.spec.Platform, target: protocol.TargetQEMU}]
+			j.gate = onQEMU[qemuIdentity(j.record)]
 		}
 	}
 }

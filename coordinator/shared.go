@@ -4,32 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/portyard/portyard/coordinator/internal/kv"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
 
-// The kinds of object that are found by a name: uploaded sources by revision, images by the sandbox's key.
-const (
-	namedSource = "source"
-	namedImage  = "image"
-)
-
-// namedObject is a record of the names bucket.
-type namedObject struct {
-	Version int             `json:"version"`
-	Object  protocol.Object `json:"object"`
-	By      string          `json:"by"`
-	At      time.Time       `json:"at"`
-}
-
 func nameKey(kind, name string) string { return kind + "." + kv.Token(name) }
 
 // findNamed returns nil when the name is unknown, or its object has been evicted.
 func (c *Coordinator) findNamed(ctx context.Context, kind, name string) (*protocol.Object, error) {
-	var named namedObject
+	var named kv.NamedObject
 	if _, err := c.names.Get(ctx, nameKey(kind, name), &named); errors.Is(err, ErrNotFound) {
 		return nil, nil
 	} else if err != nil {
@@ -44,7 +29,7 @@ func (c *Coordinator) findNamed(ctx context.Context, kind, name string) (*protoc
 func (c *Coordinator) putNamed(ctx context.Context, sender, kind, name string, staged protocol.Staged) (protocol.Object, error) {
 	object, err := c.promote(ctx, sender, staged)
 	if err == nil {
-		err = c.names.Put(ctx, nameKey(kind, name), namedObject{protocol.Version, object, sender, c.now().UTC()})
+		err = c.names.Put(ctx, nameKey(kind, name), kv.NamedObject{Version: protocol.Version, Object: object, By: sender, At: c.now().UTC()})
 	}
 	if !errors.Is(err, jetstream.ErrUnavailable) {
 		c.dropBatch(ctx, sender, staged.Upload)
@@ -58,7 +43,7 @@ func sourceName(source protocol.Source) string { return string(source.Kind) + " 
 func (c *Coordinator) findSources(ctx context.Context, names []string) (map[string]protocol.Object, error) {
 	found := map[string]protocol.Object{}
 	for _, name := range names {
-		object, err := c.findNamed(ctx, namedSource, name)
+		object, err := c.findNamed(ctx, kv.NamedSource, name)
 		if err != nil {
 			return nil, err
 		}
@@ -75,11 +60,11 @@ type sourceUpload struct {
 }
 
 func (c *Coordinator) putSource(ctx context.Context, upload sourceUpload) (protocol.Object, error) {
-	return c.putNamed(ctx, protocol.ClientSender, namedSource, upload.Name, upload.Staged)
+	return c.putNamed(ctx, protocol.ClientSender, kv.NamedSource, upload.Name, upload.Staged)
 }
 
 func (c *Coordinator) findImage(ctx context.Context, name, key string) (*protocol.Object, error) {
-	object, err := c.findNamed(ctx, namedImage, key)
+	object, err := c.findNamed(ctx, kv.NamedImage, key)
 	if object != nil {
 		c.locked(func() { c.images[object.Name] = true })
 		c.log.Debug("image handed over", "node", name, "key", key)
@@ -88,7 +73,7 @@ func (c *Coordinator) findImage(ctx context.Context, name, key string) (*protoco
 }
 
 func (c *Coordinator) shareImage(ctx context.Context, name string, image protocol.SharedImage) (nothing, error) {
-	_, err := c.putNamed(ctx, name, namedImage, image.Key, image.Staged)
+	_, err := c.putNamed(ctx, name, kv.NamedImage, image.Key, image.Staged)
 	if err == nil {
 		c.log.Info("image shared", "node", name, "key", kv.Shorten(image.Key, kv.MaxText), "bytes", image.Staged.Size)
 	}

@@ -9,8 +9,10 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/portyard/portyard/coordinator/internal/kv"
 	"github.com/portyard/portyard/internal/faultpoint"
 	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -25,16 +27,13 @@ type submitRequest struct {
 	Pins map[string]protocol.Pin `json:"pins,omitempty"`
 }
 
-// place tells the jobs of a run apart.
-type place struct {
-	name     string
-	platform protocol.Platform
-	target   protocol.Target
-	core     string
+func identityOf(spec protocol.JobSpec) kv.JobIdentity {
+	return kv.JobIdentity{Name: spec.Package.Name, Platform: spec.Platform, Target: spec.Target, Core: spec.Options.Core}
 }
 
-func placeOf(spec protocol.JobSpec) place {
-	return place{spec.Package.Name, spec.Platform, spec.Target, spec.Options.Core}
+// qemuIdentity names the job that builds the same package and platform on QEMU.
+func qemuIdentity(record protocol.JobRecord) kv.JobIdentity {
+	return kv.JobIdentity{Name: record.Name, Platform: record.Platform, Target: protocol.TargetQEMU}
 }
 
 func (c *Coordinator) submit(ctx context.Context, request submitRequest) (protocol.Run, error) {
@@ -219,26 +218,19 @@ func canonicalTarget(target protocol.Target) (protocol.Target, error) {
 
 // rankByPreviousRun notes which jobs the series' last run cut off, and how long each took.
 func (c *Coordinator) rankByPreviousRun(ctx context.Context, series string, specs []protocol.JobSpec) error {
-	var previous string
-	c.locked(func() {
-		for _, r := range c.newestFirstLocked() {
-			if r.record.Series() == series && r.record.Ended() {
-				previous = r.record.ID
-				break
-			}
-		}
-	})
-	if previous == "" {
+	runs, _ := c.listRuns(ctx)
+	previous := slices.IndexFunc(runs, func(run protocol.Run) bool { return run.Series() == series && run.Ended() })
+	if previous < 0 {
 		return nil
 	}
-	before := map[place]protocol.JobSpec{}
-	err := c.eachStoredJob(ctx, runKey(previous)+".>", func(record protocol.JobRecord, _ uint64) {
-		before[place{record.Name, record.Platform, record.Target, record.WantCore}] = protocol.JobSpec{
-			CutOff: record.Cause == protocol.CauseDeadline, ExpectedSeconds: record.BuildSeconds,
-		}
+	before := map[kv.JobIdentity]protocol.JobSpec{}
+	err := kv.Each(ctx, c.jobRecords, runKey(runs[previous].ID)+".>", func(record protocol.JobRecord, _ jetstream.Record) {
+		id := kv.IdentityOf(record)
+		id.Target = record.Target // A duration holds only for the target that the job ran on.
+		before[id] = protocol.JobSpec{CutOff: record.Cause == protocol.CauseDeadline, ExpectedSeconds: record.BuildSeconds}
 	})
 	for i := range specs {
-		was := before[placeOf(specs[i])]
+		was := before[identityOf(specs[i])]
 		specs[i].CutOff, specs[i].ExpectedSeconds = was.CutOff, was.ExpectedSeconds
 	}
 	return err

@@ -138,7 +138,7 @@ func (c *Coordinator) keepJobsLocked(r *run, records []protocol.JobRecord) {
 
 func (c *Coordinator) storedRecords(ctx context.Context, pattern string) ([]protocol.JobRecord, error) {
 	var records []protocol.JobRecord
-	err := c.eachStoredJob(ctx, pattern, func(record protocol.JobRecord, _ uint64) { records = append(records, record) })
+	err := kv.Each(ctx, c.jobRecords, pattern, func(record protocol.JobRecord, _ jetstream.Record) { records = append(records, record) })
 	slices.SortFunc(records, func(a, b protocol.JobRecord) int { return cmp.Compare(a.Index, b.Index) })
 	return records, err
 }
@@ -151,7 +151,7 @@ func (c *Coordinator) showRun(_ context.Context, id string) (view protocol.Run, 
 	return view, err
 }
 
-func (c *Coordinator) listRuns(context.Context, nothing) ([]protocol.Run, error) {
+func (c *Coordinator) listRuns(context.Context) ([]protocol.Run, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	views := make([]protocol.Run, 0, len(c.runs))

@@ -55,7 +55,16 @@ type JobRecord struct {
 	Phase   string `json:"phase,omitempty"`
 }
 
-// Attempt is one try at a job, in brief.
+// LastTry returns the verdict of a job that is done. For any other it returns the latest attempt that has
+// ended, or the current one if none has.
+func (r JobRecord) LastTry() Attempt {
+	if r.State != JobDone && len(r.Earlier) > 0 {
+		return r.Earlier[len(r.Earlier)-1]
+	}
+	return r.Attempt
+}
+
+// Attempt is one node's run of a job, in brief.
 type Attempt struct {
 	Round int `json:"round,omitempty"`
 	// Target changes between tries when an emulator's failure moves the job to a board.

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/portyard/portyard/coordinator/internal/kv"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -69,13 +70,9 @@ func (s *site) runPage(ctx context.Context, id string, wanted filter, number int
 	return page{Name: "run", Title: "Run " + run.ID, View: view, Live: !run.Ended()}, nil
 }
 
-// columnOf uses the target that was asked for, since a job can move to a board.
 func columnOf(job protocol.JobRecord) string {
-	target := job.Target
-	if len(job.Earlier) > 0 {
-		target = job.Earlier[0].Target
-	}
-	return strings.TrimSpace(string(job.Platform) + " / " + string(target) + " " + job.WantCore)
+	id := kv.IdentityOf(job)
+	return strings.TrimSpace(string(id.Platform) + " / " + string(id.Target) + " " + id.Core)
 }
 
 func newRunView(run protocol.Run, jobs []protocol.JobRecord, wanted filter) *runView {

@@ -6,8 +6,10 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/portyard/portyard/jetstream"
+	"github.com/portyard/portyard/protocol"
 )
 
 // MaxText is the most bytes of a message that a record keeps.
@@ -38,3 +40,34 @@ func Each[T any](ctx context.Context, bucket *jetstream.Bucket, pattern string, 
 		return err
 	})
 }
+
+// JobIdentity tells the jobs of a run apart, and is the same for a job in every run of a list.
+type JobIdentity struct {
+	Name     string
+	Platform protocol.Platform
+	Target   protocol.Target
+	Core     string
+}
+
+// IdentityOf uses the target that was asked for, since a job can move from QEMU to a board.
+func IdentityOf(job protocol.JobRecord) JobIdentity {
+	target := job.Target
+	if len(job.Earlier) > 0 {
+		target = job.Earlier[0].Target
+	}
+	return JobIdentity{job.Name, job.Platform, target, job.WantCore}
+}
+
+// NamedObject is a record of the names bucket. Its key starts with its kind.
+type NamedObject struct {
+	Version int             `json:"version"`
+	Object  protocol.Object `json:"object"`
+	By      string          `json:"by"`
+	At      time.Time       `json:"at"`
+}
+
+// The kinds of object that are found by a name: uploaded sources by revision, images by the sandbox's key.
+const (
+	NamedSource = "source"
+	NamedImage  = "image"
+)

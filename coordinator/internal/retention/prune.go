@@ -1,20 +1,21 @@
-package coordinator
+package retention
 
 import (
 	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
+	"github.com/portyard/portyard/coordinator/internal/kv"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
 
 const (
-	opPrune = "prune"
 	// deleteGrace protects an object between its storing and the write of the record that names it.
-	// For one that is named already, losing that race costs only a build.
+	// evictGrace is for an object that a record already names: deleting one just as it is reused costs only a build.
 	deleteGrace = 10 * time.Minute
 	evictGrace  = time.Minute
 	// Past highWater percent of its size, the store is pruned to lowWater.
@@ -38,21 +39,37 @@ type Pruned struct {
 	Leaks int `json:"leaks"`
 }
 
-// Prune applies a retention once.
-func (client *Client) Prune(ctx context.Context, retention Retention) (Pruned, error) {
-	return call[Pruned](ctx, client, opPrune, retention)
+// Fleet is the owner of the runs.
+type Fleet interface {
+	// Runs returns every run, newest first.
+	Runs(ctx context.Context) ([]protocol.Run, error)
+	Schedules(ctx context.Context) ([]protocol.Schedule, error)
+	// AddUses adds the objects that runs name, and returns which runs have not ended.
+	AddUses(uses Uses) (unfinished map[string]bool)
+	DeleteRun(ctx context.Context, id string) error
 }
 
-// prune removes what is too old or has no use, and then what was used longest ago until the store
-// fits. For the bytes that the disk is short of it gives up outputs only, as others may be at fault.
-func (c *Coordinator) prune(ctx context.Context, retention Retention, diskShort int64, now time.Time) (Pruned, error) {
-	c.pruning.Lock()
-	defer c.pruning.Unlock()
-	p := &pruner{c: c, now: now, diskShort: diskShort}
+// Pruner removes runs and objects from a store.
+type Pruner struct {
+	Fleet Fleet
+	Cache interface {
+		Records() ([]protocol.CacheEntry, []protocol.Setbacks)
+	}
+	Objects *jetstream.Objects
+	// Jobs and Names are the buckets of job records and of kv.NamedObject.
+	Jobs, Names *jetstream.Bucket
+	pruning     sync.Mutex
+}
+
+// Prune makes one pass over the store. DiskShort is the bytes by which the disk lacks its reserve.
+func (pruner *Pruner) Prune(ctx context.Context, retention Retention, diskShort int64, now time.Time) (Pruned, error) {
+	pruner.pruning.Lock()
+	defer pruner.pruning.Unlock()
+	p := &pass{Pruner: pruner, now: now, diskShort: diskShort}
 	if retention.MaxAge > 0 {
 		p.cutOff = now.Add(-retention.MaxAge)
 	}
-	runs, err := c.expendableRuns(ctx)
+	runs, err := p.expendableRuns(ctx)
 	if err != nil {
 		return Pruned{}, err
 	}
@@ -63,10 +80,10 @@ func (c *Coordinator) prune(ctx context.Context, retention Retention, diskShort 
 	if err := p.deleteRuns(ctx, runs[:expired]); err != nil {
 		return p.pruned, err
 	}
-	if p.pruned.Leaks, err = c.store.Objects.SweepChunks(ctx); err != nil {
+	if p.pruned.Leaks, err = p.Objects.SweepChunks(ctx); err != nil {
 		return p.pruned, err
 	}
-	stored, err := c.store.Objects.Bytes(ctx)
+	stored, err := p.Objects.Bytes(ctx)
 	if err != nil {
 		return p.pruned, err
 	}
@@ -77,10 +94,11 @@ func (c *Coordinator) prune(ctx context.Context, retention Retention, diskShort 
 		if err := p.evict(ctx); err != nil {
 			return p.pruned, err
 		}
-		// Only the results of runs themselves are left, and the oldest tenth go.
+		// Stop if enough is freed, or if deleting every run would not make the store fit.
 		if p.pruned.Bytes+p.spared >= p.excess || len(runs) == 0 || p.essential > retention.MaxBytes+p.ofRuns {
 			return p.pruned, p.forgetNames(ctx)
 		}
+		// Only essential objects are left, so the oldest tenth of the runs go.
 		tenth := (len(runs) + 9) / 10
 		if err := p.deleteRuns(ctx, runs[:tenth]); err != nil {
 			return p.pruned, err
@@ -98,17 +116,17 @@ func lastActive(run protocol.Run) time.Time {
 
 // expendableRuns returns the runs that may go, oldest first. The last to have ended of each
 // schedule stays, as the next one is compared with it.
-func (c *Coordinator) expendableRuns(ctx context.Context) ([]protocol.Run, error) {
-	schedules, scheduleErr := c.schedules.list(ctx, nothing{})
-	runs, err := c.listRuns(ctx, nothing{})
-	owed := map[string]bool{}
+func (pruner *Pruner) expendableRuns(ctx context.Context) ([]protocol.Run, error) {
+	schedules, scheduleErr := pruner.Fleet.Schedules(ctx)
+	runs, err := pruner.Fleet.Runs(ctx)
+	keepLatest := map[string]bool{}
 	for _, schedule := range schedules {
-		owed[schedule.Name] = true
+		keepLatest[schedule.Name] = true
 	}
 	var expendable []protocol.Run
 	for _, run := range runs {
-		if run.Ended() && owed[run.Schedule] {
-			delete(owed, run.Schedule)
+		if run.Ended() && keepLatest[run.Schedule] {
+			delete(keepLatest, run.Schedule)
 		} else if run.State != protocol.RunRunning {
 			expendable = append(expendable, run)
 		}
@@ -117,21 +135,21 @@ func (c *Coordinator) expendableRuns(ctx context.Context) ([]protocol.Run, error
 	return expendable, errors.Join(scheduleErr, err)
 }
 
-// pruner is one pass of retention.
-type pruner struct {
-	c           *Coordinator
+// pass is one call of Prune.
+type pass struct {
+	*Pruner
 	now, cutOff time.Time
 	// excess and diskShort are the bytes to free.
 	excess, diskShort int64
 	pruned            Pruned
-	// These are bytes, as of the last eviction. Spared objects were in use a moment ago, and can go
-	// soon. Of the essential ones, ofRuns go with their runs.
+	// These are bytes, as of the last eviction. Spared objects are within their grace, and can go
+	// soon. ofRuns is the part of the essential objects that deleting their runs would free.
 	spared, essential, ofRuns int64
 }
 
-func (p *pruner) deleteRuns(ctx context.Context, runs []protocol.Run) error {
+func (p *pass) deleteRuns(ctx context.Context, runs []protocol.Run) error {
 	for _, run := range runs {
-		if err := p.c.deleteRun(ctx, run.ID); errors.Is(err, jetstream.ErrUnavailable) || ctx.Err() != nil {
+		if err := p.Fleet.DeleteRun(ctx, run.ID); errors.Is(err, jetstream.ErrUnavailable) || ctx.Err() != nil {
 			return err
 		} else if err == nil { // Otherwise a retry has reopened it.
 			p.pruned.Runs++
@@ -140,12 +158,12 @@ func (p *pruner) deleteRuns(ctx context.Context, runs []protocol.Run) error {
 	return nil
 }
 
-func (p *pruner) evict(ctx context.Context) error {
-	objects, err := p.c.store.Objects.List(ctx)
+func (p *pass) evict(ctx context.Context) error {
+	objects, err := p.Objects.List(ctx)
 	if err != nil {
 		return err
 	}
-	uses, err := p.c.findUses(ctx)
+	uses, err := p.FindUses(ctx)
 	if err != nil {
 		return err
 	}
@@ -178,7 +196,7 @@ func (p *pruner) evict(ctx context.Context) error {
 		if used {
 			grace = evictGrace
 		}
-		deleted, err := p.c.store.Objects.Delete(ctx, object.Name, time.Since(p.now.Add(-grace)))
+		deleted, err := p.Objects.Delete(ctx, object.Name, time.Since(p.now.Add(-grace)))
 		if err != nil {
 			return err
 		}
@@ -193,8 +211,8 @@ func (p *pruner) evict(ctx context.Context) error {
 }
 
 // forgetNames removes the old names of sources and images whose objects have gone.
-func (p *pruner) forgetNames(ctx context.Context) error {
-	objects, err := p.c.store.Objects.List(ctx)
+func (p *pass) forgetNames(ctx context.Context) error {
+	objects, err := p.Objects.List(ctx)
 	if err != nil {
 		return err
 	}
@@ -202,11 +220,11 @@ func (p *pruner) forgetNames(ctx context.Context) error {
 	for _, object := range objects {
 		stored[object.Name] = true
 	}
-	return p.c.names.Each(ctx, ">", func(record jetstream.Record) error {
-		var named namedObject
+	return p.Names.Each(ctx, ">", func(record jetstream.Record) error {
+		var named kv.NamedObject
 		if err := record.Decode(&named); err != nil || stored[named.Object.Name] || named.At.After(p.now.Add(-deleteGrace)) {
 			return err
 		}
-		return p.c.names.Delete(ctx, record.Key)
+		return p.Names.Delete(ctx, record.Key)
 	})
 }

@@ -1,4 +1,4 @@
-package coordinator
+package cron
 
 import (
 	"context"
@@ -21,8 +21,6 @@ type launchLog struct {
 	overlapped bool
 	broken     bool
 }
-
-func (l *launchLog) unfinishedRun(string) string { return l.unfinished }
 
 func (l *launchLog) launch(_ context.Context, _ protocol.Schedule, id string, now time.Time) error {
 	if l.broken {
@@ -55,7 +53,7 @@ func TestScheduleFiresOnceOnTheNightsThatClocksChange(t *testing.T) {
 		schedule, times := scheduleAt(t, "30 2 * * *", "Europe/Berlin", from)
 		var fleet launchLog
 		for now := from; now.Before(from.Add(48 * time.Hour)); now = now.Add(5 * time.Minute) {
-			schedule, _ = advance(t.Context(), schedule, now, &fleet)
+			schedule, _ = advance(t.Context(), schedule, now, fleet.unfinished, fleet.launch)
 			fleet.unfinished = ""
 		}
 		var fired []string
@@ -73,7 +71,7 @@ func TestScheduleRecoversFromAClockThatWasYearsOff(t *testing.T) {
 	schedule, _ := scheduleAt(t, "0 2 * * *", "UTC", now)
 	var fleet launchLog
 	for _, reading := range []time.Time{time.Unix(86400*3, 0), now, now.AddDate(50, 0, 0), now, now.AddDate(0, 0, 1)} {
-		schedule, _ = advance(t.Context(), schedule, reading, &fleet)
+		schedule, _ = advance(t.Context(), schedule, reading, fleet.unfinished, fleet.launch)
 		fleet.unfinished = ""
 	}
 	if len(fleet.runs) != 2 || fleet.runs[1][:15] != "20260813-020000" {
@@ -106,7 +104,7 @@ func TestScheduleUnderCrashesOutagesAndClockChanges(t *testing.T) {
 			if fires && !slices.Contains(want, id) {
 				want = append(want, id)
 			}
-			next, _ := advance(context.Background(), schedule, now, &fleet)
+			next, _ := advance(context.Background(), schedule, now, fleet.unfinished, fleet.launch)
 			if !slices.Equal(want, fleet.runs) || fleet.overlapped {
 				t.Fatalf("at %s the runs are %v, not %v; overlapped: %t", now, fleet.runs, want, fleet.overlapped)
 			}

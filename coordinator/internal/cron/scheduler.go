@@ -1,8 +1,8 @@
-package coordinator
+// Package cron keeps schedules, and turns each of their slots into one run.
+package cron
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,54 +17,41 @@ import (
 )
 
 const (
-	opPutSchedule    = "put-schedule"
-	opSchedules      = "schedules"
-	opRemoveSchedule = "remove-schedule"
-	opFireSchedule   = "fire-schedule"
-
 	maxSchedules = 1000
 	// refireWait is the rest after a firing that failed, as on a list that cannot be read.
 	refireWait = time.Minute
 )
 
-// scheduler keeps the schedules, and fires them in a coordinator that is a service.
-type scheduler struct {
-	c      *Coordinator
+// Fleet is where a schedule's runs go.
+type Fleet interface {
+	// UnfinishedRun returns a run of the schedule that has not ended, or "".
+	UnfinishedRun(schedule string) string
+	// CheckSubmission refuses what Submit would refuse.
+	CheckSubmission(submission protocol.Submission) error
+	// Submit starts a run, unless one with its id exists.
+	Submit(ctx context.Context, submission protocol.Submission) error
+}
+
+// Scheduler keeps the schedules, and fires them when Tick is called.
+type Scheduler struct {
 	bucket *jetstream.Bucket
+	fleet  Fleet
+	now    func() time.Time
 	// write is held from reading a schedule to storing it.
 	write    sync.Mutex
 	failedAt map[string]time.Time
 }
 
-type putScheduleRequest struct {
+// Open returns the scheduler of a store.
+func Open(ctx context.Context, store *jetstream.Store, fleet Fleet, now func() time.Time) (*Scheduler, error) {
+	bucket, err := store.Bucket(ctx, "schedules")
+	return &Scheduler{bucket: bucket, fleet: fleet, now: now, failedAt: map[string]time.Time{}}, err
+}
+
+// PutRequest asks to store a schedule.
+type PutRequest struct {
 	Schedule protocol.Schedule `json:"schedule"`
 	Replace  bool              `json:"replace,omitempty"`
-}
-
-type fireRequest struct {
-	Name string `json:"name"`
-	Run  string `json:"run"`
-}
-
-// AddSchedule stores a schedule, once the coordinator has read its list. It first fires at its next time.
-func (client *Client) AddSchedule(ctx context.Context, schedule protocol.Schedule, replace bool) (protocol.Schedule, error) {
-	schedule.ID = rand.Text()
-	return call[protocol.Schedule](ctx, client, opPutSchedule, putScheduleRequest{schedule, replace})
-}
-
-// Schedules returns every schedule, by name.
-func (client *Client) Schedules(ctx context.Context) ([]protocol.Schedule, error) {
-	return call[[]protocol.Schedule](ctx, client, opSchedules, nothing{})
-}
-
-// RemoveSchedule ends a schedule. Its runs stay.
-func (client *Client) RemoveSchedule(ctx context.Context, name string) error {
-	return client.do(ctx, opRemoveSchedule, name)
-}
-
-// FireSchedule starts an extra run of a schedule now.
-func (client *Client) FireSchedule(ctx context.Context, name string) (protocol.Run, error) {
-	return call[protocol.Run](ctx, client, opFireSchedule, fireRequest{name, protocol.NewRunID(time.Now(), name)})
 }
 
 // CheckSchedule refuses a schedule whose name, times or deadline cannot work.
@@ -76,21 +63,22 @@ func CheckSchedule(schedule protocol.Schedule) error {
 	return errors.Join(protocol.CheckName("schedule", schedule.Name), err)
 }
 
-func (s *scheduler) put(ctx context.Context, request putScheduleRequest) (protocol.Schedule, error) {
-	schedule, now := request.Schedule, time.Now()
+// Put stores a schedule whose list can be run. A repeated request changes nothing.
+func (s *Scheduler) Put(ctx context.Context, request PutRequest) (protocol.Schedule, error) {
+	schedule, now := request.Schedule, s.now()
 	if err := CheckSchedule(schedule); err != nil {
 		return schedule, err
 	}
 	submission, err := submissionOf(schedule, now)
 	if err == nil {
-		_, err = expand(submitRequest{Submission: submission}, nil, now)
+		err = s.fleet.CheckSubmission(submission)
 	}
 	if err != nil {
 		return schedule, err
 	}
 	s.write.Lock()
 	defer s.write.Unlock()
-	all, err := s.list(ctx, nothing{})
+	all, err := s.List(ctx)
 	if err != nil {
 		return schedule, err
 	}
@@ -114,66 +102,61 @@ func (s *scheduler) put(ctx context.Context, request putScheduleRequest) (protoc
 	return schedule, err
 }
 
-func (s *scheduler) list(ctx context.Context, _ nothing) ([]protocol.Schedule, error) {
+// List returns every schedule, by name.
+func (s *Scheduler) List(ctx context.Context) ([]protocol.Schedule, error) {
 	all := []protocol.Schedule{}
-	err := s.bucket.Each(ctx, ">", func(stored jetstream.Record) error {
-		var schedule protocol.Schedule
-		err := stored.Decode(&schedule)
-		schedule.Next = nextFiring(schedule, time.Now())
+	err := kv.Each(ctx, s.bucket, ">", func(schedule protocol.Schedule, _ jetstream.Record) {
+		schedule.Next = nextFiring(schedule, s.now())
 		all = append(all, schedule)
-		return err
 	})
 	slices.SortFunc(all, func(a, b protocol.Schedule) int { return strings.Compare(a.Name, b.Name) })
 	return all, err
 }
 
-func (s *scheduler) get(ctx context.Context, name string) (schedule protocol.Schedule, err error) {
+// Get returns one schedule.
+func (s *Scheduler) Get(ctx context.Context, name string) (schedule protocol.Schedule, err error) {
 	if err := protocol.CheckName("schedule", name); err != nil {
 		return schedule, err
 	}
-	if _, err = s.bucket.Get(ctx, name, &schedule); errors.Is(err, ErrNotFound) {
-		err = jetstream.Errorf(ErrNotFound, "there is no schedule %q: 'portyard schedule list' shows them", name)
+	if _, err = s.bucket.Get(ctx, name, &schedule); errors.Is(err, jetstream.ErrNotFound) {
+		err = jetstream.Errorf(jetstream.ErrNotFound, "there is no schedule %q: 'portyard schedule list' shows them", name)
 	}
 	return schedule, err
 }
 
-func (s *scheduler) remove(ctx context.Context, name string) (nothing, error) {
+// Remove ends a schedule.
+func (s *Scheduler) Remove(ctx context.Context, name string) error {
 	s.write.Lock()
 	defer s.write.Unlock()
-	if _, err := s.get(ctx, name); err != nil {
-		return nothing{}, err
+	if _, err := s.Get(ctx, name); err != nil {
+		return err
 	}
-	return nothing{}, s.bucket.Delete(ctx, name)
+	return s.bucket.Delete(ctx, name)
 }
 
-func (s *scheduler) fire(ctx context.Context, request fireRequest) (protocol.Run, error) {
+// Fire starts an extra run of a schedule, under the given id.
+func (s *Scheduler) Fire(ctx context.Context, name, run string) error {
 	s.write.Lock()
 	defer s.write.Unlock()
-	schedule, err := s.get(ctx, request.Name)
+	schedule, err := s.Get(ctx, name)
 	if err != nil {
-		return protocol.Run{}, err
+		return err
 	}
-	if s.c.config.Embedded {
-		return protocol.Run{}, errors.New("schedules run on a fleet: start 'portyard coordinator' first")
+	if other := s.fleet.UnfinishedRun(name); other != "" && other != run {
+		return fmt.Errorf("run %s of this schedule has not ended: wait for it, or cancel it", other)
 	}
-	if other := s.unfinishedRun(schedule.Name); other != "" && other != request.Run {
-		return protocol.Run{}, fmt.Errorf("run %s of this schedule has not ended: wait for it, or cancel it", other)
+	if err := s.launch(ctx, schedule, run, s.now()); err != nil {
+		return err
 	}
-	if err := s.launch(ctx, schedule, request.Run, time.Now()); err != nil {
-		return protocol.Run{}, err
-	}
-	schedule.LastRun = request.Run
-	if err := s.bucket.Put(ctx, schedule.Name, schedule); err != nil {
-		return protocol.Run{}, err
-	}
-	return s.c.showRun(ctx, request.Run)
+	schedule.LastRun = run
+	return s.bucket.Put(ctx, name, schedule)
 }
 
-// tick advances every schedule, and returns those that have newly failed to fire.
-func (s *scheduler) tick(ctx context.Context, now time.Time) (failed []protocol.Schedule, err error) {
+// Tick advances every schedule, and returns those that have newly failed to fire.
+func (s *Scheduler) Tick(ctx context.Context, now time.Time) (failed []protocol.Schedule, err error) {
 	s.write.Lock()
 	defer s.write.Unlock()
-	all, err := s.list(ctx, nothing{})
+	all, err := s.List(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -182,7 +165,7 @@ func (s *scheduler) tick(ctx context.Context, now time.Time) (failed []protocol.
 			continue
 		}
 		old.Next = time.Time{}
-		schedule, problem := advance(ctx, old, now, s)
+		schedule, problem := advance(ctx, old, now, s.fleet.UnfinishedRun(old.Name), s.launch)
 		if ctx.Err() != nil || errors.Is(problem, jetstream.ErrUnavailable) {
 			return failed, problem
 		}
@@ -202,26 +185,13 @@ func (s *scheduler) tick(ctx context.Context, now time.Time) (failed []protocol.
 	return failed, nil
 }
 
-func (s *scheduler) unfinishedRun(schedule string) (id string) {
-	s.c.locked(func() {
-		for _, r := range s.c.active {
-			// A person's retry that was interrupted waits to be resumed, perhaps for ever.
-			if r.record.Schedule == schedule && !s.c.interruptedLocked(r) {
-				id = r.record.ID
-			}
-		}
-	})
-	return id
-}
-
-func (s *scheduler) launch(ctx context.Context, schedule protocol.Schedule, id string, now time.Time) error {
+func (s *Scheduler) launch(ctx context.Context, schedule protocol.Schedule, id string, now time.Time) error {
 	submission, err := submissionOf(schedule, now)
 	if err != nil {
 		return err
 	}
 	submission.ID = id
-	_, err = s.c.Client().Submit(ctx, submission)
-	return err
+	return s.fleet.Submit(ctx, submission)
 }
 
 func submissionOf(schedule protocol.Schedule, now time.Time) (protocol.Submission, error) {
@@ -241,5 +211,5 @@ func submissionOf(schedule protocol.Schedule, now time.Time) (protocol.Submissio
 	submission.Name, submission.Schedule, submission.List = schedule.Name, schedule.Name, list.Path
 	submission.Priority, submission.Attached, submission.Health = protocol.PriorityNightly, false, false
 	submission.Deadline, err = times.deadlineAfter(now, schedule.Deadline)
-	return submission, errors.Join(err, checkSubmission(submission))
+	return submission, err
 }

@@ -1,4 +1,4 @@
-package coordinator
+package cron
 
 import (
 	"context"
@@ -9,23 +9,19 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// launcher is what a schedule needs of the fleet.
-type launcher interface {
-	// unfinishedRun returns a run of the schedule that has not ended, or "".
-	unfinishedRun(schedule string) string
-	// launch submits a run, unless one with the id exists.
-	launch(ctx context.Context, schedule protocol.Schedule, id string, now time.Time) error
-}
+// launcher submits a run of a schedule, unless one with the id exists.
+type launcher func(ctx context.Context, schedule protocol.Schedule, id string, now time.Time) error
 
-// advance fires a schedule if it is due, and returns what to store. A run's id follows from its
-// slot, so a crash before the storing makes the next call find the same run.
-func advance(ctx context.Context, schedule protocol.Schedule, now time.Time, fleet launcher) (protocol.Schedule, error) {
+// advance fires a schedule if it is due and has no other unfinished run, and returns what to store.
+// A run's id follows from its slot, so a crash before the storing makes the next call find the same run.
+func advance(ctx context.Context, schedule protocol.Schedule, now time.Time, unfinished string, launch launcher) (protocol.Schedule, error) {
 	times, err := parseTimetable(schedule.Cron, schedule.TimeZone)
 	if err != nil {
 		return schedule, err
 	}
 	if now.Before(schedule.CreatedAt.Add(-clockErrorMargin)) {
-		return schedule, fmt.Errorf("the coordinator's clock is before %s, when the schedule was added: set the clock", schedule.CreatedAt.Format(time.DateOnly))
+		return schedule, fmt.Errorf("the coordinator's clock is before %s, when the schedule was added: set the clock",
+			schedule.CreatedAt.Format(time.DateOnly))
 	}
 	if wall := times.wall(now); schedule.Done.After(wall.Add(clockErrorMargin)) {
 		schedule.Done = wall
@@ -36,14 +32,14 @@ func advance(ctx context.Context, schedule protocol.Schedule, now time.Time, fle
 		return schedule, nil
 	}
 	id := slotRunID(schedule, times, slot)
-	switch other := fleet.unfinishedRun(schedule.Name); other {
+	switch unfinished {
 	case "":
-		if err := fleet.launch(ctx, schedule, id, now); err != nil {
+		if err := launch(ctx, schedule, id, now); err != nil {
 			return schedule, err
 		}
 	case id:
 	default:
-		schedule.Problem = "waiting for run " + other + " to end"
+		schedule.Problem = "waiting for run " + unfinished + " to end"
 		return schedule, nil
 	}
 	schedule.Done, schedule.LastRun = slot, id

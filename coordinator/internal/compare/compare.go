@@ -1,4 +1,5 @@
-package coordinator
+// Package compare works out what changed from one run to another.
+package compare
 
 import (
 	"cmp"
@@ -7,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/coordinator/internal/kv"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -80,23 +82,6 @@ type CauseGroup struct {
 	Names []string       `json:"names"`
 }
 
-// jobIdentity is the same for a job in every run of a list.
-type jobIdentity struct {
-	name     string
-	platform protocol.Platform
-	target   protocol.Target
-	core     string
-}
-
-// identityOf uses the target that was asked for, since a job can move from QEMU to a board.
-func identityOf(job protocol.JobRecord) jobIdentity {
-	target := job.Target
-	if len(job.Earlier) > 0 {
-		target = job.Earlier[0].Target
-	}
-	return jobIdentity{job.Name, job.Platform, target, job.WantCore}
-}
-
 func hasVerdict(job protocol.JobRecord) bool {
 	return job.State == protocol.JobDone && job.Status != protocol.StatusSkipped
 }
@@ -108,8 +93,8 @@ func verdictOf(job protocol.JobRecord) *Verdict {
 	}
 }
 
-func differenceOf(id jobIdentity) Difference {
-	return Difference{Name: id.name, Platform: id.platform, Target: id.target, Core: id.core}
+func differenceOf(id kv.JobIdentity) Difference {
+	return Difference{Name: id.Name, Platform: id.Platform, Target: id.Target, Core: id.Core}
 }
 
 // compareJobs sorts the jobs of two runs into a Comparison. What only whole results can tell, such
@@ -121,23 +106,23 @@ func compareJobs(before, after []protocol.JobRecord) Comparison {
 		NewlyFailingTests: none, NewConcessions: none, Slower: none, NoVerdict: none, Added: none, Removed: none,
 		Disagreements: disagreements(after), Causes: groupByCause(after),
 	}
-	earlier := map[jobIdentity]protocol.JobRecord{}
+	earlier := map[kv.JobIdentity]protocol.JobRecord{}
 	for _, job := range before {
 		if hasVerdict(job) {
-			earlier[identityOf(job)] = job
+			earlier[kv.IdentityOf(job)] = job
 		}
 	}
-	asked := map[jobIdentity]bool{}
+	asked := map[kv.JobIdentity]bool{}
 	for _, job := range after {
-		asked[identityOf(job)] = true
+		asked[kv.IdentityOf(job)] = true
 		if job.Cause != protocol.CauseParked {
-			old, known := earlier[identityOf(job)]
+			old, known := earlier[kv.IdentityOf(job)]
 			c.add(old, known, job)
 		}
 	}
 	for _, job := range before {
-		if !asked[identityOf(job)] {
-			gone := differenceOf(identityOf(job))
+		if !asked[kv.IdentityOf(job)] {
+			gone := differenceOf(kv.IdentityOf(job))
 			gone.Before = verdictOf(job)
 			c.Removed = append(c.Removed, gone)
 		}
@@ -146,7 +131,7 @@ func compareJobs(before, after []protocol.JobRecord) Comparison {
 }
 
 func (c *Comparison) add(old protocol.JobRecord, known bool, job protocol.JobRecord) {
-	d := differenceOf(identityOf(job))
+	d := differenceOf(kv.IdentityOf(job))
 	d.After = verdictOf(job)
 	if known {
 		d.Before = verdictOf(old)
@@ -193,18 +178,18 @@ func testsFail(status string) bool {
 
 func disagreements(jobs []protocol.JobRecord) []Disagreement {
 	// A job that moved to a board keeps QEMU's verdict among its earlier tries.
-	onQEMU := map[jobIdentity]protocol.JobRecord{}
+	onQEMU := map[kv.JobIdentity]protocol.JobRecord{}
 	for _, job := range jobs {
 		for _, try := range append(slices.Clone(job.Earlier), job.Attempt) {
-			if try.Target == protocol.TargetQEMU && saysSomethingOfTheBuild(try) {
-				onQEMU[jobIdentity{name: job.Name, platform: job.Platform}] = protocol.JobRecord{ID: job.ID, Attempt: try}
+			if try.Target == protocol.TargetQEMU && judgesBuild(try) {
+				onQEMU[kv.JobIdentity{Name: job.Name, Platform: job.Platform}] = protocol.JobRecord{ID: job.ID, Attempt: try}
 			}
 		}
 	}
 	found := []Disagreement{}
 	for _, board := range jobs {
-		qemu, both := onQEMU[jobIdentity{name: board.Name, platform: board.Platform}]
-		if !both || board.Target != protocol.TargetNative || !saysSomethingOfTheBuild(board.Attempt) || qemu.Source.Revision != board.Source.Revision {
+		qemu, both := onQEMU[kv.JobIdentity{Name: board.Name, Platform: board.Platform}]
+		if !both || board.Target != protocol.TargetNative || !judgesBuild(board.Attempt) || qemu.Source.Revision != board.Source.Revision {
 			continue
 		}
 		testsDiffer := qemu.Tests == protocol.TestsPassed && testsFail(board.Tests) || board.Tests == protocol.TestsPassed && testsFail(qemu.Tests)
@@ -215,7 +200,8 @@ func disagreements(jobs []protocol.JobRecord) []Disagreement {
 	return found
 }
 
-func saysSomethingOfTheBuild(try protocol.Attempt) bool {
+// judgesBuild reports whether an attempt has a verdict that the infrastructure did not cause.
+func judgesBuild(try protocol.Attempt) bool {
 	return try.Status != "" && try.Status != protocol.StatusSkipped && try.Cause.Blame() != protocol.BlameInfrastructure
 }
 

@@ -1,10 +1,11 @@
-package coordinator
+package retention
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
@@ -68,13 +69,19 @@ func (d Disk) Balance() (int64, error) {
 	return free, nil
 }
 
-// spaceKeeper pauses the fleet while the store is full, and prunes it.
-type spaceKeeper struct {
-	c         *Coordinator
-	retention Retention
-	disk      *Disk
+// SpaceKeeper pauses the fleet while the store is full, and prunes it.
+type SpaceKeeper struct {
+	Pruner    *Pruner
+	Staging   *jetstream.Staging
+	Retention Retention
+	// Disk is nil when the server is external.
+	Disk *Disk
+	// Pause keeps jobs from starting, until it is called with an empty reason.
+	Pause func(reason string)
+	Log   *slog.Logger
+	Now   func() time.Time
 
-	// Only guard uses paused, and only pruneIfDue prunedAt.
+	// Only Guard uses paused, and only PruneIfDue uses prunedAt.
 	paused   string
 	prunedAt time.Time
 
@@ -87,90 +94,94 @@ type spaceKeeper struct {
 }
 
 // admit refuses an object that would eat into the reserve. Its node waits, and tries again.
-func (k *spaceKeeper) admit(size int64) error {
+func (k *SpaceKeeper) admit(size int64) error {
 	if size <= recordLikeBytes {
 		return nil
 	}
-	if free, err := k.disk.free(); err != nil || free-size >= k.disk.Reserve {
+	if free, err := k.Disk.free(); err != nil || free-size >= k.Disk.Reserve {
 		return err
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.refused, k.refusedAt = size, time.Now()
+	k.refused, k.refusedAt = size, k.Now()
 	return jetstream.Errorf(jetstream.ErrFull, "the coordinator's disk has no room for %s", sizeInWords(size))
 }
 
-func (k *spaceKeeper) guard(ctx context.Context) error {
+// Guard measures the disk and the store, and pauses or resumes the fleet.
+func (k *SpaceKeeper) Guard(ctx context.Context) error {
 	var reason string
 	var short int64
-	if k.disk != nil {
-		k.c.store.Objects.AdmitWith(k.admit)
-		free, err := k.disk.Balance()
+	if k.Disk != nil {
+		k.Pruner.Objects.AdmitWith(k.admit)
+		free, err := k.Disk.Balance()
 		if err != nil {
 			return err
 		}
-		if short = k.disk.Reserve + k.awaited() - free; short > 0 {
-			reason = fmt.Sprintf("the store is full: the disk of %s is down to the %s kept for job records; free some space there, or lower --reserve", k.disk.Dir, sizeInWords(k.disk.Reserve))
-			k.pause(reason)
+		if short = k.Disk.Reserve + k.refusedBytes() - free; short > 0 {
+			reason = fmt.Sprintf("the store is full: the disk of %s is down to the %s kept for job records; "+
+				"free some space there, or lower --reserve", k.Disk.Dir, sizeInWords(k.Disk.Reserve))
+			k.setPause(reason)
 		}
-		if err := k.c.store.Staging.Refuse(ctx, free < k.disk.Reserve); err != nil {
+		if err := k.Staging.Refuse(ctx, free < k.Disk.Reserve); err != nil {
 			return err
 		}
 	}
-	stored, err := k.c.store.Objects.Bytes(ctx)
+	stored, err := k.Pruner.Objects.Bytes(ctx)
 	if err != nil {
 		return err
 	}
-	limit := k.retention.MaxBytes
+	limit := k.Retention.MaxBytes
 	if reason == "" && limit > 0 && stored >= limit {
-		reason = fmt.Sprintf("the store is full: it has reached its size of %s, and what is in use cannot be removed; raise --store-size", sizeInWords(limit))
+		reason = fmt.Sprintf("the store is full: it has reached its size of %s, and what is in use cannot be removed; "+
+			"raise --store-size", sizeInWords(limit))
 	}
-	k.pause(reason)
+	k.setPause(reason)
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.diskShort, k.crowded = max(short, 0), limit > 0 && stored > limit/100*highWater
 	return nil
 }
 
-func (k *spaceKeeper) awaited() int64 {
+func (k *SpaceKeeper) refusedBytes() int64 {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if time.Since(k.refusedAt) > refusalMemory {
+	if k.Now().Sub(k.refusedAt) > refusalMemory {
 		return 0
 	}
 	return k.refused
 }
 
-func (k *spaceKeeper) pause(reason string) {
+func (k *SpaceKeeper) setPause(reason string) {
 	if reason == k.paused {
 		return
 	}
 	k.paused = reason
-	k.c.Pause(reason)
+	k.Pause(reason)
 	if reason == "" {
-		k.c.log.Info("the store has room again, and work goes on")
+		k.Log.Info("the store has room again, and work goes on")
 	} else {
-		k.c.log.Error("work is paused", "reason", reason)
+		k.Log.Error("work is paused", "reason", reason)
 	}
 }
 
-func (k *spaceKeeper) pruneIfDue(ctx context.Context) error {
+// PruneIfDue prunes every hour, and more often while Guard finds space short.
+func (k *SpaceKeeper) PruneIfDue(ctx context.Context) error {
 	k.mu.Lock()
 	short, interval := k.diskShort, pruneInterval
 	if short > 0 || k.crowded {
 		interval = urgentPruneInterval
 	}
 	k.mu.Unlock()
-	if time.Since(k.prunedAt) < interval {
+	if k.Now().Sub(k.prunedAt) < interval {
 		return nil
 	}
 	if short > 0 {
-		short += k.disk.Reserve // Or the next upload would pause the fleet again.
+		short += k.Disk.Reserve // Or the next upload would pause the fleet again.
 	}
-	pruned, err := k.c.prune(ctx, k.retention, short, time.Now())
-	k.prunedAt = time.Now()
+	pruned, err := k.Pruner.Prune(ctx, k.Retention, short, k.Now())
+	k.prunedAt = k.Now()
 	if pruned != (Pruned{}) {
-		k.c.log.Info("store pruned", "runs", pruned.Runs, "objects", pruned.Objects, "bytes", pruned.Bytes, "leaks", pruned.Leaks)
+		k.Log.Info("store pruned", "runs", pruned.Runs, "objects", pruned.Objects, "bytes", pruned.Bytes, "leaks", pruned.Leaks)
 	}
 	return err
 }

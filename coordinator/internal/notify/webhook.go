@@ -1,4 +1,4 @@
-package coordinator
+package notify
 
 import (
 	"context"
@@ -9,12 +9,12 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
 
+	"github.com/portyard/portyard/coordinator/internal/compare"
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/protocol"
 )
@@ -39,18 +39,6 @@ type Webhook struct {
 	Secret string
 }
 
-// WebhookFromEnv reads the webhook's settings. Without a URL, nothing is posted.
-func WebhookFromEnv() (Webhook, error) {
-	hook := Webhook{URL: strings.TrimSpace(os.Getenv("PORTYARD_WEBHOOK_URL")), Secret: os.Getenv("PORTYARD_WEBHOOK_SECRET")}
-	if hook.URL == "" {
-		return hook, nil
-	}
-	if parsed, err := url.Parse(hook.URL); err != nil || parsed.Host == "" || (parsed.Scheme != "https" && parsed.Scheme != "http") {
-		return Webhook{}, errors.New("PORTYARD_WEBHOOK_URL must start with https:// or http:// and name a host")
-	}
-	return hook, nil
-}
-
 // notification is the body of a webhook's request.
 type notification struct {
 	Version int `json:"version"`
@@ -58,17 +46,18 @@ type notification struct {
 	ID    string `json:"id"`
 	Event string `json:"event"`
 	// Text is the field that chat services show.
-	Text     string        `json:"text"`
-	Schedule string        `json:"schedule,omitempty"`
-	Run      *protocol.Run `json:"run,omitempty"`
-	Diff     *Comparison   `json:"diff,omitempty"`
+	Text     string              `json:"text"`
+	Schedule string              `json:"schedule,omitempty"`
+	Run      *protocol.Run       `json:"run,omitempty"`
+	Diff     *compare.Comparison `json:"diff,omitempty"`
 }
 
 // chatText keeps a name or an error from becoming a mention or a link.
 var chatText = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b", "](", "]\u200b(")
 
-func runNotification(id string, run protocol.Run, comparison Comparison) notification {
-	text := fmt.Sprintf("Run %s %s: %d of %d passed. %s.", run.ID, run.State, run.Tally.Passed, run.Tally.Total-run.Tally.Parked, comparison.Headline())
+func runNotification(id string, run protocol.Run, comparison compare.Comparison) notification {
+	text := fmt.Sprintf("Run %s %s: %d of %d passed. %s.",
+		run.ID, run.State, run.Tally.Passed, run.Tally.Total-run.Tally.Parked, comparison.Headline())
 	for _, d := range comparison.NewlyFailing[:min(len(comparison.NewlyFailing), namesInText)] {
 		text += fmt.Sprintf("\n%s (%s/%s): %s %s", plain.Line(d.Name), d.Platform, d.Target, d.After.Status, d.After.Cause)
 	}

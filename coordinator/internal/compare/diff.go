@@ -1,4 +1,4 @@
-package coordinator
+package compare
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/coordinator/internal/kv"
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
@@ -14,22 +15,30 @@ import (
 // maxLookBack is how many earlier runs are searched for a job's last verdict.
 const maxLookBack = 7
 
-// Diff compares run, or the latest if it is empty, with previous. Without previous it takes the run
-// before of the same schedule or list, and for a job that has no verdict there, its last one.
-func (c *Client) Diff(ctx context.Context, previous, run string) (Comparison, error) {
-	current, err := c.Run(ctx, run)
+// Source is where runs and their results are read.
+type Source interface {
+	Run(ctx context.Context, run string) (protocol.Run, error)
+	// Runs returns every run, newest first.
+	Runs(ctx context.Context) ([]protocol.Run, error)
+	Jobs(ctx context.Context, run string) ([]protocol.JobRecord, error)
+	ReadResult(ctx context.Context, object protocol.Object) (protocol.Result, error)
+}
+
+// Diff compares a run with previous or, if that is empty, with the earlier runs of its series.
+func Diff(ctx context.Context, fleet Source, previous, run string) (Comparison, error) {
+	current, err := fleet.Run(ctx, run)
 	if err != nil {
 		return Comparison{}, err
 	}
-	after, err := c.Jobs(ctx, current.ID)
+	after, err := fleet.Jobs(ctx, current.ID)
 	if err != nil {
 		return Comparison{}, err
 	}
-	baselines, err := c.baselines(ctx, current, previous)
+	baselines, err := findBaselines(ctx, fleet, current, previous)
 	if err != nil {
 		return Comparison{}, err
 	}
-	before, err := c.lastVerdicts(ctx, baselines, after)
+	before, err := lastVerdicts(ctx, fleet, baselines, after)
 	if err != nil {
 		return Comparison{}, err
 	}
@@ -38,16 +47,16 @@ func (c *Client) Diff(ctx context.Context, previous, run string) (Comparison, er
 	if len(baselines) > 0 {
 		comparison.Previous = baselines[0].ID
 	}
-	return comparison, c.explain(ctx, &comparison, before, after)
+	return comparison, explain(ctx, fleet, &comparison, before, after)
 }
 
-// baselines returns the runs to compare with, newest first.
-func (c *Client) baselines(ctx context.Context, current protocol.Run, named string) ([]protocol.Run, error) {
+// findBaselines returns the runs to compare with, newest first.
+func findBaselines(ctx context.Context, fleet Source, current protocol.Run, named string) ([]protocol.Run, error) {
 	if named != "" {
-		run, err := c.Run(ctx, named)
+		run, err := fleet.Run(ctx, named)
 		return []protocol.Run{run}, err
 	}
-	runs, err := c.Runs(ctx)
+	runs, err := fleet.Runs(ctx)
 	runs = slices.DeleteFunc(runs, func(run protocol.Run) bool {
 		return run.Series() != current.Series() || !run.CreatedAt.Before(current.CreatedAt)
 	})
@@ -56,11 +65,11 @@ func (c *Client) baselines(ctx context.Context, current protocol.Run, named stri
 
 // lastVerdicts returns the first baseline's jobs, and from older ones the verdicts that it lacks,
 // so that a night cut short by its deadline hides no regression.
-func (c *Client) lastVerdicts(ctx context.Context, baselines []protocol.Run, wanted []protocol.JobRecord) ([]protocol.JobRecord, error) {
-	lacking := map[jobIdentity]bool{}
+func lastVerdicts(ctx context.Context, fleet Source, baselines []protocol.Run, wanted []protocol.JobRecord) ([]protocol.JobRecord, error) {
+	lacking := map[kv.JobIdentity]bool{}
 	for _, job := range wanted {
 		if hasVerdict(job) {
-			lacking[identityOf(job)] = true
+			lacking[kv.IdentityOf(job)] = true
 		}
 	}
 	var found []protocol.JobRecord
@@ -68,16 +77,16 @@ func (c *Client) lastVerdicts(ctx context.Context, baselines []protocol.Run, wan
 		if age > 0 && len(lacking) == 0 {
 			break
 		}
-		jobs, err := c.Jobs(ctx, run.ID)
+		jobs, err := fleet.Jobs(ctx, run.ID)
 		if err != nil {
 			return nil, err
 		}
 		for _, job := range jobs {
-			if age == 0 || lacking[identityOf(job)] && hasVerdict(job) {
+			if age == 0 || lacking[kv.IdentityOf(job)] && hasVerdict(job) {
 				found = append(found, job)
 			}
 			if hasVerdict(job) {
-				delete(lacking, identityOf(job))
+				delete(lacking, kv.IdentityOf(job))
 			}
 		}
 	}
@@ -85,17 +94,17 @@ func (c *Client) lastVerdicts(ctx context.Context, baselines []protocol.Run, wan
 }
 
 // explain adds what only whole results tell. It reads those of regressions and tunes alone.
-func (c *Client) explain(ctx context.Context, comparison *Comparison, before, after []protocol.JobRecord) error {
-	records := map[string]protocol.JobRecord{}
+func explain(ctx context.Context, fleet Source, comparison *Comparison, before, after []protocol.JobRecord) error {
+	objects := map[string]*protocol.Object{}
 	for _, job := range slices.Concat(before, after) {
-		records[job.ID] = job
+		objects[job.ID] = job.Result
 	}
 	var failed error
 	result := func(id string) protocol.Result {
-		if failed != nil {
+		if failed != nil || objects[id] == nil {
 			return protocol.Result{}
 		}
-		result, err := c.Result(ctx, records[id])
+		result, err := fleet.ReadResult(ctx, *objects[id])
 		if !errors.Is(err, jetstream.ErrNotFound) {
 			failed = err
 		}
@@ -127,7 +136,7 @@ func (c *Client) explain(ctx context.Context, comparison *Comparison, before, af
 		}
 		if tune := result(job.ID).Optimization; tune != nil {
 			if text, slower := tune.Slowdown(); slower {
-				d := differenceOf(identityOf(job))
+				d := differenceOf(kv.IdentityOf(job))
 				d.After, d.Notes = verdictOf(job), []string{text}
 				comparison.Slower = append(comparison.Slower, d)
 			}
