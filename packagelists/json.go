@@ -1,42 +1,14 @@
 package packagelists
 
 import (
-	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/internal/base/jsonpos"
 	"github.com/portyard/portyard/protocol"
 )
 
 const schemaVersion = 1
-
-// node is a JSON value with its place in the file.
-type node struct {
-	key    string
-	offset int
-	value  json.RawMessage
-}
-
-// children returns the members of an object or the items of an array, which is known to be valid.
-func (n node) children() []node {
-	decoder := json.NewDecoder(strings.NewReader(string(n.value)))
-	_, _ = decoder.Token()
-	var children []node
-	for decoder.More() {
-		var child node
-		if n.value[0] == '{' {
-			key, _ := decoder.Token()
-			child.key, _ = key.(string)
-		}
-		if decoder.Decode(&child.value) != nil {
-			break
-		}
-		child.offset = n.offset + int(decoder.InputOffset()) - len(child.value)
-		children = append(children, child)
-	}
-	return children
-}
 
 // jsonReader reads Atesor's schema 1.
 type jsonReader struct {
@@ -57,49 +29,45 @@ func (b *builder) readJSON(text string) {
 			r.lineEnds = append(r.lineEnds, at)
 		}
 	}
-	root := node{offset: len(text) - len(strings.TrimLeft(text, " \t\n"))}
-	if err := json.Unmarshal([]byte(text), &root.value); err != nil {
-		offset := 0
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			offset = int(syntax.Offset) - 1
-		}
-		b.fail(r.line(offset), "not valid JSON: %v (JSON allows no comments, trailing commas or single quotes)", err)
+	root, err := jsonpos.Parse([]byte(text))
+	if err != nil {
+		b.fail(r.line(root.Offset), "not valid JSON: %v (JSON allows no comments, trailing commas or single quotes)", err)
 		return
 	}
-	if root.value[0] != '{' {
-		b.fail(r.line(root.offset), `a JSON list is an object: {"$schema_version": 1, "packages": [...]}`)
+	if !root.Is('{') {
+		b.fail(r.line(root.Offset), `a JSON list is an object: {"$schema_version": 1, "packages": [...]}`)
 		return
 	}
-	top := map[string]node{}
-	for _, member := range root.children() {
-		key := strings.ToLower(trim(member.key))
+	top := map[string]jsonpos.Value{}
+	for _, member := range root.Children() {
+		key := strings.ToLower(trim(member.Key))
 		if _, twice := top[key]; twice {
-			b.fail(r.line(member.offset), "%q is given twice", key)
+			b.fail(r.line(member.Offset), "%q is given twice", key)
 		} else if !slices.Contains([]string{"$schema_version", "$schema", "description", "defaults", "packages"}, key) {
 			r.ignore(member)
 		}
-		if string(member.value) != "null" {
+		if string(member.Raw) != "null" {
 			top[key] = member
 		}
 	}
 	if version, ok := top["$schema_version"]; !ok {
-		b.fail(r.line(root.offset), `"$schema_version": %d is missing`, schemaVersion)
-	} else if n, _ := asCount(version.value); n != schemaVersion {
-		b.fail(r.line(version.offset), "$schema_version is %s, and this release reads only %d", version.value, schemaVersion)
+		b.fail(r.line(root.Offset), `"$schema_version": %d is missing`, schemaVersion)
+	} else if n, _ := asCount(version.Raw); n != schemaVersion {
+		b.fail(r.line(version.Offset), "$schema_version is %s, and this release reads only %d", version.Raw, schemaVersion)
 		return
 	}
 	if description, ok := top["description"]; ok {
-		b.list.Description, _ = asText(description.value)
+		b.list.Description, _ = asText(description.Raw)
 	}
 	r.readPackages(top["packages"], r.readDefaults(top["defaults"]))
 }
 
-func (r jsonReader) readDefaults(object node) (defaults protocol.Package) {
-	if object.value == nil {
+func (r jsonReader) readDefaults(object jsonpos.Value) (defaults protocol.Package) {
+	if object.Raw == nil {
 		return defaults
 	}
-	if object.value[0] != '{' {
-		r.fail(r.line(object.offset), "defaults must be an object")
+	if !object.Is('{') {
+		r.fail(r.line(object.Offset), "defaults must be an object")
 		return defaults
 	}
 	for _, f := range r.fields(object) {
@@ -112,30 +80,30 @@ func (r jsonReader) readDefaults(object node) (defaults protocol.Package) {
 	return defaults
 }
 
-func (r jsonReader) readPackages(array node, defaults protocol.Package) {
-	if array.value == nil || array.value[0] != '[' {
-		r.fail(r.line(array.offset), `"packages" must be a list of entries`)
+func (r jsonReader) readPackages(array jsonpos.Value, defaults protocol.Package) {
+	if !array.Is('[') {
+		r.fail(r.line(array.Offset), `"packages" must be a list of entries`)
 		return
 	}
-	for _, entry := range array.children() {
-		switch line := r.line(entry.offset); entry.value[0] {
+	for _, entry := range array.Children() {
+		switch line := r.line(entry.Offset); entry.Raw[0] {
 		case '{':
 			r.addEntry(defaults, line, r.fields(entry))
 		case '"':
-			r.addEntry(defaults, line, []field{{"url", line, entry.value}})
+			r.addEntry(defaults, line, []field{{"url", line, entry.Raw}})
 		default:
 			r.fail(line, `an entry is an object, as in {"name": "x", "url": "https://host/o/x"}`)
 		}
 	}
 }
 
-func (r jsonReader) fields(object node) []field {
+func (r jsonReader) fields(object jsonpos.Value) []field {
 	var fields []field
-	for _, member := range object.children() {
-		f := field{fieldName(member.key), r.line(member.offset), member.value}
+	for _, member := range object.Children() {
+		f := field{fieldName(member.Key), r.line(member.Offset), member.Raw}
 		switch {
 		// Aliases are for column headings; here such a key may be the list owner's own note.
-		case f.name == "" || fieldAliases[strings.ToLower(member.key)] != "":
+		case f.name == "" || fieldAliases[strings.ToLower(member.Key)] != "":
 			r.ignore(member)
 		case slices.ContainsFunc(fields, func(other field) bool { return other.name == f.name }):
 			r.fail(f.line, "%s is given twice", f.name)
@@ -147,13 +115,13 @@ func (r jsonReader) fields(object node) []field {
 }
 
 // ignore warns once of each unknown key. Keys such as _comment are notes by convention.
-func (r jsonReader) ignore(member node) {
-	if !r.unknown[member.key] && !strings.HasPrefix(member.key, "_") && !strings.HasPrefix(member.key, "//") {
+func (r jsonReader) ignore(member jsonpos.Value) {
+	if !r.unknown[member.Key] && !strings.HasPrefix(member.Key, "_") && !strings.HasPrefix(member.Key, "//") {
 		hint := ""
-		if meant := fieldName(member.key); meant != "" {
+		if meant := fieldName(member.Key); meant != "" {
 			hint = "; an entry's field is called " + meant
 		}
-		r.warn(r.line(member.offset), "unknown field %q is ignored%s", member.key, hint)
+		r.warn(r.line(member.Offset), "unknown field %q is ignored%s", member.Key, hint)
 	}
-	r.unknown[member.key] = true
+	r.unknown[member.Key] = true
 }

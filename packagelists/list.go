@@ -3,7 +3,6 @@
 package packagelists
 
 import (
-	"bytes"
 	"cmp"
 	"embed"
 	"errors"
@@ -15,10 +14,8 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/portyard/portyard/internal/archive"
+	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/protocol"
 )
@@ -148,10 +145,9 @@ func (b *builder) addList(file, dir string, data []byte) {
 	}
 }
 
+// decode also drops the end mark of a DOS file, and makes each invalid byte U+FFFD.
 func decode(data []byte) string {
-	data, _, _ = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
-	data = bytes.TrimSuffix(data, []byte("\x1a"))
-	return strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n", "\ufeff", "").Replace(string(data))
+	return string([]rune(strings.TrimSuffix(plain.DecodeText(data), "\x1a")))
 }
 
 func readHead(path string, limit int64) ([]byte, error) {

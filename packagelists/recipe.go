@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -104,7 +105,8 @@ func (b *builder) readPatch(item json.RawMessage) (patch protocol.Patch, err err
 	}
 	path := trim(text)
 	data, err := b.readAttachment(path)
-	return protocol.Patch{Title: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), Diff: strings.TrimPrefix(string(data), "\ufeff")}, err
+	title := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+	return protocol.Patch{Title: title, Diff: string(plain.DecodeBOM(data))}, err
 }
 
 func (b *builder) readAttachment(path string) ([]byte, error) {

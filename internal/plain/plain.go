@@ -1,5 +1,5 @@
 // Package plain makes text fit for people to read: untrusted text that cannot steer a terminal, and
-// short forms of times and counts.
+// short forms of times and counts. It also reads the files and sizes that people write.
 package plain
 
 import (
@@ -12,17 +12,22 @@ import (
 
 var escapeSequence = regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))`)
 
+// StripEscapes drops a terminal's escape sequences.
+func StripEscapes(text string) string {
+	if !strings.Contains(text, "\x1b") {
+		return text
+	}
+	return escapeSequence.ReplaceAllString(text, "")
+}
+
 // Text drops escape sequences and control characters, but keeps newlines and tabs.
 func Text(text string) string {
-	if strings.Contains(text, "\x1b") {
-		text = escapeSequence.ReplaceAllString(text, "")
-	}
 	return strings.Map(func(r rune) rune {
 		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
 			return -1
 		}
 		return r
-	}, text)
+	}, StripEscapes(text))
 }
 
 // Line is Text on one line.
@@ -52,6 +57,19 @@ func Cut(text string, limit int) string {
 func Tail(text string, limit int) string {
 	runes := []rune(text)
 	return string(runes[max(0, len(runes)-limit):])
+}
+
+// CutBytes returns at most limit bytes of text as valid UTF-8, and adds mark if it cut any.
+func CutBytes(text string, limit int, mark string) string {
+	if len(text) > limit {
+		text = text[:limit] + mark
+	}
+	return strings.ToValidUTF8(text, "")
+}
+
+// TailBytes returns at most the last limit bytes of text, as valid UTF-8.
+func TailBytes(text string, limit int) string {
+	return strings.ToValidUTF8(text[max(0, len(text)-limit):], "")
 }
 
 // Seconds writes a duration as 0.4s, 42s, 3m07s or 2h05m.

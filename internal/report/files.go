@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/portyard/portyard/internal/base/fileutil"
 )
 
 // document is a small file that is rendered in memory. A zero mode is 0644.
@@ -22,10 +24,7 @@ type document struct {
 }
 
 func (d document) writeIn(dir string) error {
-	return replaceFile(filepath.Join(dir, d.name), cmp.Or(d.mode, 0o644), func(w io.Writer) error {
-		_, err := w.Write(d.content)
-		return err
-	})
+	return replaceFile(filepath.Join(dir, d.name), cmp.Or(d.mode, 0o644), fileutil.Bytes(d.content))
 }
 
 // inFolder calls create, and again after making the folder if that was missing. Most folders exist,
@@ -40,21 +39,8 @@ func inFolder(path string, create func() error) error {
 	return err
 }
 
-// replaceFile writes under a temporary name and renames, so that no reader sees half a file.
 func replaceFile(path string, mode fs.FileMode, write func(io.Writer) error) error {
-	var file *os.File
-	err := inFolder(path, func() (err error) {
-		file, err = os.CreateTemp(filepath.Dir(path), ".part-*")
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	if err = errors.Join(write(file), file.Chmod(mode), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(file.Name())
+	if err := fileutil.ReplaceUnsynced(path, mode, write); err != nil {
 		return fmt.Errorf("write %s: %w", path, err)
 	}
 	return nil
@@ -99,11 +85,6 @@ func share(from, to string) error {
 	})
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
 // writeZipFile writes a zip as NAME.zip.part and renames it. If another try's zip has the name, a
 // number is added; if this try's has, it is kept.
 func writeZipFile(wanted, identity string, write func(io.Writer) error) (string, error) {
@@ -115,7 +96,7 @@ func writeZipFile(wanted, identity string, write func(io.Writer) error) (string,
 		if number > 0 {
 			path = fmt.Sprintf("%s.%d.zip", strings.TrimSuffix(wanted, ".zip"), number)
 		}
-		if exists(path) {
+		if fileutil.Exists(path) {
 			if zipIdentity(path) == identity {
 				return path, nil
 			}
@@ -138,7 +119,7 @@ func writePart(path string, write func(io.Writer) error) (bool, error) {
 	if errors.Is(syscall.Flock(int(part.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
 		return false, nil
 	}
-	if exists(path) {
+	if fileutil.Exists(path) {
 		_ = os.Remove(part.Name())
 		return false, nil
 	}

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/portyard/portyard/internal/archive"
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -30,10 +31,10 @@ func (w *Writer) unpack(ctx context.Context, port Port) (string, error) {
 		return "", nil
 	}
 	scratch := filepath.Join(w.Home.Run(w.Run), workspaceName, slug(port.Job))
-	if err := removeTree(scratch); err != nil {
+	if err := fileutil.RemoveTree(scratch); err != nil {
 		return "", err
 	}
-	defer func() { _ = removeTree(scratch) }()
+	defer func() { _ = fileutil.RemoveTree(scratch) }()
 	content, err := w.Store.Open(ctx, outputs)
 	if err != nil {
 		return "", fmt.Errorf("read its outputs: %w", err)
@@ -44,11 +45,11 @@ func (w *Writer) unpack(ctx context.Context, port Port) (string, error) {
 	}
 	// The mark says that the folders are Portyard's to replace.
 	mark := document{name: "." + port.stem() + ".portyard", content: []byte(port.identity() + "\n")}
-	ours := exists(filepath.Join(filepath.Dir(tree), mark.name))
+	ours := fileutil.Exists(filepath.Join(filepath.Dir(tree), mark.name))
 	for _, folder := range []string{tree, tree + ".stage", tree + ".system", tree + ".opt"} {
 		if ours {
-			err = errors.Join(err, removeTree(folder))
-		} else if exists(folder) {
+			err = errors.Join(err, fileutil.RemoveTree(folder))
+		} else if fileutil.Exists(folder) {
 			err = errors.Join(err, w.keepOriginal(port, folder))
 		}
 	}
@@ -76,20 +77,6 @@ func moveTree(ctx context.Context, from, to string) error {
 	return err
 }
 
-// removeTree also removes folders that a build left read-only.
-func removeTree(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // RemoveAll reports what stays.
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
-}
-
 // keepForeignGuide saves what Atesor wrote for a package, before Portyard's first guide replaces it.
 func (w *Writer) keepForeignGuide(port Port, guide string) error {
 	if content, err := os.ReadFile(guide); err != nil || bytes.Contains(content, []byte(guideMark)) {
@@ -104,7 +91,7 @@ func (w *Writer) keepOriginal(port Port, path string) error {
 		return err
 	}
 	kept := w.workspace(port, originalsName, relative)
-	for number := 1; exists(kept); number++ {
+	for number := 1; fileutil.Exists(kept); number++ {
 		kept = fmt.Sprintf("%s.%d", w.workspace(port, originalsName, relative), number)
 	}
 	return inFolder(kept, func() error { return os.Rename(path, kept) })

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/internal/home"
 	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/protocol"
@@ -203,7 +204,7 @@ func (w *Writer) writeLogs(ctx context.Context, port Port, trace []protocol.Even
 	stamped, _ := os.ReadFile(filepath.Join(w.folder(port.Job), stamp.name))
 	isNew := !bytes.Equal(stamped, stamp.content)
 	add := func(path, header string, content []byte) {
-		if isNew || !exists(path) {
+		if isNew || !fileutil.Exists(path) {
 			err = errors.Join(err, appendFile(path, header, content))
 		}
 	}

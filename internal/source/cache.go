@@ -1,7 +1,6 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -16,6 +15,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/portyard/portyard/internal/base/diskfull"
+	"github.com/portyard/portyard/internal/base/fileutil"
+	"github.com/portyard/portyard/internal/trim"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -78,16 +79,7 @@ func (c cache) store(folder, key string, value any) error {
 	if err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".new")
-	if err != nil {
-		return diskError(err)
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(data)
-	if err := cmp.Or(err, file.Close()); err != nil {
-		return diskError(err)
-	}
-	return diskError(os.Rename(file.Name(), path))
+	return diskError(fileutil.ReplaceUnsynced(path, 0o600, fileutil.Bytes(data)))
 }
 
 // download returns the cached file with the given hash, after checking that it still has it.
@@ -108,13 +100,16 @@ func (c cache) prune() {
 		return
 	}
 	for _, folder := range []string{downloadsDir, validatorsDir, mirrorsDir, indexesDir, scratchDir, locksDir} {
-		entries, _ := os.ReadDir(filepath.Join(string(c), folder))
-		for _, entry := range entries {
-			if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > unusedLifetime {
-				_ = os.RemoveAll(filepath.Join(string(c), folder, entry.Name()))
-			}
-		}
+		trim.Unused(filepath.Join(string(c), folder), unusedLifetime)
 	}
+}
+
+// TrimmableFolders returns the folders whose entries can be fetched again, each dated by its last use.
+func (c Config) TrimmableFolders() []string {
+	if c = c.withDefaults(); c.invalid != nil {
+		return nil
+	}
+	return []string{filepath.Join(c.CacheDir, downloadsDir), filepath.Join(c.CacheDir, mirrorsDir)}
 }
 
 func touch(path string) { _ = os.Chtimes(path, time.Now(), time.Now()) }

@@ -1,13 +1,14 @@
-// Package trim keeps a node's download caches under a size.
+// Package trim keeps a node's download caches under a size and an age.
 package trim
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/portyard/portyard/internal/base/fileutil"
 )
 
 // inUse is how long after its last use an entry may still be being read.
@@ -29,8 +30,9 @@ func Folders(dirs []string, limit int64) (freed int64, err error) {
 		for _, child := range children {
 			if info, err := child.Info(); err == nil {
 				path := filepath.Join(dir, child.Name())
-				entries = append(entries, entry{path, sizeOf(path), info.ModTime()})
-				total += entries[len(entries)-1].size
+				_, size := fileutil.Size(path)
+				entries = append(entries, entry{path, size, info.ModTime()})
+				total += size
 			}
 		}
 	}
@@ -61,13 +63,12 @@ func remove(path string) error {
 	return os.RemoveAll(doomed)
 }
 
-func sizeOf(path string) (size int64) {
-	// What vanishes during the walk takes no room.
-	_ = filepath.Walk(path, func(_ string, info fs.FileInfo, err error) error {
-		if err == nil && info.Mode().IsRegular() {
-			size += info.Size()
+// Unused removes the entries of dir that were last used more than age ago, as far as it can.
+func Unused(dir string, age time.Duration) {
+	children, _ := os.ReadDir(dir)
+	for _, child := range children {
+		if info, err := child.Info(); err == nil && time.Since(info.ModTime()) > age {
+			_ = os.RemoveAll(filepath.Join(dir, child.Name()))
 		}
-		return nil
-	})
-	return size
+	}
 }
