@@ -49,6 +49,8 @@ type user struct {
 	*testing.T
 	dir, home string
 	env       []string
+	// input is what each command reads on stdin.
+	input string
 }
 
 var setting = regexp.MustCompile(`^(PORTYARD_(HOME|SERVER|CREDENTIALS|LLM_\w+)|ATESOR_\w+|LLM_PROVIDER\w*|\w+_API_KEY)=`)
@@ -90,6 +92,9 @@ func (u *user) start(args ...string) *process {
 	ctx, cancel := context.WithTimeout(u.Context(), patience)
 	p := &process{user: u, command: exec.CommandContext(ctx, binary, args...), ended: make(chan struct{})}
 	p.command.Dir, p.command.Env, p.command.Stdout, p.command.Stderr = u.dir, u.env, &p.stdout, &p.stderr
+	if u.input != "" {
+		p.command.Stdin = strings.NewReader(u.input)
+	}
 	p.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	p.command.Cancel, p.command.WaitDelay = func() error { return p.command.Process.Signal(os.Interrupt) }, time.Minute
 	u.must(p.command.Start())
@@ -145,12 +150,17 @@ func (p *process) kill() {
 	<-p.ended
 }
 
-// summary reads stdout, which must be one JSON document and nothing else.
-func (p *process) summary() (summary report.Summary) {
+// decode reads stdout, which must be one JSON document and nothing else.
+func (p *process) decode(document any) {
 	p.user.Helper()
-	if err := json.Unmarshal([]byte(p.stdout.String()), &summary); err != nil {
+	if err := json.Unmarshal([]byte(p.stdout.String()), document); err != nil {
 		p.user.Fatalf("%v\n%s", err, &p.stdout)
 	}
+}
+
+func (p *process) summary() (summary report.Summary) {
+	p.user.Helper()
+	p.decode(&summary)
 	return summary
 }
 
@@ -258,4 +268,23 @@ func (u *user) eventually(happened func() bool) {
 			u.Fatal("it never happened")
 		}
 	}
+}
+
+// step runs a named part of a scenario as the same user. A failed step ends the scenario.
+func (u *user) step(name string, do func(u *user)) {
+	u.Helper()
+	passed := u.Run(name, func(t *testing.T) { do(&user{T: t, dir: u.dir, home: u.home, env: slices.Clip(u.env)}) })
+	if !passed {
+		u.FailNow()
+	}
+}
+
+// row returns a package's result.
+func (u *user) row(summary report.Summary, name string) report.Row {
+	u.Helper()
+	at := slices.IndexFunc(summary.Results, func(row report.Row) bool { return row.Name == name })
+	if at < 0 {
+		u.Fatalf("run %s has no package %s: %v", summary.Run, name, verdicts(summary))
+	}
+	return summary.Results[at]
 }

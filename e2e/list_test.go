@@ -47,60 +47,84 @@ func TestListFromFirstRunToRebuild(t *testing.T) {
 		"idle/Makefile":   "all:\n\ttrue\n",
 		"broken/Makefile": makefile, "broken/main.c": "this is not C\n",
 	})
-	model := llmtest.New(t, llmtest.Say(addLanes).Expecting("LANES"), llmtest.Say(prose))
 	u.env = append(u.env, "PORTYARD_LOCAL_UTC_OFFSET=+0800")
-	plainEnv := u.env
-	u.env = append(slices.Clip(u.env), model.Env()...)
-	repaired := u.run(0, "run", "list.json", "--only", "mended,parked", "--package", "--json").summary()
-	u.env = plainEnv
-	mended := repaired.Results[1]
-	if !strings.Contains(repaired.Run, "+0800-list-") || mended.Attempts != 1 || len(mended.Phases) == 0 || mended.Node == "" {
-		t.Errorf("the first run is %+v", repaired)
-	}
-	checkPortFiles(u, mended, "SUCCESS (riscv64 output verified)")
-	u.contains(u.read("home/workspace/logs/agent-call_mended.log"), "AGENT: fixer", "Use one lane")
-	u.contains(u.read(mended.Files.Guide), "## Executive Summary", "It needed a lane count.", "+enum { LANES = 1 };")
-	checkSeries(u, repaired.Run)
+	const verified = "SUCCESS (riscv64 output verified)"
+	var repaired, whole report.Summary
 
-	u.run(0, "fetch", repaired.Run, "--output", "elsewhere")
-	if diff := cmp.Diff(u.files("home/workspace"), u.files("elsewhere/workspace")); diff != "" {
-		t.Errorf("fetch wrote other files than the run:\n%s", diff)
-	}
-
-	whole := u.run(1, "run", "list.json", "--package", "--json", "--no-llm").summary()
-	want := map[string]string{
-		"gone": "FAIL bad-source", "corrupt": "FAIL bad-source", "swapped": "FAIL checksum-mismatch", "parked": "SKIPPED parked",
-		"mended": "PASS cached", "idle": "UNVERIFIED no-output", "broken": "FAIL compile-error",
-	}
-	if diff := cmp.Diff(want, verdicts(whole)); diff != "" {
-		t.Fatal(diff)
-	}
-	checkPortFiles(u, whole.Results[0], "FAILED")
-	checkPortFiles(u, whole.Results[4], "SUCCESS (riscv64 output verified)")
-	checkPortFiles(u, whole.Results[5], "SUCCESS, NOT VERIFIED")
-	checkPortFiles(u, whole.Results[6], "FAILED")
-	folder := u.files(whole.Folder)
-	u.contains(strings.Join(slices.Collect(maps.Keys(folder)), " "), "session.json", "trace.jsonl", "trajectories/broken@debian.jsonl", "summary.md", "summary.json")
-	u.contains(folder["junit.xml"], `tests="7" failures="5"`)
-	u.contains(folder["engine.log"], "broken@debian: FAIL compile-error")
-	u.contains(u.run(0, "status").stdout.String(), "bad-source (2)", "404", "1 passed (1 cached), 4 failed, 1 unverified, 1 parked")
-	u.contains(u.run(0, "logs", "latest", "broken").stdout.String(), "this is not C")
-	u.contains(u.run(0, "runs").stdout.String(), repaired.Run, whole.Run, " +0800")
-	if status := u.run(0, "status", whole.Run, "--json").summary(); status.Results[4].Zip != whole.Results[4].Zip {
-		t.Errorf("status gives the zip %q", status.Results[4].Zip)
-	}
-
-	// There is no model now, so only the stored recipe can pass.
-	for what, change := range map[string]func(){
-		"a new expect":     func() { u.write("list.json", list(`"tool"`)) },
-		"a changed source": func() { u.write("mended/NEWS", "release 2\n") },
-	} {
-		change()
-		if again := u.run(0, "run", "list.json", "--only", "mended", "--json").summary().Results[0]; again.Cached || again.Attempts != 0 {
-			t.Errorf("after %s: %+v", what, again)
+	u.step("a model repairs a package", func(u *user) {
+		model := llmtest.New(u.T, llmtest.Say(addLanes).Expecting("LANES"), llmtest.Say(prose))
+		u.env = append(u.env, model.Env()...)
+		repaired = u.run(0, "run", "list.json", "--only", "mended,parked", "--package", "--json").summary()
+		u.contains(repaired.Run, "+0800-list-")
+		mended := u.row(repaired, "mended")
+		if mended.Attempts != 1 || len(mended.Phases) == 0 || mended.Node == "" {
+			u.Errorf("got %d attempts, the phases %v and the node %q; want one attempt, with phases and a node",
+				mended.Attempts, mended.Phases, mended.Node)
 		}
+		checkPortFiles(u, mended, verified)
+		u.contains(u.read("home/workspace/logs/agent-call_mended.log"), "AGENT: fixer", "Use one lane")
+		u.contains(u.read(mended.Files.Guide), "## Executive Summary", "It needed a lane count.", "+enum { LANES = 1 };")
+	})
+	u.step("git applies its patches", func(u *user) { checkSeries(u, repaired.Run) })
+	u.step("fetch writes the same files as the run", func(u *user) {
+		u.run(0, "fetch", repaired.Run, "--output", "elsewhere")
+		if diff := cmp.Diff(u.files("home/workspace"), u.files("elsewhere/workspace")); diff != "" {
+			u.Errorf("-run +fetch:\n%s", diff)
+		}
+	})
+	u.step("each package of the list gets its verdict and files", func(u *user) {
+		whole = u.run(1, "run", "list.json", "--package", "--json", "--no-llm").summary()
+		want := map[string]string{
+			"gone": "FAIL bad-source", "corrupt": "FAIL bad-source", "swapped": "FAIL checksum-mismatch", "parked": "SKIPPED parked",
+			"mended": "PASS cached", "idle": "UNVERIFIED no-output", "broken": "FAIL compile-error",
+		}
+		if diff := cmp.Diff(want, verdicts(whole)); diff != "" {
+			u.Fatal(diff)
+		}
+		checkPortFiles(u, u.row(whole, "gone"), "FAILED")
+		checkPortFiles(u, u.row(whole, "mended"), verified)
+		checkPortFiles(u, u.row(whole, "idle"), "SUCCESS, NOT VERIFIED")
+		checkPortFiles(u, u.row(whole, "broken"), "FAILED")
+	})
+	u.step("the run's folder has its summaries", func(u *user) {
+		folder := u.files(whole.Folder)
+		u.contains(strings.Join(slices.Collect(maps.Keys(folder)), " "),
+			"session.json", "trace.jsonl", "trajectories/broken@debian.jsonl", "summary.md", "summary.json")
+		u.contains(folder["junit.xml"], `tests="7" failures="5"`)
+		u.contains(folder["engine.log"], "broken@debian: FAIL compile-error")
+	})
+	u.step("status, logs and runs show it", func(u *user) {
+		u.contains(u.run(0, "status").stdout.String(), "bad-source (2)", "404", "1 passed (1 cached), 4 failed, 1 unverified, 1 parked")
+		u.contains(u.run(0, "logs", "latest", "broken").stdout.String(), "this is not C")
+		u.contains(u.run(0, "runs").stdout.String(), repaired.Run, whole.Run, " +0800")
+		status := u.run(0, "status", whole.Run, "--json").summary()
+		if got, want := u.row(status, "mended").Zip, u.row(whole, "mended").Zip; got != want {
+			u.Errorf("status gives the zip %q, want %q", got, want)
+		}
+	})
+	u.step("resuming an ended run builds nothing", func(u *user) {
+		resumed := u.run(1, "run", "--resume", "--json")
+		u.contains(resumed.stderr.String(), "Run "+whole.Run+" has ended already")
+		if diff := cmp.Diff(verdicts(whole), verdicts(resumed.summary())); diff != "" {
+			u.Error(diff)
+		}
+	})
+	// There is no model now, so only the stored recipe can pass.
+	for _, change := range []struct{ name, file, content string }{
+		{"a new expect", "list.json", list(`"tool"`)},
+		{"a changed source", "mended/NEWS", "release 2\n"},
+	} {
+		u.step(change.name+" is rebuilt with the stored recipe", func(u *user) {
+			u.write(change.file, change.content)
+			again := u.row(u.run(0, "run", "list.json", "--only", "mended", "--json").summary(), "mended")
+			if again.Cached || again.Attempts != 0 {
+				u.Errorf("cached = %t after %d attempts, want a new build with none", again.Cached, again.Attempts)
+			}
+		})
 	}
-	u.contains(u.run(0, "cache", "export").stdout.String(), `"debian-riscv64"`, `"recipe_markdown"`, "/workspace/repos/mended/tool")
+	u.step("the recipe is exported", func(u *user) {
+		u.contains(u.run(0, "cache", "export").stdout.String(), `"debian-riscv64"`, `"recipe_markdown"`, "/workspace/repos/mended/tool")
+	})
 }
 
 func checkPortFiles(u *user, row report.Row, status string) {

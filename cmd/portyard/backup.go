@@ -68,7 +68,7 @@ func newRestoreCommand() *cobra.Command {
 func restore(cmd *cobra.Command, path string, nats daemon.ExternalNATS) error {
 	file, err := os.Open(path)
 	if err != nil {
-		return usage.Errorf("%w", err)
+		return usage.Mark(err)
 	}
 	defer func() { _ = file.Close() }()
 	summary, err := jetstream.CheckBackup(io.NewSectionReader(file, 0, 1<<62))

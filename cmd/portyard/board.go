@@ -39,7 +39,8 @@ func newBoardCommand() *cobra.Command {
 	flags := add.Flags()
 	flags.StringVar(&f.enrolment.Name, "name", "", "the node's `name` (default: the one it has, else its host's)")
 	flags.StringVar(&f.enrolment.Binary, "binary", "", "riscv64 build of portyard (default: a `file` beside this program, else built from the checkout)")
-	flags.StringSliceVar(&f.enrolment.Advertise, "advertise", nil, "`addresses` at which the board reaches the coordinator (default: --server, else the coordinator's own)")
+	flags.StringSliceVar(&f.enrolment.Advertise, "advertise", nil,
+		"`addresses` at which the board reaches the coordinator (default: --server, else the coordinator's own)")
 	flags.IntVar(&f.slots, "slots", 0, "jobs to build at once (default: by the board's cores and memory)")
 	f.image, f.board = addImageFlags(add), addBoardFlags(add)
 	commandLineOnly(flags, "name", "slots")
@@ -98,7 +99,7 @@ func (f *boardAddFlags) complete(cmd *cobra.Command, address string) (err error)
 	}
 	e.Config.Name, e.Config.Slots = cmp.Or(e.Name, e.Config.Name), f.slots
 	if err := protocol.CheckName("node", e.Config.Name); err != nil {
-		return usage.Errorf("%w", err)
+		return usage.Mark(err)
 	}
 	if len(e.Advertise) > 0 || serverIsRemote() {
 		if e.Advertise, err = daemon.ServerURLs(e.Advertise, global.server); err != nil {

@@ -49,7 +49,7 @@ func (f *boardFlags) config(cmd *cobra.Command, address string) (boardnode.Confi
 		cfg.SSH, cfg.Name = &remote, remote.NodeName()
 	}
 	if err != nil {
-		return cfg, usage.Errorf("%w", err)
+		return cfg, usage.Mark(err)
 	}
 	if remote := cfg.SSH; remote != nil {
 		remote.IdentityFile = cmp.Or(f.identity, remote.IdentityFile)
@@ -104,13 +104,13 @@ func (f *imageFlags) spec(cmd *cobra.Command) (sandbox.Spec, error) {
 	platformName, _, _ := strings.Cut(f.platform, ",")
 	profile, err := platform.Lookup(cmp.Or(platformName, string(platform.Default)))
 	if err != nil {
-		return sandbox.Spec{}, usage.Errorf("%w", err)
+		return sandbox.Spec{}, usage.Mark(err)
 	}
 	spec := sandbox.Spec{Platform: profile.Name, Progress: cmd.ErrOrStderr()}
 	for _, name := range f.toolchains {
 		toolchain := protocol.Toolchain(strings.ToLower(strings.TrimSpace(name)))
 		if err := platform.CheckToolchain(toolchain); err != nil {
-			return spec, usage.Errorf("%w", err)
+			return spec, usage.Mark(err)
 		}
 		spec.Toolchains = append(spec.Toolchains, toolchain)
 	}

@@ -32,7 +32,7 @@ Running jobs, results and recipes are never touched.`,
 			if platformName != "" {
 				profile, err := platform.Lookup(platformName)
 				if err != nil {
-					return usage.Errorf("%v", err)
+					return usage.Mark(err)
 				}
 				what.Platform = profile.Name
 			}

@@ -41,11 +41,11 @@ func connect(cmd *cobra.Command) (*coordinator.Client, func(), error) {
 
 // openFleet dials the fleet that --server or --credentials names, and else works in the state home.
 func openFleet(cmd *cobra.Command) (*local.Fleet, error) {
-	file, remote, err := chosenJoinFile()
+	file, err := chosenJoinFile()
 	if err != nil {
 		return nil, err
 	}
-	if !remote {
+	if file == nil {
 		state, err := stateHome()
 		if err != nil {
 			return nil, err
@@ -58,7 +58,7 @@ func openFleet(cmd *cobra.Command) (*local.Fleet, error) {
 		return nil, usage.Errorf("the join file of %s %s does not allow this command: "+
 			"make an operator's with `portyard node add NAME --role operator`", file.Role, file.Name)
 	}
-	dial, err := daemon.DialConfig(file, global.server)
+	dial, err := daemon.DialConfig(*file, global.server)
 	if err != nil {
 		return nil, err
 	}
@@ -73,25 +73,22 @@ func sourceSettings(state home.Home) source.Config {
 }
 
 // chosenJoinFile reads --credentials. For --server alone, or a home whose store is external, it reads
-// the file that the home's coordinator keeps for its operator.
-func chosenJoinFile() (file jetstream.JoinFile, found bool, err error) {
+// the file that the home's coordinator keeps for its operator. Otherwise it returns nil.
+func chosenJoinFile() (*jetstream.JoinFile, error) {
 	path := global.credentials
-	named := path != ""
-	if !named {
+	if path == "" {
 		state, err := stateHome()
 		if err != nil || (global.server == "" && !daemon.StoreIsExternal(state)) {
-			return file, false, err
+			return nil, err
 		}
 		path = filepath.Join(state.Credentials(), jetstream.OperatorFile)
 	}
-	file, err = jetstream.ReadJoinFile(path)
-	if !named && errors.Is(err, fs.ErrNotExist) {
-		return file, false, usage.Errorf("--server needs --credentials: pass credentials/%s from the coordinator's home, or a file from `portyard node add`", jetstream.OperatorFile)
+	file, err := jetstream.ReadJoinFile(path)
+	if global.credentials == "" && errors.Is(err, fs.ErrNotExist) {
+		return nil, usage.Errorf("--server needs --credentials: pass credentials/%s from the coordinator's home, "+
+			"or a file from `portyard node add`", jetstream.OperatorFile)
 	}
-	if err != nil {
-		return file, false, usage.Errorf("%w", err)
-	}
-	return file, true, nil
+	return &file, usage.Mark(err)
 }
 
 // serverIsRemote reports whether --server is beyond loopback. A join file then gets that address, which has

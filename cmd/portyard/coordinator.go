@@ -56,7 +56,7 @@ func runCoordinator(cmd *cobra.Command, s *daemon.Coordinator, logFormat string)
 		return usage.Errorf("--lease must be at least 1s")
 	}
 	if s.Webhook, err = coordinator.WebhookFromEnv(); err != nil {
-		return usage.Errorf("%w", err)
+		return usage.Mark(err)
 	}
 	if s.Home, err = stateHome(); err != nil {
 		return err

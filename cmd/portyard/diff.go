@@ -28,7 +28,7 @@ func newDiffCommand() *cobra.Command {
   portyard diff --schedule nightly --exit-code
   portyard diff 20260811-020000+0000-nightly-ab12 20260812-020000+0000-nightly-cd34`,
 		Args: cobra.MaximumNArgs(2),
-		RunE: f.run,
+		RunE: withClient(f.run),
 	}
 	cmd.Flags().StringVar(&f.schedule, "schedule", "", "take the latest run of the schedule of this `name`")
 	cmd.Flags().BoolVar(&f.exitCode, "exit-code", false, "exit with 1 if a package or its tests newly fail")
@@ -36,15 +36,11 @@ func newDiffCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *diffFlags) run(cmd *cobra.Command, args []string) error {
+func (f *diffFlags) run(cmd *cobra.Command, client *coordinator.Client, args []string) error {
 	if f.schedule != "" && len(args) > 0 {
 		return usage.Errorf("--schedule chooses the run: drop it, or the run's id")
 	}
-	client, disconnect, err := connect(cmd)
-	if err != nil {
-		return err
-	}
-	defer disconnect()
+	var err error
 	ids := append(make([]string, 2-len(args)), args...)
 	for i, id := range ids {
 		if id == latestRun {

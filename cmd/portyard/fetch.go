@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/portyard/portyard/coordinator"
 	"github.com/portyard/portyard/internal/console"
 	"github.com/portyard/portyard/internal/home"
 	"github.com/portyard/portyard/internal/report"
@@ -27,7 +28,7 @@ func newFetchCommand() *cobra.Command {
 			"a run that had --package. Naming a package also unpacks its build.",
 		Example: "  portyard fetch latest --package\n  portyard fetch ab12 zlib --output ./results",
 		Args:    cobra.RangeArgs(1, 2),
-		RunE:    f.run,
+		RunE:    withClient(f.run),
 	}
 	f.addTo(cmd)
 	flags := cmd.Flags()
@@ -38,21 +39,16 @@ func newFetchCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *fetchFlags) run(cmd *cobra.Command, args []string) error {
+func (f *fetchFlags) run(cmd *cobra.Command, client *coordinator.Client, args []string) error {
 	destination, err := home.Find(cmp.Or(f.output, global.home))
 	if err != nil {
 		return err
 	}
-	client, disconnect, err := connect(cmd)
-	if err != nil {
-		return err
-	}
-	defer disconnect()
 	run, err := findRun(cmd, client, args[0])
 	if err != nil {
 		return err
 	}
-	name := optionalArgument(args, 1)
+	name := cmp.Or(args[1:]...)
 	jobs, err := f.findJobs(cmd, client, run, name)
 	if err != nil {
 		return err

@@ -97,11 +97,3 @@ func (f *jobFlags) findJob(cmd *cobra.Command, client *coordinator.Client, runID
 	}
 	return jobs[0], nil
 }
-
-// optionalArgument returns args[index], or "".
-func optionalArgument(args []string, index int) string {
-	if index < len(args) {
-		return args[index]
-	}
-	return ""
-}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -89,20 +90,13 @@ func printLogOf(cmd *cobra.Command, client *coordinator.Client, try pastTry) err
 	if !logged {
 		return fmt.Errorf("try %d left no log", try.Number)
 	}
-	log, err := client.Open(cmd.Context(), object)
-	if err != nil {
+	write := func(w io.Writer) error { return copyObject(cmd.Context(), client, object, w) }
+	if !global.json {
+		return console.WithoutEscapes(cmd.OutOrStdout(), write)
+	}
+	var log strings.Builder
+	if err := write(&log); err != nil {
 		return err
 	}
-	defer func() { _ = log.Close() }()
-	if global.json {
-		text, err := io.ReadAll(log)
-		if err != nil {
-			return err
-		}
-		return printJSON(cmd, map[string]any{"run": try.Run, "log": string(text)})
-	}
-	return console.WithoutEscapes(cmd.OutOrStdout(), func(w io.Writer) error {
-		_, err := io.Copy(w, log)
-		return err
-	})
+	return printJSON(cmd, map[string]any{"run": try.Run, "log": log.String()})
 }

@@ -43,12 +43,12 @@ func checkList(cmd *cobra.Command, args []string, online bool) error {
 	if unreadable, ok := errors.AsType[*packagelists.Error](err); ok {
 		return cmp.Or(printCheckedList(cmd, &packagelists.List{Problems: unreadable.Problems}), exitWith(exitUsage))
 	} else if err != nil {
-		return usage.Errorf("%w", err)
+		return usage.Mark(err)
 	}
 	if online {
 		settings := source.ConfigFromEnv()
 		if err := settings.Err(); err != nil {
-			return usage.Errorf("%w", err)
+			return usage.Mark(err)
 		}
 		say(cmd, "Checking %s.", plain.Count(len(list.Packages), "source"))
 		if err := checkSources(cmd.Context(), source.NewResolver(settings), list); err != nil {

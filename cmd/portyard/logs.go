@@ -81,9 +81,16 @@ func copyLog(cmd *cobra.Command, client *coordinator.Client, job protocol.JobRec
 	case try.From != "":
 		say(cmd, "%s was not built in this run. This is the log of job %s.", job.Name, try.From)
 	}
-	content, err := client.Open(ctx, log)
-	if err != nil {
+	if err := copyObject(ctx, client, log, w); err != nil {
 		return fmt.Errorf("read the log of %s: %w", job.Name, err)
+	}
+	return nil
+}
+
+func copyObject(ctx context.Context, client *coordinator.Client, object protocol.Object, w io.Writer) error {
+	content, err := client.Open(ctx, object)
+	if err != nil {
+		return err
 	}
 	defer func() { _ = content.Close() }()
 	_, err = io.Copy(w, content)

@@ -35,7 +35,8 @@ func newNodeCommand() *cobra.Command {
 		Args: cobra.ExactArgs(1),
 		RunE: withClient(f.add),
 	}
-	add.Flags().StringVar(&f.role, "role", string(jetstream.RoleNode), "`role`: node, operator (every client command) or enroller (nodes enrol themselves with it)")
+	add.Flags().StringVar(&f.role, "role", string(jetstream.RoleNode),
+		"`role`: node, operator (every client command) or enroller (nodes enrol themselves with it)")
 	add.Flags().StringVarP(&f.output, "output", "o", "", "`file` to write (default: NAME.json)")
 	commandLineOnly(add.Flags(), "role", "output")
 	drain := &cobra.Command{
@@ -66,7 +67,7 @@ func (f *memberFlags) add(cmd *cobra.Command, client *coordinator.Client, args [
 		return usage.Errorf("unknown role %q: choose node, operator or enroller", role)
 	}
 	if err := protocol.CheckName(string(role), name); err != nil {
-		return usage.Errorf("%w", err)
+		return usage.Mark(err)
 	}
 	path, err := filepath.Abs(cmp.Or(f.output, name+".json"))
 	if err != nil {

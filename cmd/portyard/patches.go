@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/portyard/portyard/coordinator"
 	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/report"
@@ -28,7 +29,7 @@ func newPatchesCommand() *cobra.Command {
 			"The series goes to stdout, or with --output into one file for each patch.",
 		Example: "  portyard patches latest zlib | git am\n  portyard patches ab12 zlib --output patches --author 'A. Porter <porter@example.org>'",
 		Args:    cobra.ExactArgs(2),
-		RunE:    f.run,
+		RunE:    withClient(f.run),
 	}
 	f.addTo(cmd)
 	cmd.Flags().StringVarP(&f.output, "output", "o", "", "write numbered files into this `folder`")
@@ -37,16 +38,11 @@ func newPatchesCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *patchesFlags) run(cmd *cobra.Command, args []string) error {
+func (f *patchesFlags) run(cmd *cobra.Command, client *coordinator.Client, args []string) error {
 	author, err := mail.ParseAddress(f.author)
 	if err != nil {
 		return usage.Errorf("--author is no address: write it as 'Name <name@example.org>'")
 	}
-	client, disconnect, err := connect(cmd)
-	if err != nil {
-		return err
-	}
-	defer disconnect()
 	job, err := f.findJob(cmd, client, args[0], args[1])
 	if err != nil {
 		return err

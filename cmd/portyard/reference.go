@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,19 +35,12 @@ func commandReference(root *cobra.Command) string {
 	page.WriteString("\nEvery command takes these flags.\n")
 	writeFlagTable(&page, root.PersistentFlags())
 	for _, cmd := range all {
-		description := cmd.Long
-		if description == "" {
-			description = cmd.Short + "."
-		}
+		description := cmp.Or(cmd.Long, cmd.Short+".")
 		fmt.Fprintf(&page, "\n## %s\n\n```\n%s\n```\n\n%s\n", cmd.CommandPath(), cmd.UseLine(), strings.TrimSpace(description))
 		if cmd.Example != "" {
 			fmt.Fprintf(&page, "\n```sh\n%s\n```\n", strings.ReplaceAll(strings.TrimSpace(cmd.Example), "\n  ", "\n"))
 		}
-		if cmd == root {
-			writeFlagTable(&page, cmd.LocalNonPersistentFlags())
-		} else {
-			writeFlagTable(&page, cmd.LocalFlags())
-		}
+		writeFlagTable(&page, cmd.LocalNonPersistentFlags())
 	}
 	return page.String()
 }

@@ -34,7 +34,7 @@ func newReplayCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		pkg, err := packageToReplay(cmd, file, optionalArgument(args, 1))
+		pkg, err := packageToReplay(cmd, file, cmp.Or(args[1:]...))
 		if err != nil {
 			return err
 		}
@@ -76,7 +76,7 @@ func packageToReplay(cmd *cobra.Command, file protocol.RecipeFile, otherSource s
 	case otherSource != "":
 		other, err := packagelists.FromSource(otherSource)
 		if err != nil {
-			return pkg, usage.Errorf("%w", err)
+			return pkg, usage.Mark(err)
 		}
 		pkg = other
 		pkg.Name = cmp.Or(file.Name, other.Name)

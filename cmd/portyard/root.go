@@ -71,14 +71,14 @@ func addCommands(root *cobra.Command) {
 func prepare(cmd *cobra.Command, _ []string) error {
 	files, err := home.LoadEnv(global.home)
 	if err != nil {
-		return usage.Errorf("%w", err)
+		return usage.Mark(err)
 	}
 	if err := setFlagsFromEnvironment(cmd.Flags()); err != nil {
 		return err
 	}
 	zone, err := home.Zone()
 	if err != nil {
-		return usage.Errorf("%w", err)
+		return usage.Mark(err)
 	}
 	if zone != time.Local {
 		time.Local = zone

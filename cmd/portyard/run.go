@@ -71,17 +71,14 @@ func (f *runFlags) submission(cmd *cobra.Command, args []string) (protocol.Submi
 	}
 	list, err := packagelists.Load(args...)
 	if err != nil {
-		return protocol.Submission{}, usage.Errorf("%w", err)
+		return protocol.Submission{}, usage.Mark(err)
 	}
 	for _, problem := range list.Problems {
 		say(cmd, "%s", problem)
 	}
 	packages, err := f.filter.Apply(list.Packages)
-	if err != nil {
-		return protocol.Submission{}, usage.Errorf("%w", err)
-	}
 	settings.Name, settings.List = list.Name, list.Path
-	return protocol.Submission{RunSettings: settings, Packages: packages}, nil
+	return protocol.Submission{RunSettings: settings, Packages: packages}, usage.Mark(err)
 }
 
 func startRun(cmd *cobra.Command, wait *waitFlags, submission protocol.Submission) error {

@@ -110,7 +110,7 @@ func parsePlatforms(names []string) ([]protocol.Platform, error) {
 		}
 		profile, err := platform.Lookup(name)
 		if err != nil {
-			return nil, usage.Errorf("%w", err)
+			return nil, usage.Mark(err)
 		}
 		if !slices.Contains(platforms, profile.Name) {
 			platforms = append(platforms, profile.Name)

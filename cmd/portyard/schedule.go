@@ -111,10 +111,7 @@ func (f *scheduleFlags) schedule(name string) (protocol.Schedule, error) {
 			return schedule, err
 		}
 	}
-	if err := coordinator.CheckSchedule(schedule); err != nil {
-		return schedule, usage.Errorf("%w", err)
-	}
-	return schedule, nil
+	return schedule, usage.Mark(coordinator.CheckSchedule(schedule))
 }
 
 func nextInZone(schedule protocol.Schedule) string {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"log/slog"
 	"time"
 
@@ -49,16 +48,15 @@ func addNodeFlags(cmd *cobra.Command, slotsFollow string) *nodeFlags {
 }
 
 // prepare checks the flags, sets up the log and completes f.service.
-func (f *nodeFlags) prepare(cmd *cobra.Command) error {
+func (f *nodeFlags) prepare(cmd *cobra.Command) (err error) {
 	if f.slots < 0 || f.grace < 0 {
 		return usage.Errorf("--slots and --grace cannot be negative")
 	}
-	file, found, err := chosenJoinFile()
-	if err = cmp.Or(setLogFormat(cmd, f.logFormat), err); err != nil {
+	if err := setLogFormat(cmd, f.logFormat); err != nil {
 		return err
 	}
-	if found {
-		f.service.JoinFile = &file
+	if f.service.JoinFile, err = chosenJoinFile(); err != nil {
+		return err
 	}
 	sandboxes, _ := sandbox.ConfigFromEnv() // The node itself reports a bad setting.
 	f.service.CacheFolders = append(sandboxes.TrimmableFolders(), source.ConfigFromEnv().TrimmableFolders()...)

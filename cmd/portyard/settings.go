@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"slices"
@@ -47,7 +48,7 @@ func setFlagsFromEnvironment(flags *pflag.FlagSet) error {
 				continue
 			}
 			if flag.Value.Type() == "bool" {
-				value = spellBool(value)
+				value = cmp.Or(boolWords[strings.ToLower(value)], strings.ToLower(value))
 			}
 			if err := flags.Set(flag.Name, value); err != nil {
 				problems = append(problems, usage.Errorf("%s: %w", variable, err))
@@ -58,13 +59,5 @@ func setFlagsFromEnvironment(flags *pflag.FlagSet) error {
 	return errors.Join(problems...)
 }
 
-func spellBool(value string) string {
-	switch value = strings.ToLower(value); value {
-	case "yes", "on":
-		return "true"
-	case "no", "off":
-		return "false"
-	default:
-		return value
-	}
-}
+// boolWords are the spellings of a boolean that a variable may have beyond those of a flag.
+var boolWords = map[string]string{"yes": "true", "on": "true", "no": "false", "off": "false"}

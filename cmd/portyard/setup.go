@@ -49,12 +49,12 @@ func setupSpecs(platforms, toolchains []string, image string) ([]sandbox.Spec, e
 	for _, name := range platforms {
 		profile, err := platform.Lookup(name)
 		if err != nil {
-			return nil, usage.Errorf("%v", err)
+			return nil, usage.Mark(err)
 		}
 		specs = append(specs, sandbox.Spec{Platform: profile.Name, Image: image})
 		for _, toolchain := range toolchains {
 			if err := platform.CheckToolchain(protocol.Toolchain(toolchain)); err != nil {
-				return nil, usage.Errorf("%w", err)
+				return nil, usage.Mark(err)
 			}
 			specs = append(specs, sandbox.Spec{Platform: profile.Name, Image: image, Toolchains: []protocol.Toolchain{protocol.Toolchain(toolchain)}})
 		}
@@ -113,8 +113,5 @@ func localSandboxes(cmd *cobra.Command) (*sandbox.Pool, error) {
 		return nil, err
 	}
 	pool, err := agentnode.Sandboxes(cmd.Context(), agentnode.Config{Home: state.Root})
-	if err != nil {
-		return nil, usage.Errorf("%v", err)
-	}
-	return pool, nil
+	return pool, usage.Mark(err)
 }

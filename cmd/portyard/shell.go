@@ -14,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	agentnode "github.com/portyard/portyard/agent-node"
+	"github.com/portyard/portyard/internal/home"
 	"github.com/portyard/portyard/internal/port"
 	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/protocol"
@@ -48,7 +49,11 @@ func (f *shellFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	diff, err := editInSandbox(cmd, job)
+	state, err := stateHome()
+	if err != nil {
+		return err
+	}
+	diff, err := editInSandbox(cmd, state, job)
 	switch {
 	case err != nil:
 		return err
@@ -56,7 +61,7 @@ func (f *shellFlags) run(cmd *cobra.Command, args []string) error {
 		say(cmd, "No source file was changed.")
 		return nil
 	}
-	kept, err := keepEdits(cmd, job, diff)
+	kept, err := keepEdits(cmd, state, job, diff)
 	if err != nil {
 		return err
 	}
@@ -111,11 +116,7 @@ func (f *shellFlags) jobForShell(cmd *cobra.Command, runID, name string) (protoc
 	return job, result.Failure, nil
 }
 
-func editInSandbox(cmd *cobra.Command, job protocol.Job) (string, error) {
-	state, err := stateHome()
-	if err != nil {
-		return "", err
-	}
+func editInSandbox(cmd *cobra.Command, state home.Home, job protocol.Job) (string, error) {
 	if job.Target == protocol.TargetNative {
 		say(cmd, "The job ran on a board. This shell is an emulated sandbox on this machine.")
 	}
@@ -140,11 +141,7 @@ func editInSandbox(cmd *cobra.Command, job protocol.Job) (string, error) {
 }
 
 // keepEdits writes the diff where it outlives the sandbox.
-func keepEdits(cmd *cobra.Command, job protocol.Job, diff string) (string, error) {
-	state, err := stateHome()
-	if err != nil {
-		return "", err
-	}
+func keepEdits(cmd *cobra.Command, state home.Home, job protocol.Job, diff string) (string, error) {
 	names, err := patch.Touched(diff)
 	if err != nil {
 		return "", err
@@ -176,17 +173,11 @@ func (s shellSession) Download(ctx context.Context, object protocol.Object, path
 		return err
 	}
 	defer disconnect()
-	content, err := client.Open(ctx, object)
-	if err != nil {
-		return err
-	}
-	defer content.Close()
 	file, err := os.Create(path)
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(file, content)
-	return errors.Join(err, file.Close())
+	return errors.Join(copyObject(ctx, client, object, file), file.Close())
 }
 
 func (shellSession) Checkpoint(context.Context, protocol.Checkpoint) error { return nil }

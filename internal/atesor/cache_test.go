@@ -185,7 +185,8 @@ const fixerExamples = `{"version": "2.0", "general_guidelines": {"steps": ["read
 
 func TestExamplesRoundTrip(t *testing.T) {
 	fixes := read(t, "saved.json", fixerExamples).Examples
-	if first := fixes[0]; first.Role != "fixer" || first.Error != "ogg.h: No such" || first.Signature != "" || !cmp.Equal(first.Edit.Packages, []string{"libogg-dev"}) {
+	if first := fixes[0]; first.Role != "fixer" || first.Error != "ogg.h: No such" || first.Signature != "" ||
+		!cmp.Equal(first.Edit.Packages, []string{"libogg-dev"}) {
 		t.Errorf("got %+v", first)
 	}
 	written, err := WriteExamples("fixer", []protocol.Fix{fixes[1], fixes[0]})

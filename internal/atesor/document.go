@@ -1,7 +1,7 @@
 // Package atesor reads and writes the recipe cache and the example files of Eclipse Atesor.
 //
-// What it imports are plans to try, never proof. Each keeps its original JSON, so that an export
-// loses no field.
+// An imported recipe is a plan to try, and does not count as verified. Each keeps its original JSON,
+// so that an export loses no field.
 package atesor
 
 import (
@@ -24,7 +24,7 @@ const (
 	maxFileBytes  = 128 << 20
 )
 
-// value is a piece of a JSON file that knows its place.
+// value is a piece of a JSON file, with its position.
 type value struct {
 	file   *file
 	offset int
@@ -38,7 +38,7 @@ type file struct {
 	content []byte
 }
 
-// errorf describes damage by its file, line, column and path.
+// errorf describes a fault by its file, line, column and path.
 func (v value) errorf(format string, args ...any) error {
 	before := v.file.content[:min(max(v.offset, 0), len(v.file.content))]
 	line, column := bytes.Count(before, []byte("\n"))+1, utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])+1
@@ -78,7 +78,7 @@ func (v value) startsWith(delimiter byte) bool {
 	return len(trimmed) > 0 && trimmed[0] == delimiter
 }
 
-// members returns an object's values in order. A repeated key is damage, as one of the two would be lost.
+// members returns an object's values in order. A repeated key is an error, as one of the two would be lost.
 func (v value) members() (members, error) {
 	if !v.startsWith('{') {
 		return nil, v.errorf("expected an object")
@@ -126,7 +126,7 @@ func (v value) children(keyed bool) ([]value, error) {
 	return children, nil
 }
 
-// decode fills a struct, and places a field of the wrong type.
+// decode fills a struct, and gives the position of a field of the wrong type.
 func (v value) decode(into any) error {
 	if !v.startsWith('{') {
 		return v.errorf("expected an object")
@@ -145,10 +145,8 @@ func (v value) decode(into any) error {
 type members []value
 
 func (m members) get(key string) (value, bool) {
-	for _, member := range m {
-		if member.key == key {
-			return member, true
-		}
+	if at := slices.IndexFunc(m, func(member value) bool { return member.key == key }); at >= 0 {
+		return m[at], true
 	}
 	return value{}, false
 }

@@ -74,7 +74,9 @@ func ownFields(exported Exported, name, sandbox string) object {
 		"portyard": exact{Name: entry.Name, Project: entry.Project, Recipe: recipe},
 	}
 	if len(entry.Proofs) > 0 {
-		written["verification"] = object{"status": protocol.Verified, "reason": "verified by Portyard", "source_commit": entry.Proofs[0].Attempt.Source.Revision}
+		written["verification"] = object{
+			"status": protocol.Verified, "reason": "verified by Portyard", "source_commit": entry.Proofs[0].Attempt.Source.Revision,
+		}
 	}
 	if port := exported.Port; port != nil && port.Result.Verification != nil {
 		verification, artifacts := port.Result.Verification, []object{}

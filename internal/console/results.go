@@ -96,7 +96,8 @@ func formatWaiting(rows []report.Row, more map[string]int) string {
 	var text strings.Builder
 	text.WriteString("\nWaiting:\n")
 	for _, reason := range slices.Sorted(maps.Keys(names)) {
-		fmt.Fprintf(&text, "  %s (%d)\n    %s\n", plain.Line(reason), len(names[reason])+more[reason], plain.Cut(plain.Line(strings.Join(names[reason], ", ")), maxDetailWidth))
+		listed := plain.Cut(plain.Line(strings.Join(names[reason], ", ")), maxDetailWidth)
+		fmt.Fprintf(&text, "  %s (%d)\n    %s\n", plain.Line(reason), len(names[reason])+more[reason], listed)
 	}
 	return text.String()
 }

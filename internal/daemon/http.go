@@ -31,7 +31,8 @@ func listenHTTP(address string) (net.Listener, error) {
 		return nil, nil
 	}
 	if host, _, err := net.SplitHostPort(address); err != nil || !loopback.Is(host) {
-		return nil, usage.Errorf("--http %q must be a loopback address such as 127.0.0.1:8420, since it has no TLS or authentication: put a proxy in front to share it", address)
+		return nil, usage.Errorf("--http %q must be a loopback address such as 127.0.0.1:8420, "+
+			"since it has no TLS or authentication: put a proxy in front to share it", address)
 	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {

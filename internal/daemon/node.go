@@ -70,7 +70,7 @@ func (n Node) Run(service context.Context, work func(context.Context, *jetstream
 		err = context.Cause(ctx)
 	}
 	if errors.Is(err, jetstream.ErrRefused) {
-		return usage.Errorf("%w", err)
+		return usage.Mark(err)
 	}
 	return err
 }

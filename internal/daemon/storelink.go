@@ -188,9 +188,6 @@ func StoreIsExternal(state home.Home) bool {
 // DialConfig says how to reach a join file's fleet: at server, or if that is empty at the file's own addresses.
 func DialConfig(file jetstream.JoinFile, server string) (jetstream.DialConfig, error) {
 	config, err := file.DialConfig(server)
-	if err != nil {
-		return config, usage.Errorf("%w", err)
-	}
 	config.Logger = slog.Default()
-	return config, nil
+	return config, usage.Mark(err)
 }

@@ -85,7 +85,8 @@ func (b *Board) existingJoinFile(ctx context.Context) (jetstream.JoinFile, error
 		return held, nil
 	}
 	if slices.ContainsFunc(roster.Members, func(member jetstream.Member) bool { return member.Name == b.Config.Name }) {
-		return held, usage.Errorf("the name %[1]s is taken: choose another with --name, or, if this board has lost its files, run `portyard node remove %[1]s`", b.Config.Name)
+		return held, usage.Errorf("the name %[1]s is taken: choose another with --name, "+
+			"or, if this board has lost its files, run `portyard node remove %[1]s`", b.Config.Name)
 	}
 	return jetstream.JoinFile{}, nil
 }
@@ -128,7 +129,8 @@ func (b *Board) startNode(ctx context.Context, join jetstream.JoinFile) (err err
 		return err
 	}
 	if err = awaitNode(ctx, b.Client, b.Config.Name); errors.Is(err, errNodeSilent) {
-		return fmt.Errorf("%w. If the board knows the coordinator by another address, pass --advertise; if it cannot reach it at all, use `portyard board-node --ssh`. Its log ends:\n%s",
+		return fmt.Errorf("%w. If the board knows the coordinator by another address, pass --advertise; "+
+			"if it cannot reach it at all, use `portyard board-node --ssh`. Its log ends:\n%s",
 			err, b.Installer.ServiceLog(ctx))
 	}
 	return err

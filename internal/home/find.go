@@ -35,7 +35,7 @@ func (h Home) AtesorHomes() []string {
 	if root := os.Getenv("ATESOR_HOME"); root != "" {
 		candidates = append(candidates, root)
 	}
-	// A home chosen by hand is meant to stand alone.
+	// Only the default home adopts Atesor's default home.
 	if usual, err := absolute(dataFolder("portyard")); err == nil && usual == h.Root {
 		candidates = append(candidates, dataFolder("atesor-ai"))
 	}

@@ -98,7 +98,8 @@ func TestLoadEnvOrder(t *testing.T) {
 	unset(t, "PORTYARD_HOME", "PORTYARD_PLATFORM", "PORTYARD_WORKERS", "OPENAI_API_KEY", "GH_TOKEN", "LD_PRELOAD")
 	t.Setenv("PORTYARD_ISA", "process")
 	t.Setenv("ATESOR_PLATFORM", "process")
-	write(t, ".env", "\ufeffPORTYARD_HOME=state\r\n\r\n# comment\r\nexport PORTYARD_WORKERS='3'\r\nPORTYARD_ISA=file\r\nPORTYARD_PLATFORM=file\r\nLD_PRELOAD=x\r\n")
+	write(t, ".env", "\ufeffPORTYARD_HOME=state\r\n\r\n# comment\r\nexport PORTYARD_WORKERS='3'\r\n"+
+		"PORTYARD_ISA=file\r\nPORTYARD_PLATFORM=file\r\nLD_PRELOAD=x\r\n")
 	write(t, "state/.env", "another tool's line\nPORTYARD_WORKERS=4\nOPENAI_API_KEY=\"home\" # mine\n")
 	write(t, ".config/atesor-ai/.env", "OPENAI_API_KEY=config\nGH_TOKEN=config\n")
 	_, err := LoadEnv("")

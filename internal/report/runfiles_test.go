@@ -1,7 +1,9 @@
 package report_test
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"testing"
 
 	"github.com/portyard/portyard/coordinator"
@@ -31,5 +33,26 @@ func BenchmarkFilesOf700CachedJobs(b *testing.B) {
 		if summary.Tally.Cached != len(names) {
 			b.Fatalf("the tally is %+v", summary.Tally)
 		}
+	}
+}
+
+func TestRunFilesAreWrittenAsJobsEnd(t *testing.T) {
+	f := fleettest.Start(t, coordinator.Config{})
+	f.Node(protocol.NodeInfo{}, fleettest.Pass)
+	run := f.Submit(protocol.RunSettings{}, f.Packages("a", "b")...)
+	files, err := report.NewRunFiles(t.Context(), home.Home{Root: t.TempDir()}, f.Client, run)
+	f.Must(err)
+	_, err = f.Client.Watch(t.Context(), run.ID, func(run protocol.Run, changed []protocol.JobRecord) {
+		files.Update(t.Context(), run, changed)
+	})
+	f.Must(err)
+	summary, err := files.Finish(t.Context(), false)
+	f.Must(errors.Join(err, files.Problems()))
+	if len(summary.Results) != 2 {
+		t.Fatalf("got %d results, want 2", len(summary.Results))
+	}
+	for _, path := range []string{summary.Results[0].Files.Report, summary.Results[1].Files.Report, summary.Folder + "/summary.json"} {
+		_, err := os.Stat(path)
+		f.Must(err)
 	}
 }

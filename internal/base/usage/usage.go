@@ -13,5 +13,13 @@ func (m mistake) Unwrap() error { return m.error }
 // Errorf formats an error as fmt.Errorf does, and marks it.
 func Errorf(format string, args ...any) error { return mistake{fmt.Errorf(format, args...)} }
 
+// Mark marks an error, and leaves nil alone.
+func Mark(err error) error {
+	if err == nil {
+		return nil
+	}
+	return mistake{err}
+}
+
 // Is reports whether err, or an error that it wraps, is marked.
 func Is(err error) bool { return errors.As(err, new(mistake)) }

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,7 +15,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/portyard/portyard/internal/base/usage"
+	"github.com/portyard/portyard/internal/console"
+	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/packagelists"
 	"github.com/portyard/portyard/protocol"
@@ -70,8 +76,8 @@ func (a *atesorCommand) execute(cmd *cobra.Command, _ []string) error {
 		return setupFailure(a.wait.board.preflight(cmd, ""))
 	case a.probe:
 		probe := probeFlags{
-			target: firstOf(settings.Targets), cpu: settings.Options.EmulateCPU,
-			image: &imageFlags{platform: firstOf(settings.Platforms)}, board: &a.wait.board,
+			target: string(cmp.Or(settings.Targets...)), cpu: settings.Options.EmulateCPU,
+			image: &imageFlags{platform: string(cmp.Or(settings.Platforms...))}, board: &a.wait.board,
 		}
 		return setupFailure(probe.run(cmd, nil))
 	case a.setupOnly || (a.rebuild && !hasRepo):
@@ -129,9 +135,60 @@ func setupFailure(err error) error {
 	return err
 }
 
-func firstOf[T ~string](values []T) string {
-	if len(values) == 0 {
-		return ""
+func (a *atesorCommand) clean(cmd *cobra.Command, settings protocol.RunSettings) (err error) {
+	if a.cleanImage {
+		chosen := cmp.Or(cmp.Or(settings.Platforms...), platform.Default)
+		err = cleanSandboxes(cmd, sandbox.Cleaning{Images: true, Platform: chosen})
+	} else if a.cleanup {
+		err = cleanSandboxes(cmd, sandbox.Cleaning{})
 	}
-	return string(values[0])
+	if err == nil && a.cleanWorkspace {
+		err = cleanWorkspace(cmd, cmp.Or(settings.Targets...))
+	}
+	return setupFailure(err)
+}
+
+func cleanWorkspace(cmd *cobra.Command, target protocol.Target) error {
+	state, err := stateHome()
+	if err != nil {
+		return err
+	}
+	var folders []string
+	for _, name := range []string{"repos", "output", "logs", "packages"} {
+		folder := filepath.Join(state.Workspace(target), name)
+		if files, bytes := measure(folder); files > 0 {
+			say(cmd, "%s: %s, %.1f MiB", folder, plain.Count(files, "file"), float64(bytes)/(1<<20))
+			folders = append(folders, folder)
+		}
+	}
+	if len(folders) == 0 {
+		say(cmd, "The workspace is empty.")
+		return nil
+	}
+	say(cmd, "Delete these? Runs and recipes stay, and `portyard fetch` writes a run's files again. [y/N]")
+	answer, err := console.ReadAnswer(cmd.Context(), cmd.InOrStdin())
+	if err != nil {
+		return err
+	}
+	if !slices.Contains([]string{"y", "yes"}, strings.ToLower(answer)) {
+		say(cmd, "Nothing was deleted.")
+		return nil
+	}
+	for _, folder := range folders {
+		err = errors.Join(err, os.RemoveAll(folder))
+	}
+	return err
+}
+
+func measure(folder string) (files int, bytes int64) {
+	_ = filepath.WalkDir(folder, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			files++
+			if info, err := entry.Info(); err == nil {
+				bytes += info.Size()
+			}
+		}
+		return nil // What cannot be read is not counted.
+	})
+	return files, bytes
 }
