@@ -33,10 +33,11 @@ func Run(ctx context.Context, cfg Config) error {
 	if cfg.Run == "" && cfg.Images == nil {
 		cfg.Images = worker.Images{Conn: cfg.Conn}
 	}
-	info, models, err := describe(cfg)
-	if err != nil {
+	cfg.Settings = cfg.Settings.OrFromEnv()
+	if err := cmp.Or(cfg.Settings.SandboxErr, cfg.Settings.LLMErr); err != nil {
 		return err
 	}
+	models := llm.New(cfg.Settings.LLM)
 	sandboxes, err := Sandboxes(ctx, cfg)
 	if err != nil {
 		return err
@@ -51,35 +52,26 @@ func Run(ctx context.Context, cfg Config) error {
 		}
 	}
 	slots := worker.NewSlots(cfg.Slots)
-	porter, err := port.New(port.Config{Sandboxes: sandboxes, Node: cfg.Name, Target: protocol.TargetQEMU, Exclusive: slots.Exclusive, LLM: models})
-	if err != nil {
-		return err
-	}
+	porter := port.New(port.Config{
+		Sandboxes: sandboxes, Node: cfg.Name, Target: protocol.TargetQEMU, Exclusive: slots.Exclusive,
+		LLM: models, Sources: cfg.Settings.Sources, Optimize: cfg.Settings.Optimize,
+	})
 	return worker.Run(ctx, worker.Config{
-		Conn: cfg.Conn, Info: info, Runner: porter, Slots: slots,
+		Conn: cfg.Conn, Info: describe(cfg, models), Runner: porter, Slots: slots,
 		Environment: sandboxes.Environment, Vitals: vitals, Dir: dir, Grace: cfg.Grace,
 	})
 }
 
-func describe(cfg Config) (protocol.NodeInfo, *llm.Client, error) {
+func describe(cfg Config, models *llm.Client) protocol.NodeInfo {
 	info := protocol.NodeInfo{Target: protocol.TargetQEMU, Platforms: cfg.Platforms, Run: cfg.Run, Release: cfg.Release}
 	if len(info.Platforms) == 0 {
 		for _, name := range platform.Names() {
 			info.Platforms = append(info.Platforms, protocol.Platform(name))
 		}
 	}
-	limits, err := sandbox.ConfigFromEnv()
-	if err != nil {
-		return info, nil, err
-	}
-	info.MemoryMB = int(min(cmp.Or(limits.Memory, sandbox.DefaultMemory), totalMemory()) >> 20)
-	settings, err := llm.ConfigFromEnv()
-	if err != nil {
-		return info, nil, err
-	}
-	models := llm.New(settings)
+	info.MemoryMB = int(min(cmp.Or(cfg.Settings.Sandbox.Memory, sandbox.DefaultMemory), totalMemory()) >> 20)
 	info.Model = strings.Join(models.Models(llm.Fixer), ",")
-	return info, models, nil
+	return info
 }
 
 // defaultSlots is above half the cores, as much of a port runs on one: fetching, configuring, linking.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/settings"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
@@ -19,6 +20,8 @@ type Config struct {
 	Slots int
 	// Images shares sandbox images with the fleet's other nodes.
 	Images sandbox.ImageStore
+	// Settings is for Portyard's own use. Nil reads them from the environment.
+	Settings *settings.Settings
 
 	// The rest is for Run.
 
@@ -36,14 +39,15 @@ type Config struct {
 // Sandboxes returns the node's boxes: emulated, with the host-speed layer where there is one for this
 // machine. It starts nothing, so a run that is all cached costs no container. The caller closes it.
 func Sandboxes(ctx context.Context, cfg Config) (*sandbox.Pool, error) {
-	settings, err := sandbox.ConfigFromEnv()
-	if err != nil {
-		return nil, err
+	env := cfg.Settings.OrFromEnv()
+	if env.SandboxErr != nil {
+		return nil, env.SandboxErr
 	}
-	settings.Home, settings.Node, settings.Images = cfg.Home, cfg.Name, cfg.Images
+	boxes := env.Sandbox
+	boxes.Home, boxes.Node, boxes.Images = cfg.Home, cfg.Name, cfg.Images
 	if runtime.GOARCH != "riscv64" {
-		settings.Emulator = systemBinfmt.ensure
+		boxes.Emulator = systemBinfmt.ensure
 	}
-	settings.Accelerate = runtime.GOARCH == "amd64"
-	return sandbox.New(ctx, settings)
+	boxes.Accelerate = runtime.GOARCH == "amd64"
+	return sandbox.New(ctx, boxes)
 }

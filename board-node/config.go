@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/internal/home"
+	"github.com/portyard/portyard/internal/settings"
 	"github.com/portyard/portyard/jetstream"
 )
 
@@ -30,6 +31,8 @@ type Config struct {
 	// Grace is how long running jobs may go on once the node is told to stop.
 	Grace   time.Duration
 	Release string
+	// Settings is for Portyard's own use. Nil reads them from the environment.
+	Settings *settings.Settings
 }
 
 // ConfigFromEnv reads which board the native target means: the one in the SSH settings, or else

@@ -25,11 +25,11 @@ const attachedPatience = 10 * time.Minute
 // The board must pass its preflight first, and again after each lost link.
 func Run(ctx context.Context, cfg Config) error {
 	cfg.Name = cfg.Conn.Node()
-	settings, err := llm.ConfigFromEnv()
-	if err != nil {
+	cfg.Settings = cfg.Settings.OrFromEnv()
+	if err := cfg.Settings.LLMErr; err != nil {
 		return err
 	}
-	n := &node{cfg: cfg, models: llm.New(settings)}
+	n := &node{cfg: cfg, models: llm.New(cfg.Settings.LLM)}
 	first, err := n.open(ctx)
 	if err != nil {
 		return err
@@ -91,14 +91,11 @@ func (n *node) open(ctx context.Context) (*station, error) {
 	if err := b.pool.Sweep(ctx); err != nil && ctx.Err() == nil {
 		slog.Warn("cannot remove the containers that this node left behind", "node", n.cfg.Name, "error", err)
 	}
-	porter, err := port.New(port.Config{
+	porter := port.New(port.Config{
 		Sandboxes: b.pool, Node: n.cfg.Name, Target: protocol.TargetNative,
 		Machine: &b.profile, EmulatedBoard: b.profile.EmulatedBoard, Exclusive: n.exclusive, LLM: n.models,
+		Sources: n.cfg.Settings.Sources, Optimize: n.cfg.Settings.Optimize,
 	})
-	if err != nil {
-		b.close()
-		return nil, err
-	}
 	return &station{board: b, porter: porter}, nil
 }
 

@@ -32,6 +32,7 @@ func newAgentNodeCommand() *cobra.Command {
 		}
 		return node.service.Run(cmd.Context(), func(ctx context.Context, conn *jetstream.Conn) error {
 			config.Conn, config.Home, config.Slots, config.Grace = conn, node.service.Home.Root, node.slots, node.grace
+			config.Settings = global.env
 			return agentnode.Run(ctx, config)
 		})
 	}

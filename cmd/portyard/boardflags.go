@@ -69,7 +69,7 @@ func (f *boardFlags) complete(cfg boardnode.Config) (_ boardnode.Config, err err
 	if f.allowEmulated != nil {
 		cfg.AllowEmulated = *f.allowEmulated
 	}
-	cfg.Release = release()
+	cfg.Release, cfg.Settings = release(), global.env
 	cfg.Home, err = stateHome()
 	return cfg, err
 }

@@ -62,12 +62,12 @@ func openFleet(cmd *cobra.Command) (*local.Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	return local.Dial(cmd.Context(), dial, source.ConfigFromEnv())
+	return local.Dial(cmd.Context(), dial, global.env.Sources)
 }
 
 // sourceSettings keeps a home that lies inside a source folder out of that source.
 func sourceSettings(state home.Home) source.Config {
-	sources := source.ConfigFromEnv()
+	sources := global.env.Sources
 	sources.Exclude = append(slices.Clip(sources.Exclude), state.Root)
 	return sources
 }

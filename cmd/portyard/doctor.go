@@ -69,12 +69,11 @@ func checkGit() sandbox.Check {
 }
 
 func checkLLM() sandbox.Check {
-	cfg, err := llm.ConfigFromEnv()
-	if err != nil {
+	if err := global.env.LLMErr; err != nil {
 		return sandbox.Check{Name: "llm", State: sandbox.CheckFailed, Detail: err.Error()}
 	}
 	detail := "none is configured, so repairs use the rules alone"
-	if models := llm.New(cfg).Models(llm.Fixer); len(models) > 0 {
+	if models := llm.New(global.env.LLM).Models(llm.Fixer); len(models) > 0 {
 		detail = strings.Join(models, ", ") + " (configured, not contacted)"
 	}
 	return sandbox.Check{Name: "llm", State: sandbox.CheckOK, Detail: detail}

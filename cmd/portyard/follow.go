@@ -118,7 +118,7 @@ func (w *waitFlags) watch(cmd *cobra.Command, fleet *local.Fleet, run protocol.R
 	defer fleet.Stop()
 
 	ctx, err := fleet.Work(cmd.Context(), run, local.Nodes{
-		Agent: agentnode.Config{Home: files.Writer.Home.Root, Slots: w.workers, Release: release()},
+		Agent: agentnode.Config{Home: files.Writer.Home.Root, Slots: w.workers, Release: release(), Settings: global.env},
 		Board: func() (boardnode.Config, error) { return w.board.config(cmd, "") },
 	})
 	if err != nil {

@@ -46,12 +46,11 @@ func checkList(cmd *cobra.Command, args []string, online bool) error {
 		return usage.Mark(err)
 	}
 	if online {
-		settings := source.ConfigFromEnv()
-		if err := settings.Err(); err != nil {
+		if err := global.env.Sources.Err(); err != nil {
 			return usage.Mark(err)
 		}
 		say(cmd, "Checking %s.", plain.Count(len(list.Packages), "source"))
-		if err := checkSources(cmd.Context(), source.NewResolver(settings), list); err != nil {
+		if err := checkSources(cmd.Context(), source.NewResolver(global.env.Sources), list); err != nil {
 			return err
 		}
 	}

@@ -121,7 +121,7 @@ func (f *probeFlags) probeBoard(cmd *cobra.Command, spec sandbox.Spec) (protocol
 }
 
 func probeEmulator(cmd *cobra.Command, home string, spec sandbox.Spec, cpu string) (protocol.Machine, error) {
-	pool, err := agentnode.Sandboxes(cmd.Context(), agentnode.Config{Home: home, Name: "probe", Slots: 1})
+	pool, err := agentnode.Sandboxes(cmd.Context(), agentnode.Config{Home: home, Name: "probe", Slots: 1, Settings: global.env})
 	if err != nil {
 		return protocol.Machine{}, err
 	}

@@ -84,7 +84,7 @@ func packageToReplay(cmd *cobra.Command, file protocol.RecipeFile, otherSource s
 		return pkg, usage.Errorf("the recipe names no source: give one after it")
 	case file.Source.Kind == protocol.SourceFolder:
 		// A folder has no history, so its revision can be checked but not chosen.
-		now, err := source.NewResolver(source.ConfigFromEnv()).Resolve(cmd.Context(), pkg)
+		now, err := source.NewResolver(global.env.Sources).Resolve(cmd.Context(), pkg)
 		if err == nil && now.Source.Revision != file.Source.Revision {
 			return pkg, usage.Errorf("%s has changed since the port: to replay on it anyway, name it after the recipe", pkg.URL)
 		}

@@ -8,12 +8,14 @@ import (
 
 	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/home"
+	"github.com/portyard/portyard/internal/settings"
 )
 
-// global holds the flags that every command takes.
+// global holds the flags that every command takes, and the settings that prepare reads from the environment.
 var global struct {
 	home, server, credentials string
 	json, verbose             bool
+	env                       *settings.Settings
 }
 
 func newRootCommand() *cobra.Command {
@@ -67,7 +69,7 @@ func addCommands(root *cobra.Command) {
 	root.AddCommand(newCompletionCommand(), newReferenceCommand(), newVersionCommand())
 }
 
-// prepare runs before every command: it settles the settings, the time zone and the logger.
+// prepare runs before every command: it reads the .env files and the environment, and sets the time zone and logger.
 func prepare(cmd *cobra.Command, _ []string) error {
 	files, err := home.LoadEnv(global.home)
 	if err != nil {
@@ -76,6 +78,7 @@ func prepare(cmd *cobra.Command, _ []string) error {
 	if err := setFlagsFromEnvironment(cmd.Flags()); err != nil {
 		return err
 	}
+	global.env = settings.FromEnv()
 	zone, err := home.Zone()
 	if err != nil {
 		return usage.Mark(err)

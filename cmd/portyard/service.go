@@ -8,8 +8,6 @@ import (
 
 	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/daemon"
-	"github.com/portyard/portyard/internal/sandbox"
-	"github.com/portyard/portyard/internal/source"
 )
 
 func addLogFormatFlag(cmd *cobra.Command, format *string) {
@@ -58,8 +56,7 @@ func (f *nodeFlags) prepare(cmd *cobra.Command) (err error) {
 	if f.service.JoinFile, err = chosenJoinFile(); err != nil {
 		return err
 	}
-	sandboxes, _ := sandbox.ConfigFromEnv() // The node itself reports a bad setting.
-	f.service.CacheFolders = append(sandboxes.TrimmableFolders(), source.ConfigFromEnv().TrimmableFolders()...)
+	f.service.CacheFolders = append(global.env.Sandbox.TrimmableFolders(), global.env.Sources.TrimmableFolders()...)
 	f.service.Server = global.server
 	f.service.Home, err = stateHome()
 	return err

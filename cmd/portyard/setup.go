@@ -112,6 +112,6 @@ func localSandboxes(cmd *cobra.Command) (*sandbox.Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	pool, err := agentnode.Sandboxes(cmd.Context(), agentnode.Config{Home: state.Root})
+	pool, err := agentnode.Sandboxes(cmd.Context(), agentnode.Config{Home: state.Root, Settings: global.env})
 	return pool, usage.Mark(err)
 }

@@ -15,6 +15,7 @@ import (
 
 	agentnode "github.com/portyard/portyard/agent-node"
 	"github.com/portyard/portyard/internal/home"
+	"github.com/portyard/portyard/internal/llm"
 	"github.com/portyard/portyard/internal/port"
 	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/protocol"
@@ -121,15 +122,18 @@ func editInSandbox(cmd *cobra.Command, state home.Home, job protocol.Job) (strin
 		say(cmd, "The job ran on a board. This shell is an emulated sandbox on this machine.")
 	}
 	// A name of its own keeps another command's sweep away from this container.
-	sandboxes, err := agentnode.Sandboxes(cmd.Context(), agentnode.Config{Home: state.Root, Name: fmt.Sprint("shell-", os.Getpid()), Slots: 1})
+	node := agentnode.Config{Home: state.Root, Name: fmt.Sprint("shell-", os.Getpid()), Slots: 1, Settings: global.env}
+	sandboxes, err := agentnode.Sandboxes(cmd.Context(), node)
 	if err != nil {
 		return "", err
 	}
 	defer sandboxes.Close()
-	porter, err := port.New(port.Config{Sandboxes: sandboxes, Target: protocol.TargetQEMU})
-	if err != nil {
+	if err := global.env.LLMErr; err != nil {
 		return "", err
 	}
+	porter := port.New(port.Config{
+		Sandboxes: sandboxes, Target: protocol.TargetQEMU, LLM: llm.New(global.env.LLM), Sources: global.env.Sources,
+	})
 	dir, err := os.MkdirTemp(state.Temp(), "shell-")
 	if err != nil {
 		return "", err

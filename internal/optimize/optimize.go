@@ -41,6 +41,7 @@ type Config struct {
 	Exclusive func(ctx context.Context) (release func(), err error)
 	Download  func(ctx context.Context, object protocol.Object, path string) error
 	LLM       *llm.Job
+	Settings  Settings
 	// Log takes one entry for the port's log.
 	Log func(text string)
 }
@@ -111,7 +112,7 @@ func Run(ctx context.Context, cfg Config) Outcome {
 }
 
 func (s *stage) run(ctx context.Context) (err error) {
-	if s.settings, err = settingsFromEnv(s.onBoard() && !s.EmulatedBoard); err != nil {
+	if s.settings, err = s.Settings.parse(s.onBoard() && !s.EmulatedBoard); err != nil {
 		return err
 	}
 	if len(s.Verified) == 0 {

@@ -22,16 +22,24 @@ const (
 
 var techniques = []string{techniqueCore, techniqueISA, techniqueVector, techniqueO3, techniqueLTO, techniqueClang, techniquePGO}
 
-// settings are a node's own choices.
+// settings are the parsed Settings.
 type settings struct {
 	techniques []string
 	// runSeconds is what one run of a workload is sized to.
 	runSeconds float64
 }
 
-func settingsFromEnv(hardware bool) (settings, error) {
+// Settings are a node's choices as it was given them. Empty means the default.
+type Settings struct{ Tunes, RunSeconds string }
+
+// SettingsFromEnv reads the settings from the environment.
+func SettingsFromEnv() Settings {
+	return Settings{Tunes: os.Getenv("PORTYARD_OPTIMIZE_TUNES"), RunSeconds: os.Getenv("PORTYARD_OPTIMIZE_RUN_SECONDS")}
+}
+
+func (s Settings) parse(hardware bool) (settings, error) {
 	chosen := settings{techniques: slices.Clone(techniques), runSeconds: 2}
-	named := strings.FieldsFunc(strings.ToLower(os.Getenv("PORTYARD_OPTIMIZE_TUNES")), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	named := strings.FieldsFunc(strings.ToLower(s.Tunes), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 	for _, name := range named {
 		if !slices.Contains(techniques, name) {
 			return chosen, fmt.Errorf("PORTYARD_OPTIMIZE_TUNES names %q: choose among %s", name, strings.Join(techniques, ", "))
@@ -43,7 +51,7 @@ func settingsFromEnv(hardware bool) (settings, error) {
 		// The layer is a large download for a tune that an emulator cannot judge.
 		chosen.techniques = slices.DeleteFunc(chosen.techniques, func(name string) bool { return name == techniqueClang })
 	}
-	if text := strings.TrimSpace(os.Getenv("PORTYARD_OPTIMIZE_RUN_SECONDS")); text != "" {
+	if text := strings.TrimSpace(s.RunSeconds); text != "" {
 		seconds, err := strconv.ParseFloat(text, 64)
 		if inRange := seconds >= 0.01 && seconds <= 60; err != nil || !inRange {
 			return chosen, fmt.Errorf("PORTYARD_OPTIMIZE_RUN_SECONDS is %q: give a number from 0.01 to 60", text)

@@ -11,6 +11,7 @@ import (
 	"github.com/portyard/portyard/internal/archive"
 	"github.com/portyard/portyard/internal/llm"
 	"github.com/portyard/portyard/internal/llm/llmtest"
+	"github.com/portyard/portyard/internal/optimize"
 	"github.com/portyard/portyard/internal/port"
 	"github.com/portyard/portyard/internal/testbed"
 	"github.com/portyard/portyard/protocol"
@@ -41,9 +42,8 @@ int main(void) {
 }
 
 func newPort(t *testing.T, tunes string, files map[string]string) *testbed.Port {
-	t.Setenv("PORTYARD_OPTIMIZE_TUNES", tunes)
-	t.Setenv("PORTYARD_OPTIMIZE_RUN_SECONDS", "0.01")
 	p := testbed.NewPort(t, testbed.Tree(t, files))
+	p.Config.Optimize = optimize.Settings{Tunes: tunes, RunSeconds: "0.01"}
 	p.Job.Options.Optimize = true
 	return p
 }

@@ -37,7 +37,8 @@ func (p *port) optimize(ctx context.Context, built *attempt) ([]archive.Root, er
 			})
 		},
 		Board: p.cfg.Machine, EmulatedBoard: p.cfg.EmulatedBoard, Exclusive: p.cfg.Exclusive, Download: p.session.Download, LLM: p.llm,
-		Log: func(text string) { p.journal.printf("==> optimize: %s", text) },
+		Settings: p.cfg.Optimize,
+		Log:      func(text string) { p.journal.printf("==> optimize: %s", text) },
 	})
 	result.Optimization, result.Machine = &outcome.Record, outcome.Machine
 	if outcome.Accepted == "" {

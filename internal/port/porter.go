@@ -9,6 +9,7 @@ import (
 
 	"github.com/portyard/portyard/internal/base/diskfull"
 	"github.com/portyard/portyard/internal/llm"
+	"github.com/portyard/portyard/internal/optimize"
 	"github.com/portyard/portyard/internal/repair/agents"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/source"
@@ -23,16 +24,16 @@ const (
 // Config describes the node that ports run on.
 type Config struct {
 	Sandboxes sandbox.Provider
-	// CacheDir holds downloads and git mirrors; empty means the user's cache folder.
-	CacheDir string
-	Node     string
-	Target   protocol.Target
+	Sources   source.Config
+	Optimize  optimize.Settings
+	Node      string
+	Target    protocol.Target
 	// Machine is a board's profile, and nil on QEMU.
 	Machine       *protocol.Machine
 	EmulatedBoard bool
 	// Exclusive waits until the job has the machine to itself. It may be nil.
 	Exclusive func(ctx context.Context) (release func(), err error)
-	// LLM replaces the client that the environment describes.
+	// LLM is required. A client without an endpoint leaves repairs to the rules.
 	LLM *llm.Client
 }
 
@@ -42,19 +43,8 @@ type Porter struct {
 	sources *source.Fetcher
 }
 
-// New returns a porter, with source and LLM settings from the environment.
-func New(cfg Config) (*Porter, error) {
-	if cfg.LLM == nil {
-		settings, err := llm.ConfigFromEnv()
-		if err != nil {
-			return nil, err
-		}
-		cfg.LLM = llm.New(settings)
-	}
-	sources := source.ConfigFromEnv()
-	sources.CacheDir = cmp.Or(cfg.CacheDir, sources.CacheDir)
-	return &Porter{cfg: cfg, sources: source.NewFetcher(sources)}, nil
-}
+// New returns a porter.
+func New(cfg Config) *Porter { return &Porter{cfg: cfg, sources: source.NewFetcher(cfg.Sources)} }
 
 // port is one job on its way to a verdict.
 type port struct {

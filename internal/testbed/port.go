@@ -41,7 +41,8 @@ func NewPort(t testing.TB, url string) *Port {
 	t.Helper()
 	pool := Sandboxes(t)
 	pkg := protocol.Package{Name: "fixture", URL: url}
-	resolver := source.NewResolver(source.ConfigFromEnv())
+	sources := source.ConfigFromEnv()
+	resolver := source.NewResolver(sources)
 	resolved, err := resolver.Resolve(t.Context(), pkg)
 	if err != nil {
 		t.Fatal(err)
@@ -51,12 +52,12 @@ func NewPort(t testing.TB, url string) *Port {
 			Version: protocol.Version, ID: "test", Package: pkg, Source: resolved.Source,
 			Platform: platform.Default, Target: protocol.TargetQEMU, Options: protocol.Options{NoTests: true},
 		},
-		Config: port.Config{Sandboxes: pool, Node: "test", Target: protocol.TargetQEMU, LLM: llm.New(llm.Config{})},
+		Config: port.Config{Sandboxes: pool, Sources: sources, Node: "test", Target: protocol.TargetQEMU, LLM: llm.New(llm.Config{})},
 		t:      t, resolver: resolver, resolved: resolved,
 	}
 	if resolved.LocalPath != "" {
 		p.Job.Source.Object = &protocol.Object{Name: "source"}
-		p.Config.CacheDir = t.TempDir()
+		p.Config.Sources.CacheDir = t.TempDir()
 	}
 	return p
 }
@@ -64,12 +65,8 @@ func NewPort(t testing.TB, url string) *Port {
 // Porter returns a porter for Config, and gives the session an empty folder.
 func (p *Port) Porter() *port.Porter {
 	p.t.Helper()
-	porter, err := port.New(p.Config)
-	if err != nil {
-		p.t.Fatal(err)
-	}
 	p.dir = p.t.TempDir()
-	return porter
+	return port.New(p.Config)
 }
 
 // Run ports the job. The log is printed if the test fails.
