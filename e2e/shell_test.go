@@ -21,7 +21,7 @@ func TestAnEditInTheShellIsSavedAndReplayed(t *testing.T) {
 		if got := u.read("tool/main.c"); got != needsLanes {
 			u.Errorf("the user's own source became %q", got)
 		}
-		recipe = u.read(u.row(u.run(0, "status", "--json").summary(), "tool").Files.Recipe)
+		recipe = u.read(u.row(u.run(0, "fetch", "latest", "--json").summary(), "tool").Files.Recipe)
 		u.contains(recipe, "Use one lane", "+int main(void) { return 1 - 1; }")
 	})
 	u.step("replay builds the recipe in another home", func(u *user) {
