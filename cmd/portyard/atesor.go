@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -14,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/console"
 	"github.com/portyard/portyard/internal/plain"
@@ -156,7 +156,7 @@ func cleanWorkspace(cmd *cobra.Command, target protocol.Target) error {
 	var folders []string
 	for _, name := range []string{"repos", "output", "logs", "packages"} {
 		folder := filepath.Join(state.Workspace(target), name)
-		if files, bytes := measure(folder); files > 0 {
+		if files, bytes := fileutil.Size(folder); files > 0 {
 			say(cmd, "%s: %s, %.1f MiB", folder, plain.Count(files, "file"), float64(bytes)/(1<<20))
 			folders = append(folders, folder)
 		}
@@ -178,17 +178,4 @@ func cleanWorkspace(cmd *cobra.Command, target protocol.Target) error {
 		err = errors.Join(err, os.RemoveAll(folder))
 	}
 	return err
-}
-
-func measure(folder string) (files int, bytes int64) {
-	_ = filepath.WalkDir(folder, func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			files++
-			if info, err := entry.Info(); err == nil {
-				bytes += info.Size()
-			}
-		}
-		return nil // What cannot be read is not counted.
-	})
-	return files, bytes
 }

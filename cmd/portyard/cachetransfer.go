@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/portyard/portyard/coordinator"
 	"github.com/portyard/portyard/internal/atesor"
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/internal/base/usage"
 )
 
@@ -138,11 +138,5 @@ func writeWhole(path string, content []byte) error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return os.WriteFile(path, content, 0o644)
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	if err := os.WriteFile(path+".part", content, 0o644); err != nil {
-		return errors.Join(err, os.RemoveAll(path+".part"))
-	}
-	return os.Rename(path+".part", path)
+	return fileutil.ReplaceUnsynced(path, 0o644, fileutil.Bytes(content))
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/portyard/portyard/internal/plain"
 )
 
 // seconds is a flag that takes a number of seconds, or a duration such as 90m.
@@ -73,7 +75,7 @@ func (s *byteSize) String() string {
 
 func (s *byteSize) Set(text string) error {
 	const smallest, largest = 1 << 20, 1 << 60
-	size, err := humanize.ParseBytes(text)
+	size, err := plain.ParseSize(text)
 	// A bare 500 was surely meant in a larger unit, and would empty the store.
 	if err != nil || size > largest || (size > 0 && size < smallest) {
 		return errors.New("give 0, or a size of at least 1MiB with its unit, such as 500GB")

@@ -65,9 +65,8 @@ func copyLog(cmd *cobra.Command, client *coordinator.Client, job protocol.JobRec
 		say(cmd, "%s is still running: -f follows it to its end.", job.Name)
 		return nil
 	}
-	try := job.Attempt
+	try := job.LastTry()
 	if job.State != protocol.JobDone && len(job.Earlier) > 0 {
-		try = job.Earlier[len(job.Earlier)-1]
 		say(cmd, "%s waits for another try. This is the log of its last.", job.Name)
 	}
 	log, stored := try.Objects[protocol.ObjectLog]

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"os"
@@ -9,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/portyard/portyard/internal/base/usage"
+	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/packagelists"
@@ -60,7 +60,7 @@ func readRecipeFile(path string) (protocol.RecipeFile, error) {
 	if err != nil {
 		return file, usage.Errorf("%w; `portyard fetch RUN PKG` writes a port's recipe.json", err)
 	}
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	data = plain.DecodeBOM(data)
 	if err = json.Unmarshal(data, &file); err == nil && len(file.Recipe.Steps) == 0 {
 		err = json.Unmarshal(data, &file.Recipe)
 	}

@@ -15,8 +15,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/portyard/portyard/internal/plain"
 )
 
 const (
@@ -50,13 +49,14 @@ func (v value) errorf(format string, args ...any) error {
 }
 
 func readDocument(name string, r io.Reader) (value, error) {
-	content, err := io.ReadAll(transform.NewReader(io.LimitReader(r, maxFileBytes+1), unicode.BOMOverride(transform.Nop)))
+	content, err := io.ReadAll(io.LimitReader(r, maxFileBytes+1))
 	if err != nil {
 		return value{}, fmt.Errorf("read %s: %w", name, err)
 	}
 	if len(content) > maxFileBytes {
 		return value{}, fmt.Errorf("%s is larger than %d MiB: split it", name, maxFileBytes>>20)
 	}
+	content = plain.DecodeBOM(content)
 	document := value{file: &file{name, content}, raw: content}
 	for offset := 0; offset < len(content); {
 		r, size := utf8.DecodeRune(content[offset:])

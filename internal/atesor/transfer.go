@@ -16,6 +16,7 @@ import (
 // Cache is the part of a coordinator's client that imports and exports use.
 type Cache interface {
 	report.Store
+	ReadResult(ctx context.Context, object protocol.Object) (protocol.Result, error)
 	CacheEntries(ctx context.Context) ([]protocol.CacheEntry, error)
 	PutCacheEntries(ctx context.Context, entries []protocol.CacheEntry) error
 	Fixes(ctx context.Context, role string) ([]protocol.Fix, error)
@@ -124,8 +125,7 @@ func Export(ctx context.Context, client Cache, role string) ([]byte, error) {
 	for index, entry := range entries {
 		exported[index] = Exported{Entry: entry, Port: provingPort(ctx, client, entry)}
 		for _, tune := range entry.Tunes {
-			job := protocol.JobRecord{State: protocol.JobDone, Attempt: protocol.Attempt{Result: &tune.Result}}
-			result, _ := client.Result(ctx, job) // An evicted result leaves its tune out.
+			result, _ := client.ReadResult(ctx, tune.Result) // An evicted result leaves its tune out.
 			exported[index].Tunes = append(exported[index].Tunes, result.Optimization)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/home"
 	"github.com/portyard/portyard/internal/local"
@@ -46,16 +47,12 @@ func (b Backup) Write(ctx context.Context) (summary jetstream.BackupSummary, err
 	if b.NoOutputs {
 		config.Omit = func() (map[string]bool, error) { return coordinator.Outputs(ctx, store) }
 	}
-	file, err := os.CreateTemp(filepath.Dir(b.Path), "."+filepath.Base(b.Path)+".*")
+	err = fileutil.Replace(b.Path, 0o600, func(file io.Writer) (err error) {
+		summary, err = store.Backup(ctx, file, config)
+		return err
+	})
 	if err != nil {
 		return summary, fmt.Errorf("write the backup: %w", err)
-	}
-	summary, err = store.Backup(ctx, file, config)
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), b.Path)
-	}
-	if err != nil {
-		return summary, errors.Join(fmt.Errorf("write the backup: %w", err), os.Remove(file.Name()))
 	}
 	return summary, nil
 }

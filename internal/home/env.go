@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/joho/godotenv"
+
+	"github.com/portyard/portyard/internal/plain"
 )
 
 const maxEnvFileBytes = 1 << 20
@@ -102,7 +104,7 @@ func loadEnvFile(path string) error {
 	if err != nil {
 		return fmt.Errorf("read settings: %w", err)
 	}
-	settings, err := parseEnv(string(content))
+	settings, err := parseEnv(plain.DecodeText(content))
 	if err != nil {
 		return fmt.Errorf("%s:%w", path, err)
 	}
@@ -125,7 +127,6 @@ func isSet(name string) bool {
 }
 
 func parseEnv(content string) (map[string]string, error) {
-	content = strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n").Replace(content)
 	// The whole file first, so that a setting may refer to any earlier variable.
 	whole, err := godotenv.Unmarshal(content)
 	if err != nil {
