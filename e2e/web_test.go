@@ -5,6 +5,7 @@ import (
 	"html"
 	"io"
 	"net/http"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -16,21 +17,39 @@ func TestWeb(t *testing.T) {
 	u := newUser(t, map[string]string{"corrupt.tar.gz": "\x1f\x8b\x08 and no more"})
 	run := u.run(1, "run", "corrupt.tar.gz", "--json").summary().Run
 
-	u.step("it serves the home's runs until Ctrl-C", func(u *user) {
-		web := u.start("web", "--address", "127.0.0.1:0")
-		web.untilItSays("Press Ctrl-C")
-		address := regexp.MustCompile(`is at (\S+/)\.`).FindStringSubmatch(web.stderr.String())[1]
-		response, err := http.Get(address)
+	web := u.start("web", "--address", "127.0.0.1:0")
+	web.untilItSays("Press Ctrl-C")
+	said := func(pattern string) string {
+		return regexp.MustCompile(pattern).FindStringSubmatch(web.stderr.String())[1]
+	}
+	call := func(u *user, method, path string) string {
+		request, err := http.NewRequest(method, said(`is at (\S+)/\.`)+path, nil)
 		u.must(err)
-		page, err := io.ReadAll(response.Body)
+		request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(u.read("home/credentials/web-token")))
+		response, err := http.DefaultClient.Do(request)
+		u.must(err)
+		body, err := io.ReadAll(response.Body)
 		u.must(errors.Join(err, response.Body.Close()))
-		u.contains(string(page), "corrupt")
-		if strings.TrimSpace(u.read("home/credentials/web-token")) == "" {
-			u.Error("the token is empty")
+		if response.StatusCode != http.StatusOK {
+			u.Fatalf("%s %s: %s\n%s", method, path, response.Status, body)
 		}
-		web.pressCtrlC()
-		web.wait(0)
+		return string(body)
+	}
+
+	u.step("it serves the home's runs", func(u *user) { u.contains(call(u, http.MethodGet, "/"), "corrupt") })
+	u.step("a retry is built by a background process", func(u *user) {
+		call(u, http.MethodPost, "/api/v1/runs/"+run+"/retry")
+		web.untilItSays("builds in the background")
+		stat := "/proc/" + said(`Process (\d+)`) + "/stat"
+		u.eventually(func() bool {
+			state, err := os.ReadFile(stat)
+			return err != nil || strings.Contains(string(state), ") Z ")
+		})
+		u.contains(u.read("home/runs/"+run+"/console.log"), "1 failed")
 	})
+	web.pressCtrlC()
+	web.wait(0)
+
 	u.step("it exports a site", func(u *user) {
 		u.run(0, "web", "--export", "site")
 		u.contains(html.UnescapeString(u.read("site/index.html")), run)
