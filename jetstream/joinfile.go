@@ -11,13 +11,14 @@ import (
 	"io"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/internal/loopback"
+	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -80,7 +81,7 @@ func ReadJoinFile(path string) (JoinFile, error) {
 	}
 	var file JoinFile
 	// The decoder's error is left out, as it can quote the secret.
-	if json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &file) != nil || file.Seed == "" {
+	if json.Unmarshal(plain.DecodeBOM(text), &file) != nil || file.Seed == "" {
 		return JoinFile{}, fmt.Errorf("%s is not a join file: make one with `portyard node add NAME`", path)
 	}
 	if err := protocol.CheckVersion(path, file.Version); err != nil {
@@ -164,16 +165,7 @@ func writePrivate(path string, content []byte) error {
 	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, content) {
 		return nil
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".writing-*")
-	if err != nil {
-		return fmt.Errorf("write %s: %w", path, err)
-	}
-	_, err = file.Write(content)
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(file.Name())
+	if err := fileutil.Replace(path, 0o600, fileutil.Bytes(content)); err != nil {
 		return fmt.Errorf("write %s: %w", path, err)
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/protocol"
 )
@@ -70,7 +71,7 @@ func (b *builder) addEntry(pkg protocol.Package, line int, fields []field) {
 	}
 	written := pkg.URL
 	if path := source.LocalPath(written); path == written {
-		pkg.URL = absolutePath(b.dir, path)
+		pkg.URL = fileutil.Absolute(b.dir, path)
 	}
 	if !slices.ContainsFunc(fields, func(f field) bool { return f.name == "ref" }) && takesRef(pkg) {
 		pkg.Ref = defaultRef
@@ -125,7 +126,7 @@ func (b *builder) dropRepeats() {
 }
 
 // assignNames checks that names are unique whatever their case, and derives the missing ones.
-// Namesakes all take a longer name, so that no name depends on the order of the list.
+// Entries with the same name all take a longer one, so that no name depends on the order of the list.
 func (b *builder) assignNames() {
 	taken, wanted := map[string]Position{}, map[string]int{}
 	candidates := make([][]string, len(b.list.Packages))

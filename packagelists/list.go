@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/portyard/portyard/internal/archive"
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/protocol"
@@ -81,7 +82,7 @@ func (b *builder) addArgument(arg string) error {
 		b.addSource(arg)
 		return nil
 	}
-	path = absolutePath(".", path)
+	path = fileutil.Absolute(".", path)
 	info, err := os.Stat(path)
 	if data, bundledErr := bundled.ReadFile("lists/" + arg + ".json"); bundledErr == nil && (err != nil || info.IsDir()) {
 		b.list.Name = arg
@@ -157,21 +158,6 @@ func readHead(path string, limit int64) ([]byte, error) {
 	}
 	defer file.Close()
 	return io.ReadAll(io.LimitReader(file, limit))
-}
-
-func absolutePath(dir, path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		if home, err := os.UserHomeDir(); err == nil {
-			path = filepath.Join(home, rest)
-		}
-	}
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
-	}
-	if abs, err := filepath.Abs(path); err == nil {
-		return abs
-	}
-	return path
 }
 
 // schemeHint helps with a missing path that looks like host/owner/name.

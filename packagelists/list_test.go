@@ -22,7 +22,8 @@ const diff = "--- a/x\n+++ b/x\n@@ -1 +1 @@\n-a\n+b\n"
 func load(t *testing.T, name, content string) (*List, error) {
 	t.Helper()
 	dir := t.TempDir()
-	for name, content := range map[string]string{name: content, "fix.patch": diff, "recipe.json": `{"version":1,"source":{},"recipe":{"steps":[{"command":"make"}]}}`} {
+	for name, content := range map[string]string{name: content, "fix.patch": diff,
+		"recipe.json": `{"version":1,"source":{},"recipe":{"steps":[{"command":"make"}]}}`} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -95,7 +96,8 @@ func TestEveryProblemHasItsLine(t *testing.T) {
 		"syntax.json":  {"{\n\"packages\": [1,\n]}", "3:not valid JSON"},
 		"version.json": {"{\n\"$schema_version\": 2}", "2:reads only 1"},
 		"none.json":    {`{"$schema_version": 1, "packages": []}`, "1:no packages"},
-		"rows.csv":     {"title\nname,url,timeout_seconds\na,debian:s/aa,\"1,800\"\nb,debian:s/bb,1,2\nc,\"debian:s/cc\nd,debian:s/dd", "3:separators|4:more cells|5:quotes"},
+		"rows.csv": {"title\nname,url,timeout_seconds\na,debian:s/aa,\"1,800\"\nb,debian:s/bb,1,2\nc,\"debian:s/cc\n" +
+			"d,debian:s/dd", "3:separators|4:more cells|5:quotes"},
 		"headless.csv": {"a,https://example.org/a", "1:header"},
 		"two.txt":      {"\na https://example.org/a", "2:one source a line"},
 		"nul.txt":      {"\n\na\x00", "3:NUL"},
@@ -145,7 +147,8 @@ func TestBundledListsAndFilters(t *testing.T) {
 	if diff := cmp.Diff(same, smoke.Packages, cmpopts.SortSlices(func(a, b protocol.Package) bool { return a.Name < b.Name })); err != nil || diff != "" {
 		t.Errorf("smoke is not part of corpus: %v %s", err, diff)
 	}
-	packages := []protocol.Package{{Name: "a", Lang: "cpp", Tags: []string{"x"}}, {Name: "b", Lang: "go", Group: "g", Tags: []string{"y", "x"}}, {Name: "c", Lang: "go"}}
+	packages := []protocol.Package{{Name: "a", Lang: "cpp", Tags: []string{"x"}},
+		{Name: "b", Lang: "go", Group: "g", Tags: []string{"y", "x"}}, {Name: "c", Lang: "go"}}
 	for want, filter := range map[string]Filter{"a": {Langs: []string{"C++"}}, "b": {Langs: []string{"go"}, Tags: []string{"x"}}, "a b c": {}} {
 		if got, err := filter.Apply(packages); err != nil || names(got) != want {
 			t.Errorf("%+v: got %q, %v", filter, names(got), err)

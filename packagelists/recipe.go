@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/protocol"
 )
@@ -110,7 +111,7 @@ func (b *builder) readPatch(item json.RawMessage) (patch protocol.Patch, err err
 }
 
 func (b *builder) readAttachment(path string) ([]byte, error) {
-	path = absolutePath(b.dir, path)
+	path = fileutil.Absolute(b.dir, path)
 	switch info, err := os.Stat(path); {
 	case err != nil:
 		return nil, fmt.Errorf("cannot read %s: %w", path, errors.Unwrap(err))

@@ -41,7 +41,8 @@ func isHeader(headings []string, mayBeAlone bool) bool {
 		}
 	}
 	if known < 2 {
-		return mayBeAlone && slices.ContainsFunc(headings, func(h string) bool { return strings.EqualFold(trim(h), "url") }) && !strings.HasPrefix(headings[0], "#")
+		isURL := func(h string) bool { return strings.EqualFold(trim(h), "url") }
+		return mayBeAlone && slices.ContainsFunc(headings, isURL) && !strings.HasPrefix(headings[0], "#")
 	}
 	return slices.ContainsFunc(headings, func(h string) bool { return fieldName(h) == "url" })
 }

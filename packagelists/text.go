@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/protocol"
 )
@@ -23,7 +24,7 @@ func (b *builder) readText(text string) {
 		}
 		// A table without its header, or prose, must not pass for a list of paths.
 		if strings.ContainsFunc(url, unicode.IsSpace) || strings.ContainsAny(url, ",;") && source.IsLocal(url) {
-			if _, err := os.Stat(absolutePath(b.dir, url)); err != nil {
+			if _, err := os.Stat(fileutil.Absolute(b.dir, url)); err != nil {
 				b.fail(number, "not a URL or an existing path: write one source a line, start comments with #, or give a table the header name,url")
 				continue
 			}

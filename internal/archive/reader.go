@@ -1,6 +1,6 @@
 // Package archive unpacks untrusted archives, and packs and copies trees.
 //
-// A symbolic link is data here: it is kept whatever it points at, and never followed. Code that
+// A symbolic link is kept whatever it points at, and never followed. Code that
 // reads an unpacked tree outside a sandbox must do so through an os.Root.
 package archive
 

@@ -49,7 +49,7 @@ type original struct {
 func looksLikeEntry(v value) bool {
 	found, _ := v.members()
 	return slices.ContainsFunc(found, func(member value) bool {
-		return slices.Contains([]string{"build_plan", "build_system", "repo_url"}, member.key)
+		return slices.Contains([]string{"build_plan", "build_system", "repo_url"}, member.Key)
 	})
 }
 
@@ -62,7 +62,7 @@ func readCache(document value, top members) ([]protocol.CacheEntry, error) {
 			return nil, err
 		}
 		others = top.without("version", "packages")
-	} else if packages = slices.DeleteFunc(top, func(v value) bool { return v.key == "version" }); !slices.ContainsFunc(packages, looksLikeEntry) {
+	} else if packages = slices.DeleteFunc(top, func(v value) bool { return v.Key == "version" }); !slices.ContainsFunc(packages, looksLikeEntry) {
 		return nil, document.errorf(`there is no "packages" and no "examples", so this is neither a recipe cache nor an examples file`)
 	}
 	var entries []protocol.CacheEntry
@@ -72,7 +72,7 @@ func readCache(document value, top members) ([]protocol.CacheEntry, error) {
 			return nil, err
 		}
 		for _, sandbox := range sandboxes {
-			read, err := readEntry(pkg.key, sandbox, others)
+			read, err := readEntry(pkg.Key, sandbox, others)
 			if err != nil {
 				return nil, err
 			}
@@ -84,7 +84,7 @@ func readCache(document value, top members) ([]protocol.CacheEntry, error) {
 
 // sandboxesOf returns a package's entries, each keyed by its sandbox.
 func sandboxesOf(pkg value) (members, error) {
-	if strings.TrimSpace(pkg.key) == "" {
+	if strings.TrimSpace(pkg.Key) == "" {
 		return nil, pkg.errorf("a package has no name")
 	}
 	all, err := pkg.members()
@@ -93,7 +93,7 @@ func sandboxesOf(pkg value) (members, error) {
 	}
 	var flat entry
 	err = pkg.decode(&flat)
-	pkg.key = cmp.Or(flat.Sandbox, flatDefaultSandbox)
+	pkg.Key = cmp.Or(flat.Sandbox, flatDefaultSandbox)
 	return members{pkg}, err
 }
 
@@ -106,11 +106,11 @@ func readEntry(name string, sandbox value, fileFields fields) (protocol.CacheEnt
 	if err != nil {
 		return protocol.CacheEntry{}, err
 	}
-	distribution, target := parseSandbox(sandbox.key)
-	if !strings.Contains(sandbox.key, "-riscv64") || protocol.CheckName("platform", string(distribution)) != nil {
-		return protocol.CacheEntry{}, sandbox.errorf("%q is no sandbox key such as debian-riscv64", sandbox.key)
+	distribution, target := parseSandbox(sandbox.Key)
+	if !strings.Contains(sandbox.Key, "-riscv64") || protocol.CheckName("platform", string(distribution)) != nil {
+		return protocol.CacheEntry{}, sandbox.errorf("%q is no sandbox key such as debian-riscv64", sandbox.Key)
 	}
-	imported, err := json.Marshal(original{Package: name, Sandbox: sandbox.key, Entry: all.without(), File: fileFields})
+	imported, err := json.Marshal(original{Package: name, Sandbox: sandbox.Key, Entry: all.without(), File: fileFields})
 	if err != nil {
 		return protocol.CacheEntry{}, sandbox.errorf("%v", err)
 	}

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/portyard/portyard/internal/base/jsonpos"
 	"github.com/portyard/portyard/internal/plain"
 )
 
@@ -25,11 +26,10 @@ const (
 
 // value is a piece of a JSON file, with its position.
 type value struct {
-	file   *file
-	offset int
-	// path is where it stands in the document, and key the last part of that.
-	path, key string
-	raw       json.RawMessage
+	jsonpos.Value
+	file *file
+	// path is where it stands in the document.
+	path string
 }
 
 type file struct {
@@ -39,7 +39,7 @@ type file struct {
 
 // errorf describes a fault by its file, line, column and path.
 func (v value) errorf(format string, args ...any) error {
-	before := v.file.content[:min(max(v.offset, 0), len(v.file.content))]
+	before := v.file.content[:min(max(v.Offset, 0), len(v.file.content))]
 	line, column := bytes.Count(before, []byte("\n"))+1, utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])+1
 	place := fmt.Sprintf("%s: line %d, column %d", v.file.name, line, column)
 	if v.path != "" {
@@ -57,83 +57,63 @@ func readDocument(name string, r io.Reader) (value, error) {
 		return value{}, fmt.Errorf("%s is larger than %d MiB: split it", name, maxFileBytes>>20)
 	}
 	content = plain.DecodeBOM(content)
-	document := value{file: &file{name, content}, raw: content}
+	document := value{file: &file{name, content}}
 	for offset := 0; offset < len(content); {
 		r, size := utf8.DecodeRune(content[offset:])
 		if r == utf8.RuneError && size == 1 {
-			document.offset = offset
+			document.Offset = offset
 			return value{}, document.errorf("this is not UTF-8 text")
 		}
 		offset += size
 	}
-	if syntax, bad := errors.AsType[*json.SyntaxError](json.Unmarshal(content, new(json.RawMessage))); bad {
-		document.offset = int(syntax.Offset) - 1
-		return value{}, document.errorf("%v", syntax)
+	if document.Value, err = jsonpos.Parse(content); err != nil {
+		return value{}, document.errorf("%v", err)
 	}
 	return document, nil
 }
 
-func (v value) startsWith(delimiter byte) bool {
-	trimmed := bytes.TrimSpace(v.raw)
-	return len(trimmed) > 0 && trimmed[0] == delimiter
-}
-
 // members returns an object's values in order. A repeated key is an error, as one of the two would be lost.
 func (v value) members() (members, error) {
-	if !v.startsWith('{') {
+	if !v.Is('{') {
 		return nil, v.errorf("expected an object")
 	}
-	all, err := v.children(true)
+	all := v.children()
 	seen := map[string]bool{}
 	for _, member := range all {
-		if seen[member.key] {
-			return nil, member.errorf("the key %q appears twice", member.key)
+		if seen[member.Key] {
+			return nil, member.errorf("the key %q appears twice", member.Key)
 		}
-		seen[member.key] = true
+		seen[member.Key] = true
 	}
-	return all, err
+	return all, nil
 }
 
 func (v value) items() ([]value, error) {
-	if !v.startsWith('[') {
+	if !v.Is('[') {
 		return nil, v.errorf("expected a list")
 	}
-	return v.children(false)
+	return v.children(), nil
 }
 
-func (v value) children(keyed bool) ([]value, error) {
-	decoder := json.NewDecoder(bytes.NewReader(v.raw))
-	if _, err := decoder.Token(); err != nil {
-		return nil, v.errorf("%v", err)
-	}
-	var children []value
-	for decoder.More() {
-		child := value{file: v.file, path: fmt.Sprintf("%s[%d]", v.path, len(children))}
-		if keyed {
-			key, err := decoder.Token()
-			if err != nil {
-				return nil, v.errorf("%v", err)
-			}
-			child.key = fmt.Sprint(key)
-			child.path = strings.TrimPrefix(v.path+"."+child.key, ".")
+func (v value) children() (children []value) {
+	for index, child := range v.Children() {
+		path := fmt.Sprintf("%s[%d]", v.path, index)
+		if v.Is('{') {
+			path = strings.TrimPrefix(v.path+"."+child.Key, ".")
 		}
-		if err := decoder.Decode(&child.raw); err != nil {
-			return nil, v.errorf("%v", err)
-		}
-		child.offset = v.offset + int(decoder.InputOffset()) - len(child.raw)
-		children = append(children, child)
+		children = append(children, value{child, v.file, path})
 	}
-	return children, nil
+	return children
 }
 
 // decode fills a struct, and gives the position of a field of the wrong type.
 func (v value) decode(into any) error {
-	if !v.startsWith('{') {
+	if !v.Is('{') {
 		return v.errorf("expected an object")
 	}
-	err := json.Unmarshal(v.raw, into)
+	err := json.Unmarshal(v.Raw, into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		v.offset, v.path = v.offset+int(wrong.Offset)-1, v.path+"."+wrong.Field
+		v.Offset, v.path = v.Offset+int(wrong.Offset)-1, v.path+"."+wrong.Field
 		wanted := map[string]string{"slice": "a list", "struct": "an object", "map": "an object", "ptr": "an object", "string": "a string"}
 		return v.errorf("expected %s, found a JSON %s", cmp.Or(wanted[wrong.Type.Kind().String()], "a number"), wrong.Value)
 	} else if err != nil {
@@ -145,7 +125,7 @@ func (v value) decode(into any) error {
 type members []value
 
 func (m members) get(key string) (value, bool) {
-	if at := slices.IndexFunc(m, func(member value) bool { return member.key == key }); at >= 0 {
+	if at := slices.IndexFunc(m, func(member value) bool { return member.Key == key }); at >= 0 {
 		return m[at], true
 	}
 	return value{}, false
@@ -155,8 +135,8 @@ func (m members) get(key string) (value, bool) {
 func (m members) without(keys ...string) fields {
 	others := fields{}
 	for _, member := range m {
-		if !slices.Contains(keys, member.key) {
-			others[member.key] = member.raw
+		if !slices.Contains(keys, member.Key) {
+			others[member.Key] = member.Raw
 		}
 	}
 	return others
@@ -167,8 +147,8 @@ type fields map[string]json.RawMessage
 
 func checkVersion(top members) error {
 	version, found := top.get("version")
-	if major, _, _ := strings.Cut(strings.Trim(string(version.raw), `"`), "."); found && major != "1" && major != "2" {
-		return version.errorf("this is format %s, and Portyard reads up to %s", version.raw, formatVersion)
+	if major, _, _ := strings.Cut(strings.Trim(string(version.Raw), `"`), "."); found && major != "1" && major != "2" {
+		return version.errorf("this is format %s, and Portyard reads up to %s", version.Raw, formatVersion)
 	}
 	return nil
 }

@@ -56,7 +56,7 @@ func readExamples(list value, top members) ([]protocol.Fix, error) {
 		if fix.Role = roleIn(filepath.Base(list.file.name), read.ID); fix.Role == "" {
 			return nil, item.errorf("cannot tell which agent this example is for: name the file as fixer_examples.json or scout_examples.json")
 		}
-		kept := originalExample{Index: index, Example: item.raw}
+		kept := originalExample{Index: index, Example: item.Raw}
 		if index == 0 {
 			kept.File = top.without("version", "examples")
 		}

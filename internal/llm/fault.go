@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/portyard/portyard/internal/plain"
 )
 
 type faultKind string
@@ -44,10 +46,7 @@ type fault struct {
 }
 
 func (f *fault) Error() string {
-	detail := strings.Join(strings.Fields(f.detail), " ")
-	if len(detail) > maxDetail {
-		detail = strings.ToValidUTF8(detail[:maxDetail], "") + "..."
-	}
+	detail := plain.CutBytes(strings.Join(strings.Fields(f.detail), " "), maxDetail, "...")
 	return string(f.kind) + " (" + detail + ")"
 }
 

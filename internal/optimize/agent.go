@@ -4,20 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"path"
 	"regexp"
 	"strings"
 	"time"
 
 	"github.com/portyard/portyard/internal/llm"
+	"github.com/portyard/portyard/internal/tree"
 	"github.com/portyard/portyard/protocol"
 )
 
 const (
 	usualRounds = 3
-	// mostRounds is reached only while each round fails in a new way.
+	// mostRounds limits the proposals. After usualRounds, a repeated failure ends them.
 	mostRounds = 8
 )
 
@@ -43,15 +42,12 @@ It uses no clock, random source, other process or network. It ends by printing "
 
 3. Give up: {"mode": "none", "description": "why no workload is possible"}`
 
-// proposedWorkload asks the optimizer agent, and tells it why each proposal was of no use.
+// proposedWorkload asks the optimizer agent, and tells it why each proposal was refused.
 func (s *stage) proposedWorkload(ctx context.Context) (*workload, error) {
 	if !s.LLM.Has(llm.Optimizer) {
 		return nil, nil
 	}
-	prompt, err := s.briefing()
-	if err != nil {
-		return nil, err
-	}
+	prompt := s.briefing()
 	chat := s.LLM.Chat(llm.Optimizer, instructions)
 	last, repeated := rejected("too little of the time budget was left to ask"), false
 	for round := 0; round < mostRounds && (round < usualRounds || !repeated) && s.left() >= min(10*time.Minute, s.budget/6); round++ {
@@ -112,41 +108,27 @@ var (
 	interfaceFile = regexp.MustCompile(`\.(h|hh|hpp|1)$|^(go\.mod|doc\.go|main\.go|Cargo\.toml|lib\.rs|main\.rs)$`)
 )
 
-func (s *stage) briefing() (string, error) {
+func (s *stage) briefing() string {
 	var text strings.Builder
 	profile := s.Record.Package
 	fmt.Fprintf(&text, "Package: %s\nLanguage: %s\nPrograms: %s\nLibraries: %s\n", s.Job.Package.Name, s.Record.Language,
 		strings.Join(profile.Programs, " "), strings.Join(profile.Libraries, " "))
-	err := s.readSource(func(source fs.FS) { quoteFiles(&text, source, *profile) })
-	return text.String(), err
+	quoteFiles(&text, s.source(), *profile)
+	return text.String()
 }
 
 // quoteFiles adds the start of the README and of interface files, those nearest the root first.
-func quoteFiles(text *strings.Builder, source fs.FS, profile protocol.PackageProfile) {
+func quoteFiles(text *strings.Builder, source *tree.Tree, profile protocol.PackageProfile) {
 	const mostText, mostOfFile = 40_000, 8000
 	for _, pattern := range []string{"*", "include/*", "include/*/*", "src/*", "*/*"} {
-		names, _ := fs.Glob(source, pattern) // the patterns are well formed
-		for _, name := range names {
+		for _, name := range source.Glob(pattern) {
 			base, heading := path.Base(name), "\n--- "+name+" ---\n"
 			isGoLibrary := len(profile.Programs) == 0 && strings.HasSuffix(base, ".go") && !strings.HasSuffix(base, "_test.go")
 			wanted := readme.MatchString(name) || interfaceFile.MatchString(base) || isGoLibrary
 			if wanted && text.Len() < mostText && !strings.Contains(text.String(), heading) {
-				text.WriteString(heading + strings.ToValidUTF8(readStart(source, name, mostOfFile), ""))
+				start, _ := source.Head(name, mostOfFile)
+				text.WriteString(heading + strings.ToValidUTF8(start, ""))
 			}
 		}
 	}
-}
-
-// readStart returns nothing for what is not a readable, regular file.
-func readStart(source fs.FS, name string, most int64) string {
-	if info, err := fs.Stat(source, name); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	file, err := source.Open(name)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(file, most))
-	return string(start)
 }

@@ -4,17 +4,17 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"path"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/shellword"
+	"github.com/portyard/portyard/internal/tree"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -32,37 +32,18 @@ var (
 	benchmarkTime     = regexp.MustCompile(`\s([\d.]+) ns/op`)
 )
 
-// readSource calls read with the patched source, whose links cannot lead out of the workspace.
-func (s *stage) readSource(read func(source fs.FS)) error {
-	root, err := os.OpenRoot(s.workspace())
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	source, err := fs.Sub(root.FS(), recipe.SourceDir(s.Job.Package.Name)+".opt/source")
-	if err == nil {
-		read(source)
-	}
-	return err
+// source is the patched source.
+func (s *stage) source() *tree.Tree {
+	return tree.Within(s.workspace(), recipe.SourceDir(s.Job.Package.Name)+".opt/source")
 }
 
-// findBenchmarks returns the names of a module's benchmarks, by folder.
-func findBenchmarks(source fs.FS, module string) map[string][]string {
+// findBenchmarks returns the names of the module's benchmarks, by folder.
+func (s *stage) findBenchmarks() map[string][]string {
 	found := map[string][]string{}
-	_ = fs.WalkDir(source, module, func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-		case entry.IsDir() && name != module:
-			_, err := fs.Stat(source, path.Join(name, "go.mod"))
-			if base := entry.Name(); err == nil || base == "vendor" || base == "testdata" || base[0] == '.' || base[0] == '_' {
-				return fs.SkipDir
-			}
-		case entry.Type().IsRegular() && strings.HasSuffix(name, "_test.go"):
-			for _, match := range benchmarkFunction.FindAllStringSubmatch(readStart(source, name, 1<<20), -1) {
-				found[path.Dir(name)] = append(found[path.Dir(name)], match[1])
-			}
+	buildsys.GoFiles(s.source(), path.Clean(s.Recipe.Dir), "_test.go", func(name, text string) {
+		for _, match := range benchmarkFunction.FindAllStringSubmatch(text, -1) {
+			found[path.Dir(name)] = append(found[path.Dir(name)], match[1])
 		}
-		return nil
 	})
 	return found
 }
@@ -72,10 +53,7 @@ func (s *stage) goBenchmarks(ctx context.Context) (w *workload, err error) {
 	if s.Record.Language != languageGo {
 		return nil, nil
 	}
-	var found map[string][]string
-	if err := s.readSource(func(source fs.FS) { found = findBenchmarks(source, path.Clean(s.Recipe.Dir)) }); err != nil {
-		return nil, err
-	}
+	found := s.findBenchmarks()
 	folders := slices.SortedFunc(maps.Keys(found), func(a, b string) int {
 		return cmp.Or(cmp.Compare(len(found[b]), len(found[a])), cmp.Compare(a, b))
 	})
@@ -97,7 +75,7 @@ func (s *stage) benchmarksOf(ctx context.Context, folder string, names []string)
 	if err := s.prepare(ctx, s.base, w); err != nil {
 		return nil, err
 	}
-	names = spread(slices.Compact(slices.Sorted(slices.Values(names))), mostBenchmarks)
+	names = pickEvenly(slices.Compact(slices.Sorted(slices.Values(names))), mostBenchmarks)
 	share := s.runSeconds / float64(len(names))
 	var usable, commands []string
 	for _, name := range names {
@@ -142,8 +120,8 @@ func secondsPerIteration(output string) (seconds float64) {
 	return seconds
 }
 
-// spread picks evenly from a sorted list, where neighbours are often one benchmark at several sizes.
-func spread(names []string, most int) []string {
+// pickEvenly samples from a sorted list, where neighbours are often one benchmark at several sizes.
+func pickEvenly(names []string, most int) []string {
 	picked := make([]string, min(len(names), most))
 	for i := range picked {
 		picked[i] = names[i*len(names)/len(picked)]

@@ -33,8 +33,8 @@ var inputSource string
 
 func (s *stage) workspace() string { return filepath.Join(s.Dir, "workspace") }
 
-// parked is where the named tree lies while another is live.
-func (s *stage) parked(name string) verify.Folder {
+// parkedFolder is where the named tree lies while another is live.
+func (s *stage) parkedFolder(name string) verify.Folder {
 	relative := path.Join(recipe.SourceDir(s.Job.Package.Name)+".opt", name)
 	return verify.Folder{Name: protocol.OutputsTree, Local: filepath.Join(s.workspace(), relative), InBox: path.Join(sandbox.Workspace, relative)}
 }
@@ -46,7 +46,7 @@ func (s *stage) livePath() string {
 // open starts the stage's own box, so that nothing it does can reach the verified build.
 func (s *stage) open(ctx context.Context) (err error) {
 	defer s.pauseBudget()()
-	source := s.parked("source")
+	source := s.parkedFolder("source")
 	if err := errors.Join(os.MkdirAll(filepath.Dir(source.Local), 0o755), os.Mkdir(filepath.Join(s.workspace(), recipe.StageDir), 0o755)); err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func (s *stage) probe(ctx context.Context) error {
 	if profile.EmulatedBoard {
 		s.warn("the board is emulated, so its timings say nothing of hardware")
 	}
-	_, err = s.must(ctx, "build the stopwatch", "mkdir -p "+scratch+"/bin\ncd "+scratch+"\n"+
+	_, err = s.runOrStop(ctx, "build the stopwatch", "mkdir -p "+scratch+"/bin\ncd "+scratch+"\n"+
 		writeFile("stopwatch.c", timing.StopwatchSource)+writeFile("input.c", inputSource)+
 		"cc -O1 -static -o stopwatch stopwatch.c || cc -O1 -o stopwatch stopwatch.c\ncc -O2 -o input input.c\n"+s.installWrappers())
 	return err
@@ -123,10 +123,10 @@ func (r *reply) Write(more []byte) (int, error) {
 
 func (r *reply) String() string { return string(r.text) }
 
-// ending returns the last lines, for the log and the optimizer agent.
-func (r *reply) ending() string {
+// tail returns the last lines, for the log and the optimizer agent.
+func (r *reply) tail() string {
 	const most = 2000
-	return strings.TrimSpace(plain.Text(strings.ToValidUTF8(string(r.text[max(0, len(r.text)-most):]), "")))
+	return strings.TrimSpace(plain.Text(plain.TailBytes(r.String(), most)))
 }
 
 // summary returns the first line that reports an error, else the last.
@@ -141,7 +141,7 @@ func (r *reply) summary() string {
 	return fmt.Sprintf("%.300s", plain.Line(strings.ToValidUTF8(lines[at], "")))
 }
 
-// exec runs a command within the budget. Its output stays out of the log, whose limit would end the job.
+// exec runs a command within the budget. Its output is not logged, as a full log would end the job.
 func (s *stage) exec(ctx context.Context, command sandbox.Command) (*reply, error) {
 	limited, cancel := context.WithDeadline(ctx, s.deadline)
 	defer cancel()
@@ -157,8 +157,8 @@ func (s *stage) exec(ctx context.Context, command sandbox.Command) (*reply, erro
 	return answer, err
 }
 
-// must runs a script of the stage's own, whose failure ends it.
-func (s *stage) must(ctx context.Context, purpose, script string) (string, error) {
+// runOrStop runs a script of the stage's own, whose failure ends it.
+func (s *stage) runOrStop(ctx context.Context, purpose, script string) (string, error) {
 	answer, err := s.exec(ctx, sandbox.Command{Script: "set -e\n" + script})
 	if err == nil && answer.status != 0 {
 		err = fmt.Errorf("%s: %s", purpose, answer.summary())
@@ -184,7 +184,7 @@ func (s *stage) generate(ctx context.Context, kind string, mebibytes, seed int) 
 	if s.inputs = append(s.inputs, name); len(s.inputs) > 2 {
 		script, s.inputs = "rm -f "+s.inputs[0]+"\n"+script, s.inputs[1:]
 	}
-	_, err := s.must(ctx, "generate an input", script)
+	_, err := s.runOrStop(ctx, "generate an input", script)
 	return name, err
 }
 
@@ -206,7 +206,7 @@ func (s *stage) checkMachine(ctx context.Context) error {
 		run := timing.Run{Command: roundTrips, CPU: strconv.Itoa(cpu), Limit: s.left() + time.Minute, Folder: folder}
 		script += fmt.Sprintf("mkdir -p %s\n%s &\n", folder, stopwatch(run))
 	}
-	output, err := s.must(ctx, "check the machine", script+"wait\n")
+	output, err := s.runOrStop(ctx, "check the machine", script+"wait\n")
 	if err != nil {
 		return err
 	}
@@ -217,7 +217,8 @@ func (s *stage) checkMachine(ctx context.Context) error {
 	right := strings.Count("\n"+output, "\nstopwatch 0 ")
 	check.Passed, check.Detail = right == check.CPUs, fmt.Sprintf("%d of %d CPUs restored what they had compressed", right, check.CPUs)
 	if s.Record.MachineCheck = check; !check.Passed {
-		return ending{protocol.OptimizationError, "the machine check failed: " + check.Detail, "check the board's power supply, cooling, memory and clock settings"}
+		return stageResult{protocol.OptimizationError, "the machine check failed: " + check.Detail,
+			"check the board's power supply, cooling, memory and clock settings"}
 	}
 	return nil
 }

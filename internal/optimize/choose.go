@@ -48,7 +48,7 @@ func (s *stage) chooseWorkload(ctx context.Context) error {
 		}
 	}
 	if s.onBoard() {
-		return ending{protocol.OptimizationNotMeasured, "no workload was found", `give the list entry a "workload" command`}
+		return stageResult{protocol.OptimizationNotMeasured, "no workload was found", `give the list entry a "workload" command`}
 	}
 	s.warn(`no workload was found, so no tune's output was compared: give the list entry a "workload" command`)
 	return nil
@@ -68,7 +68,7 @@ func (s *stage) listedWorkload(ctx context.Context) (*workload, error) {
 	if usesInput.MatchString(command) {
 		w.Input = "text"
 	}
-	return w, s.qualify(ctx, w)
+	return w, s.prepareWorkload(ctx, w)
 }
 
 // runnable returns the shell word for a built program. Libtool's finds its libraries only through
@@ -113,7 +113,7 @@ func (s *stage) testsWorkload(ctx context.Context) (*workload, error) {
 	w := &workload{filter: "true", Workload: protocol.Workload{
 		Mode: modeTests, Origin: originPackage, Command: s.suite, Description: "the package's tests",
 	}}
-	return w, s.qualify(ctx, w)
+	return w, s.prepareWorkload(ctx, w)
 }
 
 // filterWorkload finds a program whose output follows from its standard input.

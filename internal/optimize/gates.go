@@ -15,11 +15,11 @@ import (
 // tune is a variant on its way through the gates and timings.
 type tune struct {
 	protocol.VariantResult
-	tree *tree
+	tree *buildTree
 	code map[string]verify.Code
 }
 
-// passed reports whether the tune is through the gates, and has not been found wanting since.
+// passed reports whether the tune is through the gates, and has not been rejected since.
 func (t *tune) passed() bool {
 	return t.Verdict == protocol.VerdictChecked || t.Measurement.Interval() != ""
 }
@@ -28,7 +28,7 @@ func (s *stage) addTune(variant protocol.Variant) *tune {
 	variant.ID = fmt.Sprintf("tune%d", len(s.tunes)+1)
 	added := &tune{
 		VariantResult: protocol.VariantResult{Variant: variant, Verdict: protocol.VerdictSkipped, Reason: "the stage ended before it"},
-		tree:          &tree{name: variant.ID, variant: variant},
+		tree:          &buildTree{name: variant.ID, variant: variant},
 	}
 	s.tunes = append(s.tunes, added)
 	return added
@@ -49,18 +49,18 @@ func (s *stage) buildTunes(ctx context.Context) (err error) {
 		return err
 	}
 	for i, t := range s.tunes {
-		// Tunes that there is no time left to measure are not worth their build.
+		// Do not build a tune that there is no time left to measure.
 		if s.onBoard() && i > 0 && s.left() < s.budget/2 {
 			t.Reason = "the rest of the time budget was kept for timing"
-		} else if err := s.settle(ctx, t, s.admit(ctx, t)); err != nil {
+		} else if err := s.recordVerdict(ctx, t, s.buildAndCheck(ctx, t)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// settle gives a tune the verdict of the gates. It returns only an error that ends the stage.
-func (s *stage) settle(ctx context.Context, t *tune, err error) error {
+// recordVerdict gives a tune the verdict of the gates. It returns only an error that ends the stage.
+func (s *stage) recordVerdict(ctx context.Context, t *tune, err error) error {
 	refused, isRefusal := errors.AsType[refusal](err)
 	switch {
 	case err == nil:
@@ -90,8 +90,8 @@ func (s *stage) gatesPassed() string {
 	return text
 }
 
-// admit builds a tune and takes it through the three gates.
-func (s *stage) admit(ctx context.Context, t *tune) (err error) {
+// buildAndCheck builds a tune and takes it through the three gates.
+func (s *stage) buildAndCheck(ctx context.Context, t *tune) (err error) {
 	if err := s.buildForWorkload(ctx, t.tree); err != nil {
 		return err
 	}
@@ -112,24 +112,24 @@ func (s *stage) admit(ctx context.Context, t *tune) (err error) {
 	return s.checkOutput(ctx, t.tree)
 }
 
-func (s *stage) buildForWorkload(ctx context.Context, t *tree) error {
+func (s *stage) buildForWorkload(ctx context.Context, t *buildTree) error {
 	if err := s.build(ctx, t); err != nil || s.workload == nil {
 		return err
 	}
 	return s.prepare(ctx, t, s.workload)
 }
 
-// checkTests is the second gate.
-func (s *stage) checkTests(ctx context.Context, t *tree) error {
+// checkTests is the second gate: the package's tests must pass with the tune.
+func (s *stage) checkTests(ctx context.Context, t *buildTree) error {
 	if s.suite == "" {
 		return nil
 	}
 	run := timing.Run{Command: s.suite, CPU: timing.AnyCPU, Limit: time.Minute + 2*time.Duration(s.Tests.TimeoutSeconds)*time.Second}
-	sample, err := s.clock(ctx, t, "", run)
+	sample, err := s.runTimed(ctx, t, "", run)
 	if err != nil || sample.Status == 0 {
 		return err
 	}
-	if untuned, err := s.clock(ctx, s.base, "", run); err != nil {
+	if untuned, err := s.runTimed(ctx, s.base, "", run); err != nil {
 		return err
 	} else if untuned.Status == 0 {
 		return rejected("the package's tests %s", howItEnded(sample))
@@ -139,8 +139,8 @@ func (s *stage) checkTests(ctx context.Context, t *tree) error {
 	return nil
 }
 
-// checkOutput is the third gate.
-func (s *stage) checkOutput(ctx context.Context, t *tree) error {
+// checkOutput is the third gate: the workload must write what it does on the baseline.
+func (s *stage) checkOutput(ctx context.Context, t *buildTree) error {
 	if s.workload == nil {
 		return nil
 	}

@@ -14,19 +14,20 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// compare times two trees, in one of so many equal shares of the time that is left.
-func (s *stage) compare(ctx context.Context, baseline, candidate *tree, shares int) (*protocol.Measurement, error) {
+// compare times two trees, within the remaining time divided by shares.
+func (s *stage) compare(ctx context.Context, baseline, candidate *buildTree, shares int) (*protocol.Measurement, error) {
 	if !s.canBegin() {
 		return nil, errBudget
 	}
-	trees := [...]*tree{timing.Baseline: baseline, timing.Candidate: candidate}
+	trees := [...]*buildTree{timing.Baseline: baseline, timing.Candidate: candidate}
 	measurement, err := timing.Compare(ctx, func(ctx context.Context, side timing.Side, padding int) (timing.Sample, error) {
 		return s.sample(ctx, trees[side], s.workload, timedSeed, padding)
 	}, s.random, s.left()/time.Duration(shares))
 	if err != nil {
 		return nil, err
 	}
-	s.logf("%s against %s: %s %s: %s, in %d pairs", candidate.name, baseline.name, measurement.Verdict, measurement.Interval(), measurement.Reason, measurement.Pairs)
+	s.logf("%s against %s: %s %s: %s, in %d pairs", candidate.name, baseline.name, measurement.Verdict,
+		measurement.Interval(), measurement.Reason, measurement.Pairs)
 	if measurement.Clock == "cpu" {
 		s.note("other processes disturbed elapsed times, so some ratios are of CPU time")
 	}
@@ -56,11 +57,11 @@ func (s *stage) withVerdict(verdicts ...string) []*tune {
 }
 
 // confirm accepts the first of the faster tunes, best first, that is faster again with both sides laid
-// out anew. A gain that came from where functions happened to fall does not survive that.
+// out anew. That rules out a gain that came only from the functions' addresses.
 func (s *stage) confirm(ctx context.Context) error {
 	faster := s.withVerdict(protocol.VerdictFaster)
 	slices.SortStableFunc(faster, func(a, b *tune) int { return cmp.Compare(*a.Ratio, *b.Ratio) })
-	var baseline *tree
+	var baseline *buildTree
 	for _, t := range faster {
 		var err error
 		if baseline == nil {
@@ -87,12 +88,12 @@ func (s *stage) confirm(ctx context.Context) error {
 }
 
 // realign returns a rebuild of the tree with aligned functions, or the tree itself if its compiler has none.
-func (s *stage) realign(ctx context.Context, t *tree) (*tree, error) {
+func (s *stage) realign(ctx context.Context, t *buildTree) (*buildTree, error) {
 	variant, possible := aligned(t.variant, *s.Machine)
 	if !possible {
 		return t, nil
 	}
-	rebuilt := &tree{name: t.name + "-aligned", variant: variant}
+	rebuilt := &buildTree{name: t.name + "-aligned", variant: variant}
 	if err := s.buildForWorkload(ctx, rebuilt); err != nil {
 		return nil, err
 	}
@@ -110,7 +111,7 @@ func (s *stage) accept(ctx context.Context, t *tune) error {
 		return err
 	}
 	defer workspace.Close()
-	from, err := filepath.Rel(s.workspace(), s.parked(t.tree.name).Local)
+	from, err := filepath.Rel(s.workspace(), s.parkedFolder(t.tree.name).Local)
 	if err != nil {
 		return err
 	}
@@ -123,7 +124,7 @@ func (s *stage) accept(ctx context.Context, t *tune) error {
 	t.Verdict, t.Reason = protocol.VerdictAccepted, t.Measurement.Reason+", and "+t.SecondCheck.Reason+" in the second check"
 	record := &s.Record
 	record.Accepted, record.AcceptedLabel, record.AcceptedTitle, record.AcceptedRatio = &t.Variant.ID, t.Variant.Label, t.Variant.Title, *t.Ratio
-	s.Accepted, record.AcceptedDir, record.AcceptedArtifacts = accepted, s.parked("accepted").InBox, s.artifacts
+	s.Accepted, record.AcceptedDir, record.AcceptedArtifacts = accepted, s.parkedFolder("accepted").InBox, s.artifacts
 	return nil
 }
 

@@ -67,7 +67,7 @@ type stage struct {
 	box     sandbox.Box
 	shipped *verify.Baseline
 	// live is the tree that stands where the verified build stood.
-	live, base *tree
+	live, base *buildTree
 	baseCode   map[string]verify.Code
 	// artifacts are the paths of the verified outputs that the baseline has too.
 	artifacts []string
@@ -81,16 +81,16 @@ type stage struct {
 	inputs []string
 }
 
-// ending is an error that gives the stage its status.
-type ending struct{ status, reason, advice string }
+// stageResult is the stage's status with its reason. Returned as an error, it ends the stage.
+type stageResult struct{ status, reason, advice string }
 
-func (e ending) Error() string { return e.reason }
+func (e stageResult) Error() string { return e.reason }
 
 var errBudget = errors.New("the time budget ran out")
 
 const moreBudget = "raise --optimize-budget"
 
-// Run does all of performance mode. Whatever goes wrong is part of the record.
+// Run does all of performance mode. Failures are reported in the record.
 func Run(ctx context.Context, cfg Config) Outcome {
 	started := time.Now()
 	s := &stage{
@@ -116,7 +116,7 @@ func (s *stage) run(ctx context.Context) (err error) {
 		return err
 	}
 	if len(s.Verified) == 0 {
-		return ending{protocol.OptimizationSkipped, "the build leaves no output in its source tree", "give the list entry a recipe that builds in the tree"}
+		return stageResult{protocol.OptimizationSkipped, "the build leaves no output in its source tree", "give the list entry a recipe that builds in the tree"}
 	}
 	for _, step := range []func(context.Context) error{s.open, s.probe, s.checkMachine, s.buildBaseline, s.chooseWorkload, s.buildTunes} {
 		if err := step(ctx); err != nil {
@@ -126,7 +126,7 @@ func (s *stage) run(ctx context.Context) (err error) {
 	if !s.onBoard() {
 		return s.addPGO(ctx)
 	}
-	// The board is taken once: each wait for it can last as long as another job's build.
+	// Reserve the board once for all steps: each wait for it can last as long as another job's build.
 	release, err := s.takeBoard(ctx)
 	if err != nil {
 		return err

@@ -26,9 +26,9 @@ func (s *stage) addPGO(ctx context.Context) error {
 		s.note("PGO was not tried, as gcc cannot link its profiling library here")
 		return nil
 	}
-	foot, label := s.base, "PGO"
+	base, label := s.base, "PGO"
 	if best := s.bestForPGO(); best != nil {
-		foot, label = best.tree, best.Variant.ID+"+PGO"
+		base, label = best.tree, best.Variant.ID+"+PGO"
 	}
 	flags := map[string][]string{
 		"go":    {"-pgo=" + goProfile},
@@ -36,22 +36,22 @@ func (s *stage) addPGO(ctx context.Context) error {
 		// Configure's test programs have no profile, and code that training missed must not be built for size.
 		"gcc": {"-fprofile-use=" + profiles, "-fprofile-partial-training", "-fprofile-correction", "-Wno-missing-profile", "-Wno-coverage-mismatch"},
 	}
-	variant := with(foot.variant, nil, flags[foot.variant.Compiler]...)
+	variant := with(base.variant, nil, flags[base.variant.Compiler]...)
 	variant.Technique, variant.Label, variant.Title, variant.PGO = techniquePGO, label, "profile-guided optimization", true
 	t := s.addTune(variant)
 	train := s.trainC
 	if s.Record.Language == languageGo {
 		train = s.trainGo
 	}
-	err := train(ctx, foot)
+	err := train(ctx, base)
 	if err == nil {
-		err = s.admit(ctx, t)
+		err = s.buildAndCheck(ctx, t)
 	}
 	if errors.Is(err, errBudget) && s.left() > 0 {
 		t.Reason = "too little of the time budget was left"
 		return nil
 	}
-	return s.settle(ctx, t, err)
+	return s.recordVerdict(ctx, t, err)
 }
 
 func (s *stage) canProfile(compiler string) bool {
@@ -73,20 +73,20 @@ func (s *stage) bestForPGO() (best *tune) {
 	return best
 }
 
-func (s *stage) trainGo(ctx context.Context, foot *tree) error {
-	sample, err := s.clock(ctx, foot, "", timing.Run{Command: s.workload.profiling, CPU: timing.AnyCPU, Limit: longestRun})
+func (s *stage) trainGo(ctx context.Context, base *buildTree) error {
+	sample, err := s.runTimed(ctx, base, "", timing.Run{Command: s.workload.profiling, CPU: timing.AnyCPU, Limit: longestRun})
 	if err == nil && sample.Status != 0 {
 		return refusal{verdict: protocol.VerdictBuildFailed, reason: "the profiling run " + howItEnded(sample)}
 	}
 	return err
 }
 
-func (s *stage) trainC(ctx context.Context, foot *tree) error {
-	instrumented := &tree{name: "training", variant: with(foot.variant, nil, "-fprofile-generate="+profiles)}
+func (s *stage) trainC(ctx context.Context, base *buildTree) error {
+	instrumented := &buildTree{name: "training", variant: with(base.variant, nil, "-fprofile-generate="+profiles)}
 	if err := s.buildForWorkload(ctx, instrumented); err != nil {
 		return err
 	}
-	if _, err := s.must(ctx, "forget the profiles of the build's own programs", "rm -rf "+profiles); err != nil {
+	if _, err := s.runOrStop(ctx, "forget the profiles of the build's own programs", "rm -rf "+profiles); err != nil {
 		return err
 	}
 	if s.workload.Input == "" {
@@ -98,7 +98,7 @@ func (s *stage) trainC(ctx context.Context, foot *tree) error {
 		}
 	}
 	gather := fmt.Sprintf(`find %s -name '*.gcda' | grep -q . || { echo "the workload wrote none"; exit 1; }`, profiles)
-	if foot.variant.Compiler == "clang" {
+	if base.variant.Compiler == "clang" {
 		gather = fmt.Sprintf(`cd %s; "$(%s -print-prog-name=llvm-profdata)" merge -o merged.profdata ./*.profraw`,
 			profiles, s.Machine.Toolchains["clang"].Command)
 	}

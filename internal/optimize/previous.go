@@ -40,7 +40,7 @@ func (s *stage) unpackPrevious(ctx context.Context, outputs protocol.Object) err
 	if info, err := os.Lstat(tree); err != nil || !info.IsDir() {
 		return errors.New("they hold no tree")
 	}
-	return os.Rename(tree, s.parked(previousName).Local)
+	return os.Rename(tree, s.parkedFolder(previousName).Local)
 }
 
 // comparePrevious times the baseline against the earlier revision's build. Times from different days
@@ -67,8 +67,8 @@ func (s *stage) timePrevious(ctx context.Context) (*protocol.Measurement, error)
 	if s.workload.Mode == modeTests {
 		return nil, rejected("the workload is the package's tests, which change with it")
 	}
-	earlier := &tree{name: previousName, variant: s.base.variant}
-	if _, err := s.must(ctx, "set the earlier build up", s.writeSettings(earlier)); err != nil {
+	earlier := &buildTree{name: previousName, variant: s.base.variant}
+	if _, err := s.runOrStop(ctx, "set the earlier build up", s.writeSettings(earlier)); err != nil {
 		return nil, err
 	}
 	if err := s.prepare(ctx, earlier, s.workload); err != nil {
@@ -81,7 +81,7 @@ func (s *stage) timePrevious(ctx context.Context) (*protocol.Measurement, error)
 	shares := len(s.tunes) + laterShares + 1
 	measurement, err := s.compare(ctx, earlier, s.base, shares)
 	if err == nil && measurement.Verdict == protocol.VerdictSlower {
-		// A slowdown, like a gain, must show twice.
+		// Report a slowdown only if a second timing confirms it.
 		return s.compare(ctx, earlier, s.base, shares)
 	}
 	return measurement, err

@@ -40,8 +40,9 @@ var (
 	inputKinds    = []string{"binary", "text", "json", "csv"}
 	plainOption   = regexp.MustCompile(`^(?:[\w.,:=+@%-]|\{input\}|\{output\})+$`)
 	systemLibrary = regexp.MustCompile(`^-(?:l[\w.+-]+|pthread)$`)
-	// unrepeatable catches honest mistakes. The sandbox, not this, is what contains a harness.
-	unrepeatable = regexp.MustCompile(`(?:^|[^\w.>])(?:time|clock|clock_gettime|gettimeofday|s?rand|s?random|getrandom|fork|system|popen|exec[lv]p?e?|socket)\(|` +
+	// unrepeatable matches calls that make a harness's output vary. It is no security check: the sandbox confines the harness.
+	unrepeatable = regexp.MustCompile(`(?:^|[^\w.>])(?:time|clock|clock_gettime|gettimeofday|s?rand|s?random|getrandom|` +
+		`fork|system|popen|exec[lv]p?e?|socket)\(|` +
 		`std::chrono|random_device|/dev/u?random|"(?:time|math/rand(?:/v2)?|crypto/rand|os/exec|net(?:/http)?)"|std::(?:time|net)\b|process::Command`)
 )
 

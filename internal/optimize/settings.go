@@ -48,7 +48,7 @@ func (s Settings) parse(hardware bool) (settings, error) {
 	if len(named) > 0 {
 		chosen.techniques = named
 	} else if !hardware {
-		// The layer is a large download for a tune that an emulator cannot judge.
+		// Skip Clang under emulation: its layer is a large download, and the tune cannot be timed.
 		chosen.techniques = slices.DeleteFunc(chosen.techniques, func(name string) bool { return name == techniqueClang })
 	}
 	if text := strings.TrimSpace(s.RunSeconds); text != "" {

@@ -18,9 +18,9 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// tree is one built copy of the source. Each is built and run at the verified build's path, and moved
+// buildTree is one built copy of the source. Each is built and run at the verified build's path, and moved
 // aside in between: run paths and profiles then hold, and no side of a timing has a longer path.
-type tree struct {
+type buildTree struct {
 	name    string
 	variant protocol.Variant
 }
@@ -39,22 +39,22 @@ func rejected(format string, args ...any) refusal {
 }
 
 // makeLive returns the script that moves t into place, or only the live tree aside if t is nil.
-func (s *stage) makeLive(t *tree) string {
+func (s *stage) makeLive(t *buildTree) string {
 	script, live := "set -e\n", shellword.Quote(s.livePath())
 	if s.live == t {
 		return script
 	}
 	if s.live != nil {
-		script += fmt.Sprintf("mv %s %s\n", live, shellword.Quote(s.parked(s.live.name).InBox))
+		script += fmt.Sprintf("mv %s %s\n", live, shellword.Quote(s.parkedFolder(s.live.name).InBox))
 	}
 	if s.live = t; t != nil {
-		script += fmt.Sprintf("mv %s %s\n", shellword.Quote(s.parked(t.name).InBox), live)
+		script += fmt.Sprintf("mv %s %s\n", shellword.Quote(s.parkedFolder(t.name).InBox), live)
 	}
 	return script
 }
 
 // inTree runs a script as a step of the recipe, with the tree's settings.
-func (s *stage) inTree(ctx context.Context, t *tree, script string) (*reply, error) {
+func (s *stage) inTree(ctx context.Context, t *buildTree, script string) (*reply, error) {
 	plan := s.Recipe.Clone()
 	plan.Env = merged(merged(plan.Env, t.variant.Env), map[string]string{"CCACHE_DISABLE": "1"})
 	if name := map[string]string{languageGo: "GOFLAGS", languageRust: "RUSTFLAGS"}[s.Record.Language]; name != "" && len(t.variant.Flags) > 0 {
@@ -67,23 +67,23 @@ func (s *stage) inTree(ctx context.Context, t *tree, script string) (*reply, err
 }
 
 // step runs a script in a tree, and refuses the tree if it fails.
-func (s *stage) step(ctx context.Context, t *tree, what, script string) error {
+func (s *stage) step(ctx context.Context, t *buildTree, what, script string) error {
 	answer, err := s.inTree(ctx, t, script)
 	if err != nil || answer.status == 0 {
 		return err
 	}
-	s.logf("%s: %s failed with exit code %d:\n%s", t.name, what, answer.status, answer.ending())
-	return refusal{protocol.VerdictBuildFailed, what + " failed: " + answer.summary(), answer.ending()}
+	s.logf("%s: %s failed with exit code %d:\n%s", t.name, what, answer.status, answer.tail())
+	return refusal{protocol.VerdictBuildFailed, what + " failed: " + answer.summary(), answer.tail()}
 }
 
 // build replays the recipe, without its install steps, on a new copy of the source.
-func (s *stage) build(ctx context.Context, t *tree) error {
+func (s *stage) build(ctx context.Context, t *buildTree) error {
 	if !s.canBegin() {
 		return errBudget
 	}
 	s.logf("%s: building %s", t.name, describe(t.variant))
-	script := fmt.Sprintf("cp -a %s %s\n", shellword.Quote(s.parked("source").InBox), shellword.Quote(s.parked(t.name).InBox))
-	if _, err := s.must(ctx, "copy the source", script+s.writeSettings(t)); err != nil {
+	script := fmt.Sprintf("cp -a %s %s\n", shellword.Quote(s.parkedFolder("source").InBox), shellword.Quote(s.parkedFolder(t.name).InBox))
+	if _, err := s.runOrStop(ctx, "copy the source", script+s.writeSettings(t)); err != nil {
 		return err
 	}
 	forgetProbes := `: >"$SRC/` + ownFolder + "/cc.log\"\n"
@@ -111,22 +111,22 @@ func describe(variant protocol.Variant) string {
 }
 
 // remove frees a tree's disk space.
-func (s *stage) remove(ctx context.Context, t *tree) error {
-	folder := shellword.Quote(s.parked(t.name).InBox)
-	_, err := s.must(ctx, "remove a build", s.makeLive(nil)+"rm -rf "+folder+" || true")
+func (s *stage) remove(ctx context.Context, t *buildTree) error {
+	folder := shellword.Quote(s.parkedFolder(t.name).InBox)
+	_, err := s.runOrStop(ctx, "remove a build", s.makeLive(nil)+"rm -rf "+folder+" || true")
 	return err
 }
 
 // inspect reads a tree's outputs from outside the box.
-func (s *stage) inspect(ctx context.Context, t *tree) (*verify.Outputs, error) {
-	if _, err := s.must(ctx, "move a build aside", s.makeLive(nil)); err != nil {
+func (s *stage) inspect(ctx context.Context, t *buildTree) (*verify.Outputs, error) {
+	if _, err := s.runOrStop(ctx, "move a build aside", s.makeLive(nil)); err != nil {
 		return nil, err
 	}
 	if err := s.box.Pull(ctx); err != nil {
 		return nil, err
 	}
 	// A link in the folder's place would lead the node to read its own files.
-	folder := s.parked(t.name)
+	folder := s.parkedFolder(t.name)
 	workspace, workspaceErr := filepath.EvalSymlinks(s.workspace())
 	resolved, err := filepath.EvalSymlinks(folder.Local)
 	if err := errors.Join(workspaceErr, err); err != nil {
@@ -140,7 +140,7 @@ func (s *stage) inspect(ctx context.Context, t *tree) (*verify.Outputs, error) {
 
 func (s *stage) buildBaseline(ctx context.Context) error {
 	started := time.Now()
-	s.base = &tree{name: "base", variant: untuned(s.Record.Language)}
+	s.base = &buildTree{name: "base", variant: untuned(s.Record.Language)}
 	if err := s.build(ctx, s.base); err != nil {
 		return fmt.Errorf("build the baseline: %w", err)
 	}
@@ -161,10 +161,12 @@ func (s *stage) buildBaseline(ctx context.Context) error {
 	record.Artifacts = len(s.artifacts)
 	s.Record.Baseline, s.Record.Package = record, s.profileOf(outputs)
 	if record.Artifacts == 0 {
-		return ending{protocol.OptimizationSkipped, "without its install steps, the recipe builds none of the verified outputs", "build them in a build step"}
+		return stageResult{protocol.OptimizationSkipped,
+			"without its install steps, the recipe builds none of the verified outputs", "build them in a build step"}
 	}
 	if record.SameCode < record.Artifacts {
-		s.note("%d of the baseline's %d artifacts differ from the verified build's, so the build is not reproducible", record.Artifacts-record.SameCode, record.Artifacts)
+		s.note("%d of the baseline's %d artifacts differ from the verified build's, so the build is not reproducible",
+			record.Artifacts-record.SameCode, record.Artifacts)
 	}
 	if s.Tests != nil && s.Tests.Status == protocol.TestsPassed {
 		s.suite = s.Tests.Command
@@ -174,7 +176,8 @@ func (s *stage) buildBaseline(ctx context.Context) error {
 	}
 	calls, err := s.compilerCalls(ctx, s.base)
 	if s.Record.BuildFlags = &calls; err == nil && calls.Compiles == 0 {
-		return ending{protocol.OptimizationSkipped, "the build calls no C or C++ compiler through PATH, so no tune can reach it", "set CC=cc and CXX=c++ in the recipe"}
+		return stageResult{protocol.OptimizationSkipped, "the build calls no C or C++ compiler through PATH, " +
+			"so no tune can reach it", "set CC=cc and CXX=c++ in the recipe"}
 	}
 	return err
 }
@@ -205,7 +208,7 @@ func (s *stage) profileOf(outputs *verify.Outputs) *protocol.PackageProfile {
 }
 
 // checkArtifacts is the first gate. It returns the code of the artifacts and of the workload's programs.
-func (s *stage) checkArtifacts(ctx context.Context, t *tree) (map[string]verify.Code, error) {
+func (s *stage) checkArtifacts(ctx context.Context, t *buildTree) (map[string]verify.Code, error) {
 	outputs, err := s.inspect(ctx, t)
 	if err != nil {
 		return nil, err

@@ -51,23 +51,23 @@ func (p planner) knowsISA() bool {
 	return p.machine.Kind == protocol.TargetNative || model != "" && model != "max"
 }
 
-// ladder is a list of tunes, each of which keeps the settings of the one before.
-type ladder struct {
+// tuneSeries is a list of tunes, each of which keeps the settings of the one before.
+type tuneSeries struct {
 	settings
 	top   protocol.Variant
-	rungs []protocol.Variant
+	tunes []protocol.Variant
 }
 
-func (l *ladder) add(technique, label, title string, env map[string]string, flags ...string) {
+func (l *tuneSeries) add(technique, label, title string, env map[string]string, flags ...string) {
 	if !l.uses(technique) {
 		return
 	}
-	if len(l.rungs) > 0 {
+	if len(l.tunes) > 0 {
 		label = "+" + label
 	}
 	l.top = with(l.top, env, flags...)
 	l.top.Technique, l.top.Label, l.top.Title = technique, label, title
-	l.rungs = append(l.rungs, l.top)
+	l.tunes = append(l.tunes, l.top)
 }
 
 // with returns a copy of the variant with more settings. A later -march replaces an earlier one.
@@ -93,7 +93,7 @@ func (p planner) cTunes(name string) []protocol.Variant {
 	if !found {
 		return nil
 	}
-	l := ladder{settings: p.settings, top: p.cFoot(name)}
+	l := tuneSeries{settings: p.settings, top: p.cBaseVariant(name)}
 	if compiler.Tune != "" {
 		l.add(techniqueCore, "mtune", "scheduling for "+compiler.Tune, nil, "-mtune="+compiler.Tune)
 	}
@@ -110,16 +110,16 @@ func (p planner) cTunes(name string) []protocol.Variant {
 	if !p.own.LTO && compiler.Flags[ltoFlags] {
 		l.add(techniqueLTO, "LTO", "link-time optimization", nil, strings.Fields(ltoFlags)...)
 	}
-	return l.rungs
+	return l.tunes
 }
 
-// cFoot holds what all of a compiler's tunes share.
-func (p planner) cFoot(name string) protocol.Variant {
-	foot := protocol.Variant{Compiler: name, Flags: []string{}}
+// cBaseVariant holds what all of a compiler's tunes share.
+func (p planner) cBaseVariant(name string) protocol.Variant {
+	base := protocol.Variant{Compiler: name, Flags: []string{}}
 	if p.machine.Misaligned != protocol.MisalignedFast && p.machine.Toolchains[name].Flags["-mstrict-align"] {
-		foot.Flags = append(foot.Flags, "-mstrict-align")
+		base.Flags = append(base.Flags, "-mstrict-align")
 	}
-	return foot
+	return base
 }
 
 func (p planner) clangTunes() []protocol.Variant {
@@ -127,9 +127,9 @@ func (p planner) clangTunes() []protocol.Variant {
 	if !found || !p.uses(techniqueClang) {
 		return nil
 	}
-	tune := p.cFoot("clang")
-	if rungs := p.cTunes("clang"); len(rungs) > 0 {
-		tune = rungs[len(rungs)-1]
+	tune := p.cBaseVariant("clang")
+	if tunes := p.cTunes("clang"); len(tunes) > 0 {
+		tune = tunes[len(tunes)-1]
 	}
 	tune.Technique, tune.Label, tune.Title = techniqueClang, "clang", "clang "+compiler.Version+" with all its settings for this machine"
 	return []protocol.Variant{tune}
@@ -138,7 +138,7 @@ func (p planner) clangTunes() []protocol.Variant {
 func (p planner) goTunes() []protocol.Variant {
 	release := version.Lang("go" + p.machine.Toolchains["go"].Version)
 	atLeast := func(wanted string) bool { return version.Compare(release, wanted) >= 0 }
-	l := ladder{settings: p.settings, top: untuned(languageGo)}
+	l := tuneSeries{settings: p.settings, top: untuned(languageGo)}
 	switch {
 	case !p.knowsISA():
 	case atLeast("go1.25") && p.uses(techniqueVector) && p.machine.Has("zba", "zbb", "zbs", "v", "zicond", "zfa"):
@@ -147,12 +147,12 @@ func (p planner) goTunes() []protocol.Variant {
 	case atLeast("go1.23") && p.machine.Has("zba", "zbb") && (p.machine.Has("zbs") || !atLeast("go1.27")):
 		l.add(techniqueISA, "rva22u64", "the RVA22 profile", map[string]string{"GORISCV64": "rva22u64"})
 	}
-	return l.rungs
+	return l.tunes
 }
 
 func (p planner) rustTunes() []protocol.Variant {
 	compiler := p.machine.Toolchains["rust"]
-	l := ladder{settings: p.settings, top: untuned(languageRust)}
+	l := tuneSeries{settings: p.settings, top: untuned(languageRust)}
 	switch {
 	// Unlike -mtune, target-cpu turns on the extensions of the named core, which must be this very one.
 	case compiler.Tune != "" && compiler.Tune == p.machine.CoreName && p.uses(techniqueCore):
@@ -163,7 +163,7 @@ func (p planner) rustTunes() []protocol.Variant {
 	}
 	l.add(techniqueLTO, "LTO", "link-time optimization in one unit",
 		map[string]string{"CARGO_PROFILE_RELEASE_LTO": "fat", "CARGO_PROFILE_RELEASE_CODEGEN_UNITS": "1"})
-	return l.rungs
+	return l.tunes
 }
 
 // aligned returns the variant with its functions laid out anew, or false if its compiler cannot.

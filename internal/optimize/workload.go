@@ -68,15 +68,15 @@ func (w *workload) largest() int {
 	}
 }
 
-func (s *stage) prepare(ctx context.Context, t *tree, w *workload) error {
+func (s *stage) prepare(ctx context.Context, t *buildTree, w *workload) error {
 	if w.preparation == "" {
 		return nil
 	}
 	return s.step(ctx, t, "building the workload", w.preparation)
 }
 
-// clock runs a command under the stopwatch, after a prelude that is not timed.
-func (s *stage) clock(ctx context.Context, t *tree, prelude string, run timing.Run) (timing.Sample, error) {
+// runTimed runs a command under the stopwatch, after a prelude that is not timed.
+func (s *stage) runTimed(ctx context.Context, t *buildTree, prelude string, run timing.Run) (timing.Sample, error) {
 	run.Folder = scratch
 	answer, err := s.inTree(ctx, t, prelude+stopwatch(run))
 	if err != nil {
@@ -90,7 +90,7 @@ func (s *stage) clock(ctx context.Context, t *tree, prelude string, run timing.R
 }
 
 // sample runs the workload once.
-func (s *stage) sample(ctx context.Context, t *tree, w *workload, seed, padding int) (timing.Sample, error) {
+func (s *stage) sample(ctx context.Context, t *buildTree, w *workload, seed, padding int) (timing.Sample, error) {
 	prelude := fmt.Sprintf("export OUTPUT=%s/output ITERATIONS=%d\nrm -rf \"$OUTPUT\"\n", scratch, w.Size)
 	if w.Input != "" {
 		mebibytes := 1
@@ -107,7 +107,7 @@ func (s *stage) sample(ctx context.Context, t *tree, w *workload, seed, padding 
 	if s.onBoard() {
 		run.CPU = timing.LastCPU
 	}
-	return s.clock(ctx, t, prelude, run)
+	return s.runTimed(ctx, t, prelude, run)
 }
 
 // observation is a run that succeeded, with what it wrote.
@@ -128,11 +128,11 @@ echo ` + separator + `; tail -c 30000 stdout`
 )
 
 // observe runs the workload once, and refuses a run that fails.
-func (s *stage) observe(ctx context.Context, t *tree, w *workload, seed int) (seen observation, err error) {
+func (s *stage) observe(ctx context.Context, t *buildTree, w *workload, seed int) (seen observation, err error) {
 	if seen.Sample, err = s.sample(ctx, t, w, seed, 0); err != nil {
 		return seen, err
 	}
-	output, err := s.must(ctx, "read the workload's output", fmt.Sprintf(readOutput, cmp.Or(w.filter, "cat")))
+	output, err := s.runOrStop(ctx, "read the workload's output", fmt.Sprintf(readOutput, cmp.Or(w.filter, "cat")))
 	if err != nil {
 		return seen, err
 	}
@@ -149,7 +149,7 @@ func (o observation) refuse(reason string) refusal {
 	if summary := errors.summary(); summary != "" {
 		reason += ": " + summary
 	}
-	return refusal{protocol.VerdictRejected, reason, errors.ending()}
+	return refusal{protocol.VerdictRejected, reason, errors.tail()}
 }
 
 func howItEnded(sample timing.Sample) string {
@@ -173,7 +173,7 @@ func (s *stage) vet(ctx context.Context, w *workload) (observation, error) {
 	if err != nil {
 		return first, err
 	}
-	// A porter's own command is trusted not to be printing its usage.
+	// Skip the check for a usage message when the list entry gave the command.
 	if first.stderr != "" && w.Origin != originList && w.comparesOutput() {
 		return first, first.refuse("the workload wrote to stderr")
 	}
@@ -213,8 +213,8 @@ func (s *stage) size(ctx context.Context, w *workload) error {
 	return nil
 }
 
-// qualify takes a workload through all that makes it usable.
-func (s *stage) qualify(ctx context.Context, w *workload) error {
+// prepareWorkload builds, vets and sizes a workload.
+func (s *stage) prepareWorkload(ctx context.Context, w *workload) error {
 	if err := s.prepare(ctx, s.base, w); err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 // ownFolder, in each tree, holds its compiler settings and log, and what a workload builds.
 const ownFolder = ".portyard"
 
-// wrapperScript stands behind a recipe's own wrappers, so that a tune's flags come last. It takes them
+// wrapperScript runs after a recipe's own wrappers, so that a tune's flags come last. It takes them
 // from the live tree, and logs each compile's own optimization level.
 const wrapperScript = `input= source= level=-O0 lto=
 for argument; do
@@ -50,8 +50,8 @@ done
 }
 
 // writeSettings tells the wrappers of a tree's variant.
-func (s *stage) writeSettings(t *tree) string {
-	own, clang := s.parked(t.name).InBox+"/"+ownFolder, ""
+func (s *stage) writeSettings(t *buildTree) string {
+	own, clang := s.parkedFolder(t.name).InBox+"/"+ownFolder, ""
 	if t.variant.Compiler == "clang" {
 		clang = "/usr/bin/" + s.Machine.Toolchains["clang"].Command
 	}
@@ -60,7 +60,7 @@ func (s *stage) writeSettings(t *tree) string {
 }
 
 // compilerCalls sums up the compiles of a tree's build steps.
-func (s *stage) compilerCalls(ctx context.Context, t *tree) (protocol.BuildFlags, error) {
+func (s *stage) compilerCalls(ctx context.Context, t *buildTree) (protocol.BuildFlags, error) {
 	calls := protocol.BuildFlags{Levels: map[string]int{}}
 	answer, err := s.inTree(ctx, t, `sort "$SRC/`+ownFolder+`/cc.log" | uniq -c | head -n 20`)
 	for line := range strings.Lines(answer.String()) {

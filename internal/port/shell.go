@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/portyard/portyard/internal/archive"
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/internal/port/recipe"
@@ -92,7 +92,7 @@ func (a *attempt) editsSince(ctx context.Context, before string) (string, error)
 		return "", err
 	}
 	names = slices.DeleteFunc(names, func(name string) bool {
-		return !exists(patched, name) && (exists(before, name) || !isWrittenByHand(a.tree().Local, name))
+		return !fileutil.Exists(patched, name) && (fileutil.Exists(before, name) || !isWrittenByHand(a.tree().Local, name))
 	})
 	if len(names) == 0 {
 		return "", nil
@@ -100,15 +100,11 @@ func (a *attempt) editsSince(ctx context.Context, before string) (string, error)
 	return patch.Diff(patched, a.tree().Local, names...)
 }
 
-func exists(dir, name string) bool {
-	_, err := os.Lstat(filepath.Join(dir, name))
-	return err == nil
-}
-
 // isWrittenByHand guesses from a new file's name, and from there being no template for it.
 func isWrittenByHand(dir, name string) bool {
 	generated := slices.ContainsFunc(strings.Split(name, "/"), buildsys.IsWorkFolder)
 	stem := strings.TrimSuffix(name, filepath.Ext(name))
-	templated := exists(dir, name+".in") || exists(dir, stem+".y") || exists(dir, stem+".l") || stem+".am" != name && exists(dir, stem+".am")
+	has := func(name string) bool { return fileutil.Exists(dir, name) }
+	templated := has(name+".in") || has(stem+".y") || has(stem+".l") || stem+".am" != name && has(stem+".am")
 	return !generated && !templated && (sourceFile.MatchString(name) || buildsys.IsBuildFile(name) || filepath.Ext(name) == ".sh")
 }

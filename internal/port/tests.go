@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
+	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/repair/diagnose"
 	"github.com/portyard/portyard/internal/sandbox"
@@ -56,7 +56,7 @@ func (a *attempt) runTests(ctx context.Context, suite buildsys.TestSuite) (*prot
 	})
 	output := done.output.String()
 	tests.ExitCode, tests.DurationSeconds = done.exit.Code, done.duration.Seconds()
-	tests.OutputTail = strings.ToValidUTF8(output[max(0, len(output)-testTailBytes):], "")
+	tests.OutputTail = plain.TailBytes(output, testTailBytes)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		tests.Status, tests.Reason = protocol.TestsTimeout, fmt.Sprintf("stopped after %s", limit.Round(time.Second))

@@ -125,18 +125,22 @@ func newFixture(t *testing.T) *fixture {
 			}},
 			Recipe: &protocol.Recipe{
 				Version: protocol.Version, BuildSystem: "cmake", Packages: []string{"libbz2-dev"}, Concessions: []string{"no SIMD"},
-				Steps: []protocol.Step{{Phase: protocol.PhaseConfigure, Command: "cmake -B _build"}, {Phase: protocol.PhaseBuild, Command: "cd _build && make"}},
+				Steps: []protocol.Step{{Phase: protocol.PhaseConfigure, Command: "cmake -B _build"},
+					{Phase: protocol.PhaseBuild, Command: "cd _build && make"}},
 				Patches: []protocol.Patch{{
 					Title: "Guard the intrinsics", Diff: patch.FileDiff("zip.c", "old\n", "new\n"),
 					Error: "immintrin.h: No such file", Reason: "The header is x86's.", Origin: protocol.OriginLLM,
 				}},
 			},
 			Environment: protocol.Environment{Image: "portyard-debian", Tools: map[string]string{"gcc": "14.2.0"}},
-			Survey:      protocol.Survey{Findings: []protocol.Finding{{Kind: "intrinsics", Severity: "high", File: "zip.c", Line: 7, Snippet: "#include <immintrin.h>"}}},
+			Survey: protocol.Survey{Findings: []protocol.Finding{{Kind: "intrinsics",
+				Severity: "high", File: "zip.c", Line: 7, Snippet: "#include <immintrin.h>"}}},
 			Verification: &protocol.Verification{
-				Status: protocol.Verified, Reason: "3 riscv64 outputs", RISCV64: artifacts, Counts: protocol.Counts{RISCV64: 3}, ABIWarnings: []string{"soft float"},
+				Status: protocol.Verified, Reason: "3 riscv64 outputs", RISCV64: artifacts,
+				Counts: protocol.Counts{RISCV64: 3}, ABIWarnings: []string{"soft float"},
 			},
-			Tests: &protocol.Tests{Status: protocol.TestsPassed, Framework: "ctest", Command: "ctest", DurationSeconds: 2, TimeoutSeconds: 600, OutputTail: "100% passed"},
+			Tests: &protocol.Tests{Status: protocol.TestsPassed, Framework: "ctest", Command: "ctest",
+				DurationSeconds: 2, TimeoutSeconds: 600, OutputTail: "100% passed"},
 		},
 	}
 	job := protocol.JobRecord{

@@ -21,7 +21,8 @@ func TestGuideCanBePastedIntoAShell(t *testing.T) {
 	f.result.Recipe = &protocol.Recipe{
 		Dir: "sub", Env: map[string]string{"WORD": "it's"},
 		Patches: []protocol.Patch{{Diff: patch.FileDiff("sub/unix", "old\n", "$new\n")}, {Diff: patch.FileDiff("sub/dos", "old\r\n", "new\r\n")}},
-		Steps:   []protocol.Step{{Phase: protocol.PhaseConfigure, Command: "mkdir out && cd out"}, {Phase: protocol.PhaseBuild, Command: `echo "$WORD" | cat unix dos - > out/all`}},
+		Steps: []protocol.Step{{Phase: protocol.PhaseConfigure, Command: "mkdir out && cd out"},
+			{Phase: protocol.PhaseBuild, Command: `echo "$WORD" | cat unix dos - > out/all`}},
 	}
 	var script strings.Builder
 	for _, block := range regexp.MustCompile("(?s)```bash\n(.*?)```").FindAllStringSubmatch(string(report.Guide(f.port())), -1) {

@@ -125,7 +125,8 @@ func (p *packer) addPerformance(manifest object) {
 		"accepted": optimization.Accepted, "accepted_label": orNull(optimization.AcceptedLabel), "accepted_ratio": orNull(optimization.AcceptedRatio),
 		"accepted_variant": nil, "artifacts": artifacts,
 		"variants": each(optimization.Variants, func(tune protocol.VariantResult) object {
-			return object{"vid": tune.Variant.ID, "label": tune.Variant.Label, "technique": tune.Variant.Technique, "verdict": tune.Verdict, "ratio": tune.Ratio}
+			return object{"vid": tune.Variant.ID, "label": tune.Variant.Label,
+				"technique": tune.Variant.Technique, "verdict": tune.Verdict, "ratio": tune.Ratio}
 		}),
 	}
 	if accepted := optimization.AcceptedVariant(); accepted != nil {

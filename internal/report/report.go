@@ -175,7 +175,7 @@ func writeBuildSystem(report *page, port Port) {
 	recipe := port.recipe()
 	report.para("## Build System Analysis")
 	report.para("%s", field("Build System", text(cmp.Or(recipe.BuildSystem, port.Result.Survey.BuildSystem, "unknown"))))
-	for _, phase := range protocolPhases(recipe) {
+	for _, phase := range phasesOf(recipe) {
 		report.para("**%s**", text(phase.Name))
 		report.block("bash", strings.Join(phase.Commands, "\n"))
 	}

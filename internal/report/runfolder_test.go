@@ -48,7 +48,8 @@ func TestRunFolder(t *testing.T) {
 	}
 	inOrder(t, files["trajectories/zlib@debian.jsonl"], `"kind":"command"`, `"kind":"llm"`, `"kind":"verdict"`)
 	inOrder(t, files["engine.log"], "ERROR broken@debian: FAIL link-error", "    ld: zip.o")
-	inOrder(t, files["summary.md"], "15:30:45+08:00", "1 passed, 2 failed, 1 parked", "1 of 3", "### link-error (1)", "| broken | debian | FAIL |", `a \| b &lt;c>`)
+	inOrder(t, files["summary.md"], "15:30:45+08:00", "1 passed, 2 failed, 1 parked", "1 of 3",
+		"### link-error (1)", "| broken | debian | FAIL |", `a \| b &lt;c>`)
 	hasKeys(t, decode(t, files["summary.json"])["results"].([]any)[0],
 		"name platform target status cause cached attempts node duration_seconds cost_usd zip phases concessions")
 

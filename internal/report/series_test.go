@@ -58,7 +58,8 @@ func TestGitAmAppliesTheSeries(t *testing.T) {
 		}
 	}
 	inOrder(t, git(nil, "log", "--reverse", "--format=%an|%s%n%b"),
-		"Portyard|Guard ‘rdtsc’ Bcc: nobody\n", "x86's.", "a.c:1: error: no rdtsc", "Origin: rule", "|Then again", "Origin: person", "|Line ends", "Origin: LLM")
+		"Portyard|Guard ‘rdtsc’ Bcc: nobody\n", "x86's.", "a.c:1: error: no rdtsc", "Origin: rule",
+		"|Then again", "Origin: person", "|Line ends", "Origin: LLM")
 	if series[1].Filename != "0002-Then-again.patch" {
 		t.Errorf("the second file is %s", series[1].Filename)
 	}

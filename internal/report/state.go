@@ -18,7 +18,7 @@ type Phase struct {
 	Commands []string `json:"commands"`
 }
 
-func protocolPhases(recipe protocol.Recipe) []Phase {
+func phasesOf(recipe protocol.Recipe) []Phase {
 	phases := []Phase{}
 	for _, step := range recipe.Steps {
 		if len(phases) == 0 || phases[len(phases)-1].Name != string(step.Phase) {
@@ -99,7 +99,7 @@ func buildPlan(port Port) object {
 	if port.Result.Recipe == nil {
 		return nil
 	}
-	return object{"build_system": port.recipe().BuildSystem, "phases": protocolPhases(port.recipe())}
+	return object{"build_system": port.recipe().BuildSystem, "phases": phasesOf(port.recipe())}
 }
 
 func currentPhase(port Port, trace []protocol.Event) string {
@@ -116,7 +116,7 @@ func currentPhase(port Port, trace []protocol.Event) string {
 
 // lastSuccessfulPhase counts the plan's phases that ran to their end.
 func lastSuccessfulPhase(port Port) int {
-	phases, failure := protocolPhases(port.recipe()), port.Result.Failure
+	phases, failure := phasesOf(port.recipe()), port.Result.Failure
 	if port.Built() || port.Result.Verification != nil {
 		return len(phases)
 	}

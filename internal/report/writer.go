@@ -64,7 +64,7 @@ func (w *Writer) Write(ctx context.Context, job protocol.JobRecord) (Row, error)
 	if !port.reused() {
 		trace, traceErr = readTrace(ctx, w.Store, port)
 	}
-	// One part that fails, such as an evicted log, must not cost the others.
+	// Write the other parts even if one fails, as an evicted log does.
 	problems := []error{traceErr, w.writeDocuments(port, trace, &row.Files), w.writeLogs(ctx, port, trace, &row.Files)}
 	if port.Built() && !w.DocumentsOnly && (w.Zip || port.Spec.Options.Package) {
 		if row.Zip, err = w.writeZip(ctx, port); err != nil {

@@ -56,7 +56,8 @@ func TestEachVerdictHasItsFilesSectionsAndKeys(t *testing.T) {
 				"# RISC-V Porting Report: zlib\n",
 				"## Executive Summary\n", "**Status**: "+test.statusText+"\n", "**Target**: qemu", "Madler/zlib.git", "2026-08-12T15:31:45+08:00",
 				"## Metrics\n", "Build Status | "+test.status, "Total Duration", "Attempts", "API Calls", "Scripted Operations", "LLM Tokens", "Cost",
-				"## Artifact Verification\n", "**Verdict**: "+test.proved, "**Reason**", "0123abcd", "riscv64 outputs", "Other-arch outputs", "Committed foreign files",
+				"## Artifact Verification\n", "**Verdict**: "+test.proved, "**Reason**", "0123abcd",
+				"riscv64 outputs", "Other-arch outputs", "Committed foreign files",
 				"## Package Tests (not gating)\n", "**Result**",
 				"## Build System Analysis\n", "cmake -B _build", "### Dependencies\n", "gcc 14.2.0", "libbz2-dev",
 				"## Architecture-Specific Code\n", "zip.c:7", "#include <immintrin.h>",
@@ -80,7 +81,8 @@ func TestEachVerdictHasItsFilesSectionsAndKeys(t *testing.T) {
 				hasKeys(t, verification["riscv64"].([]any)[0], "path type arch abi size prebuilt")
 				hasKeys(t, state["package_tests"], "status framework command exit_code duration_seconds timeout_seconds output_tail")
 			}
-			if name == "failed" && (state["last_error_category"] != "LINKING" || state["last_error"] != f.job.Message || state["last_successful_phase"] != 1.0) {
+			if name == "failed" && (state["last_error_category"] != "LINKING" ||
+				state["last_error"] != f.job.Message || state["last_successful_phase"] != 1.0) {
 				t.Errorf("the last error is %v: %v", state["last_error_category"], state["last_error"])
 			}
 		})
@@ -91,7 +93,8 @@ func TestReportOmitsSectionsWithoutData(t *testing.T) {
 	f := newFixture(t)
 	f.result.Survey.Findings, f.result.Recipe.Patches, f.result.Repairs = nil, nil, nil
 	got := regexp.MustCompile(`(?m)^## .*`).FindAllString(string(report.Report(f.port(), nil)), -1)
-	want := []string{"## Executive Summary", "## Metrics", "## Artifact Verification", "## Package Tests (not gating)", "## Build System Analysis", "## Recommendations"}
+	want := []string{"## Executive Summary", "## Metrics", "## Artifact Verification",
+		"## Package Tests (not gating)", "## Build System Analysis", "## Recommendations"}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
@@ -102,18 +105,21 @@ func TestGuideForms(t *testing.T) {
 	f := newFixture(t)
 	inOrder(t, string(report.Guide(f.port())), slices.Concat(
 		[]string{"# RISC-V Porting Recipe: zlib\n", "The build commands succeeded. Artifact verification: verified."}, commands,
-		[]string{"### Build Artifacts Generated", "/workspace/repos/zlib/_build/minizip", "**Artifact verification:**", "**Package tests (not gating):** passed"})...)
+		[]string{"### Build Artifacts Generated", "/workspace/repos/zlib/_build/minizip",
+			"**Artifact verification:**", "**Package tests (not gating):** passed"})...)
 
 	f.cache()
 	inOrder(t, string(report.Guide(f.port())), slices.Concat(
 		[]string{"# RISC-V Porting Recipe: zlib\n", "Repository", "cmake", "riscv64", "debian-riscv64", "Last built", "--force", "## Dependencies"},
 		commands[:1], []string{"## Build Steps"}, commands[1:], []string{"## Patches / Fixes Applied", "## Build Artifacts"})...)
 
-	f.result.Prose = &protocol.Prose{Summary: "It ports well.\n\n```bash\nrm -r src\n```\n\n## Extra", ArchitectureNotes: "SIMD is off.", KnownIssues: "It is slower."}
+	f.result.Prose = &protocol.Prose{Summary: "It ports well.\n\n```bash\nrm -r src\n```\n\n## Extra",
+		ArchitectureNotes: "SIMD is off.", KnownIssues: "It is slower."}
 	guide := string(report.Guide(f.port()))
 	inOrder(t, guide, slices.Concat(
 		[]string{"## Executive Summary", "It ports well.", "## Prerequisites"}, commands[:1], []string{"## Build Instructions"}, commands[1:],
-		[]string{"## Architecture Notes", "SIMD is off.", "## Verification", "readelf -h ./_build/minizip", "## Known Issues & Recommendations", "It is slower."})...)
+		[]string{"## Architecture Notes", "SIMD is off.", "## Verification", "readelf -h ./_build/minizip",
+			"## Known Issues & Recommendations", "It is slower."})...)
 	if strings.Contains(guide, "\n## Extra") || strings.Contains(guide, "```bash\nrm") {
 		t.Errorf("prose added a heading or a command:\n%s", guide)
 	}

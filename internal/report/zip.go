@@ -131,7 +131,7 @@ func (p *packer) addEntries(ctx context.Context, entries *archive.Reader) error 
 
 func (p *packer) addEntry(entry *tar.Header, content io.Reader) error {
 	name, mode := p.port.zipPath(entry.Name), fs.FileMode(entry.Mode).Perm()
-	if name == "" || p.passesLink(name) {
+	if name == "" || p.crossesLink(name) {
 		return nil
 	}
 	switch entry.Typeflag {
@@ -159,8 +159,8 @@ func (p *packer) addEntry(entry *tar.Header, content io.Reader) error {
 	}
 }
 
-// passesLink reports whether unpacking name would write through a link.
-func (p *packer) passesLink(name string) bool {
+// crossesLink reports whether unpacking name would write through a link.
+func (p *packer) crossesLink(name string) bool {
 	for ; name != "."; name = path.Dir(name) {
 		if _, isLink := p.links[name]; isLink {
 			return true

@@ -116,7 +116,8 @@ func TestZipNames(t *testing.T) {
 		t.Errorf("Describe found %q, %v", row.Zip, err)
 	}
 	for url, want := range map[string]string{
-		"git@example.org:Group/Tool.git": "group-tool", "https://example.org/a/b/tool/": "b-tool", "https://example.org/tool": "tool", "file:///srv/git/x": "zlib",
+		"git@example.org:Group/Tool.git": "group-tool", "https://example.org/a/b/tool/": "b-tool",
+		"https://example.org/tool": "tool", "file:///srv/git/x": "zlib",
 	} {
 		f.job.URL = url
 		if got := report.ZipName(f.port()); got != want+"-20260812-153145-debian.zip" {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/repair/diagnose"
 	"github.com/portyard/portyard/internal/tree"
 	"github.com/portyard/portyard/protocol"
@@ -32,7 +33,7 @@ const (
 	maxScanBytes = 128 << 20
 )
 
-// findings lists at most one place of each kind in a file, the gravest first.
+// findings lists at most one place of each kind in a file, the most severe first.
 func findings(source *tree.Tree) []protocol.Finding {
 	found := goFindings(source)
 	scanned := 0
@@ -84,7 +85,7 @@ func findingAt(text string, offset int, kind, severity string) protocol.Finding 
 	line, _, _ := strings.Cut(text[strings.LastIndexByte(text[:offset], '\n')+1:], "\n")
 	line = strings.TrimSpace(line)
 	return protocol.Finding{
-		Kind: kind, Severity: severity, Line: strings.Count(text[:offset], "\n") + 1, Snippet: strings.ToValidUTF8(line[:min(len(line), 160)], ""),
+		Kind: kind, Severity: severity, Line: strings.Count(text[:offset], "\n") + 1, Snippet: plain.CutBytes(line, 160, ""),
 	}
 }
 
@@ -118,7 +119,7 @@ func scanC(text string) []protocol.Finding {
 	return slices.Concat(firstMatch(text, "include", intrinsicHeader, Intrinsics), firstMatch(text, "asm", inlineAssembly, InlineAsm), scanDispatch(text))
 }
 
-// scanDispatch finds a choice by architecture, which is grave if its #else is an #error.
+// scanDispatch finds a choice by architecture, which is severe if its #else is an #error.
 func scanDispatch(text string) []protocol.Finding {
 	type block struct {
 		start  int

@@ -15,7 +15,8 @@ import (
 
 func TestSurveyReadsWhatBuildFilesNeedAndMake(t *testing.T) {
 	tests := []struct{ system, file, text, needs, makes string }{
-		{"cmake", "CMakeLists.txt", "find_package(ZLIB REQUIRED)\n# find_package(Old)\nfind_package(PNG)\npkg_check_modules(G REQUIRED glib-2.0>=2.5)\nadd_library(a a.c)\nadd_executable(b b.c)\n",
+		{"cmake", "CMakeLists.txt", "find_package(ZLIB REQUIRED)\n# find_package(Old)\nfind_package(PNG)\n" +
+			"pkg_check_modules(G REQUIRED glib-2.0>=2.5)\nadd_library(a a.c)\nadd_executable(b b.c)\n",
 			"cmake:ZLIB cmake:PNG? pkg-config:glib-2.0", "liba b"},
 		{"meson", "meson.build", "dependency('zlib')\nfind_program('flex', required: false)\nexecutable('a', 'a.c')\n", "pkg-config:zlib program:flex?", "a"},
 		{"autotools", "configure.ac", "PKG_CHECK_MODULES([X], [libxml-2.0 >= 2.6])\nAC_CHECK_LIB([z], [gzopen], [], [AC_MSG_ERROR([no])])\nAX_PTHREAD\n",
@@ -59,7 +60,8 @@ func TestSurveyPlacesWhatDependsOnTheArchitecture(t *testing.T) {
 		got = append(got, fmt.Sprintf("%s %s:%d %s", f.Severity, f.File, f.Line, f.Kind))
 	}
 	want := []string{
-		"high Makefile:2 arch-flags", "high a.c:2 intrinsics", "high a.c:3 inline-assembly", "high b.h:3 arch-dispatch", "high config.guess:2 stale-config-guess",
+		"high Makefile:2 arch-flags", "high a.c:2 intrinsics", "high a.c:3 inline-assembly",
+		"high b.h:3 arch-dispatch", "high config.guess:2 stale-config-guess",
 		"medium p/p_amd64.go:1 go-arch", "medium c.h:1 arch-dispatch", "medium fast.S:1 assembly-file",
 	}
 	if !slices.Equal(got, want) {

@@ -131,10 +131,10 @@ func hashFile(path string) (string, error) {
 }
 
 // diskError blames the machine for a failure of its own files.
-func diskError(err error) error { return blame(protocol.CauseInternal, err) }
+func diskError(err error) error { return withCause(protocol.CauseInternal, err) }
 
-// blame gives err a cause if it has none. A full disk is never the source's fault.
-func blame(cause protocol.Cause, err error) error {
+// withCause gives err a cause if it has none. A full disk overrides any other cause.
+func withCause(cause protocol.Cause, err error) error {
 	switch {
 	case err == nil, errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return err

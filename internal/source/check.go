@@ -19,7 +19,7 @@ var errWebPage = errors.New("is a web page, not a source: use the project's git 
 // Check reports why the package's source could not be fetched. It clones nothing, and reads only
 // the start of a remote archive, so it does not check that archive's sha256.
 func (r *Resolver) Check(ctx context.Context, pkg protocol.Package) error {
-	return blame(protocol.CauseBadSource, r.check(ctx, pkg))
+	return withCause(protocol.CauseBadSource, r.check(ctx, pkg))
 }
 
 func (r *Resolver) check(ctx context.Context, pkg protocol.Package) error {
@@ -30,7 +30,7 @@ func (r *Resolver) check(ctx context.Context, pkg protocol.Package) error {
 	if l.web() && l.remoteKind(pkg.SHA256) == protocol.SourceArchive {
 		return r.checkURL(ctx, l)
 	}
-	// Resolving a commit asks the host nothing.
+	// A commit resolves without a request to the host.
 	if commitPattern.MatchString(strings.ToLower(pkg.Ref)) {
 		pkg.Ref = "HEAD"
 	}

@@ -215,7 +215,7 @@ func (c Config) submoduleLocation(parent location, address string) (location, er
 	case l.scheme == "debian", l.local() && (!parent.local() || !filepath.IsAbs(l.path)):
 		return l, badSource("%q is not an https, http, ssh or git URL", address)
 	case l.scheme == "ssh" && c.SSHKeys[l.host] == "" && !strings.Contains(l.host, ":"):
-		// Public projects often name their submodules as their authors push to them.
+		// Public projects often give submodules SSH URLs, which only their authors can use.
 		return parseLocation("https://" + l.host + l.path)
 	}
 	return l, nil

@@ -43,5 +43,6 @@ func badSource(format string, args ...any) error {
 }
 
 func checksumMismatch(what, want, got string) error {
-	return protocol.Errorf(protocol.CauseChecksum, "%s has SHA-256 %s, not the expected %s: if the change is genuine, update sha256 or run again", what, got, want)
+	return protocol.Errorf(protocol.CauseChecksum,
+		"%s has SHA-256 %s, not the expected %s: if the change is genuine, update sha256 or run again", what, got, want)
 }

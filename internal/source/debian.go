@@ -76,7 +76,8 @@ func (c *client) mirrorURL(path ...string) (string, error) {
 	})
 	mirror := c.debian.mirror.Load()
 	if mirror == nil {
-		return "", protocol.Errorf(protocol.CauseNetwork, "no Debian mirror is known: install mmdebstrap, or set PORTYARD_DEBIAN_MIRROR to an http or https URL")
+		return "", protocol.Errorf(protocol.CauseNetwork,
+			"no Debian mirror is known: install mmdebstrap, or set PORTYARD_DEBIAN_MIRROR to an http or https URL")
 	}
 	return mirror.url.JoinPath(path...).String(), nil
 }
@@ -132,7 +133,7 @@ func (c *client) debianTarball(ctx context.Context, suite, name string) (debianF
 	return debianFile{}, badSource("Debian %s has no source package %q: `apt-cache showsrc` names the source of a binary package", suite, name)
 }
 
-// downloadDebian needs no index, since the pinned hash vouches for the file.
+// downloadDebian needs no index, since the file is checked against the pinned hash.
 func (c *client) downloadDebian(ctx context.Context, name string, file debianFile) (string, error) {
 	if !debianFilePattern.MatchString(file.Name) {
 		return "", badSource("%q is not the name of a file in Debian's archive", file.Name)

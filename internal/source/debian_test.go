@@ -14,6 +14,7 @@ import (
 	"github.com/ProtonMail/go-crypto/openpgp/clearsign"
 	"github.com/ProtonMail/go-crypto/openpgp/packet"
 
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -100,7 +101,7 @@ func TestDebiansOwnArchive(t *testing.T) {
 	}
 	dir, _, err := obtain(t, ConfigFromEnv(), protocol.Package{URL: "debian:trixie/libinih"})
 	must(t, err)
-	if !exists(dir, "meson.build") || exists(dir, "debian") {
+	if !fileutil.Exists(dir, "meson.build") || fileutil.Exists(dir, "debian") {
 		t.Error("the tree is not upstream's")
 	}
 }

@@ -35,7 +35,7 @@ var (
 	nativeTarball   = regexp.MustCompile(`\.tar\.(gz|xz|bz2|zst)$`)
 )
 
-// sourceIndex is what matters of one component's verified Sources file.
+// sourceIndex holds the fields in use of one component's verified Sources file.
 type sourceIndex struct {
 	CheckedAt time.Time             `json:"checked_at"`
 	SHA256    string                `json:"sha256"`
@@ -114,7 +114,8 @@ func (c *client) refreshIndex(ctx context.Context, suite, component string, old 
 		}
 		path, err := c.download(ctx, address, sum)
 		if protocol.CauseOf(err, "") == protocol.CauseChecksum {
-			return old, protocol.Errorf(protocol.CauseNetwork, "%s of Debian %s does not match its signed index: the mirror may be in mid-update, so retry later", name, suite)
+			return old, protocol.Errorf(protocol.CauseNetwork, "%s of Debian %s does not match its signed index: "+
+				"the mirror may be in mid-update, so retry later", name, suite)
 		} else if err != nil {
 			return old, err
 		}
@@ -133,7 +134,8 @@ func (c *client) debianRelease(ctx context.Context, suite string) (map[string]st
 	keyringPath := cmp.Or(c.cfg.DebianKeyring, defaultKeyring)
 	keyring, err := readKeyring(keyringPath)
 	if err != nil {
-		return nil, protocol.Errorf(protocol.CauseInternal, "debian: sources need Debian's keys; install debian-archive-keyring, or set PORTYARD_DEBIAN_KEYRING: %w", err)
+		return nil, protocol.Errorf(protocol.CauseInternal,
+			"debian: sources need Debian's keys; install debian-archive-keyring, or set PORTYARD_DEBIAN_KEYRING: %w", err)
 	}
 	address, err := c.mirrorURL("dists", suite, "InRelease")
 	if err != nil {
@@ -154,7 +156,8 @@ func (c *client) debianRelease(ctx context.Context, suite string) (map[string]st
 		return nil, protocol.Errorf(protocol.CauseNetwork, "the mirror's index of Debian %s is not signed", suite)
 	}
 	if _, err := block.VerifySignature(keyring, nil); err != nil {
-		return nil, protocol.Errorf(protocol.CauseNetwork, "the signature on Debian %s does not verify with %s; update debian-archive-keyring: %w", suite, keyringPath, err)
+		return nil, protocol.Errorf(protocol.CauseNetwork,
+			"the signature on Debian %s does not verify with %s; update debian-archive-keyring: %w", suite, keyringPath, err)
 	}
 	var release stanza.Stanza
 	if err := stanza.Read(bytes.NewReader(block.Plaintext), func(s stanza.Stanza) { release = cmp.Or(release, s) }); err != nil {

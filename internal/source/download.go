@@ -170,7 +170,7 @@ func (c *client) currentHash(ctx context.Context, address string) (string, error
 		}
 		sum, err := c.save(response)
 		known = validator{SHA256: sum, ETag: response.Header.Get("ETag")}
-		// A time counts in seconds, so it proves nothing about a file that has only just been written.
+		// Last-Modified has whole seconds, so a file written just now could change again unnoticed.
 		modified := response.Header.Get("Last-Modified")
 		if at, err := http.ParseTime(modified); err == nil && time.Since(at) > time.Minute {
 			known.LastModified = modified

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/internal/archive"
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -41,9 +42,9 @@ func (f *Fetcher) Fetch(ctx context.Context, src protocol.Source, dir string, do
 		return Fetched{}, diskError(err)
 	}
 	f.c.cache.prune()
-	newest, err := f.fetch(ctx, src, absolute(dir), download)
+	newest, err := f.fetch(ctx, src, fileutil.Absolute(".", dir), download)
 	if err != nil {
-		return Fetched{}, blame(protocol.CauseBadSource, err)
+		return Fetched{}, withCause(protocol.CauseBadSource, err)
 	}
 	return Fetched{Epoch: max(newest.Unix(), earliestEpoch)}, nil
 }
@@ -84,7 +85,7 @@ func (f *Fetcher) fetchObject(ctx context.Context, src protocol.Source, dir stri
 	defer os.RemoveAll(scratch)
 	path := filepath.Join(scratch, "source")
 	if err := download(ctx, *src.Object, path); err != nil {
-		return time.Time{}, blame(protocol.CauseNetwork, fmt.Errorf("get the uploaded source: %w", err))
+		return time.Time{}, withCause(protocol.CauseNetwork, fmt.Errorf("get the uploaded source: %w", err))
 	}
 	want := src.Object.SHA256
 	if src.Kind == protocol.SourceArchive {

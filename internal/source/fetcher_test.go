@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -103,7 +104,7 @@ func TestFolder(t *testing.T) {
 	fetched, err := NewFetcher(cfg).fetchLocal(t.Context(), resolve(), dir)
 	must(t, err)
 	wantFile(t, dir, "src/main.c", "two")
-	if exists(dir, ".env") || exists(dir, ".git") || fetched.Epoch != commitTime {
+	if fileutil.Exists(dir, ".env") || fileutil.Exists(dir, ".git") || fetched.Epoch != commitTime {
 		t.Errorf("private files travelled, or the epoch %d is wrong", fetched.Epoch)
 	}
 }
@@ -169,6 +170,6 @@ func (f *Fetcher) fetchLocal(ctx context.Context, resolved Resolved, dir string)
 		if err != nil {
 			return diskError(err)
 		}
-		return blame(protocol.CauseBadSource, cmp.Or(f.c.pack(ctx, resolved, file), file.Close()))
+		return withCause(protocol.CauseBadSource, cmp.Or(f.c.pack(ctx, resolved, file), file.Close()))
 	})
 }

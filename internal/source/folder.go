@@ -9,9 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/portyard/portyard/internal/archive"
+	"github.com/portyard/portyard/internal/base/fileutil"
 )
 
 // Version control's own files change when the source does not, and may hold credentials.
@@ -25,7 +25,7 @@ func (c Config) folderRoot(dir string) archive.Root {
 }
 
 // hashFolder hashes names, content, link targets and execute bits. It reads every file each
-// time, because a size and a time prove nothing.
+// time, because content can change while size and time stay the same.
 func hashFolder(ctx context.Context, root archive.Root, maxBytes int64) (string, error) {
 	hash := sha256.New()
 	var size int64
@@ -58,23 +58,5 @@ func hashFolder(ctx context.Context, root archive.Root, maxBytes int64) (string,
 }
 
 func isBareRepository(dir string) bool {
-	return exists(dir, "HEAD") && exists(dir, "objects") && exists(dir, "refs")
-}
-
-func exists(dir, name string) bool {
-	_, err := os.Lstat(filepath.Join(dir, name))
-	return err == nil
-}
-
-// absolute expands a leading ~/ and makes path absolute.
-func absolute(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		if home, err := os.UserHomeDir(); err == nil {
-			path = filepath.Join(home, rest)
-		}
-	}
-	if abs, err := filepath.Abs(path); err == nil {
-		return abs
-	}
-	return path
+	return fileutil.Exists(dir, "HEAD") && fileutil.Exists(dir, "objects") && fileutil.Exists(dir, "refs")
 }

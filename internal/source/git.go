@@ -15,6 +15,7 @@ import (
 	"unicode"
 
 	"github.com/portyard/portyard/internal/base/diskfull"
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/internal/loopback"
 	"github.com/portyard/portyard/protocol"
 )
@@ -36,8 +37,11 @@ const tokenHelper = `!f() { printf 'username=%s\npassword=%s\n' "$PORTYARD_GIT_U
 
 var (
 	gitThrottled = regexp.MustCompile(`(?i)(error:|HTTP) (429|503)|too many (requests|connections)|rate.limit|kex_exchange_identification`)
-	gitNetwork   = regexp.MustCompile(`(?i)(error:|HTTP) (5\d\d|40[78])|could(n't| not) (resolve|connect)|failed to connect|unable to (look up|connect)|connection (refused|reset|closed)|timed out|unreachable|no route|early EOF|too slow|empty reply|(recv|send) failure|RPC failed|transfer closed|gnutls|SSL.(connect|read|certificate)|certificate verif|CONNECT tunnel|unexpected disconnect`)
-	gitDenied    = regexp.MustCompile(`(?i)could not read (username|password)|authentication failed|error: 40[13]|permission denied \(`)
+	gitNetwork   = regexp.MustCompile(`(?i)(error:|HTTP) (5\d\d|40[78])|could(n't| not) (resolve|connect)|` +
+		`failed to connect|unable to (look up|connect)|connection (refused|reset|closed)|timed out|unreachable|no route|` +
+		`early EOF|too slow|empty reply|(recv|send) failure|RPC failed|transfer closed|gnutls|SSL.(connect|read|certificate)|` +
+		`certificate verif|CONNECT tunnel|unexpected disconnect`)
+	gitDenied = regexp.MustCompile(`(?i)could not read (username|password)|authentication failed|error: 40[13]|permission denied \(`)
 )
 
 // gitCall is one run of git, cut off from the user's configuration, credentials and hooks.
@@ -81,7 +85,7 @@ func (g gitCall) failure(command, stderr string) error {
 	}
 	text := strings.Join(strings.FieldsFunc(stderr, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
 	message := fmt.Sprintf("git %s: %.600s", command, text)
-	// A repository may well be called rate-limit or gnutls.
+	// Match without the URL, which may hold words such as rate-limit or gnutls.
 	text = quotedOrURL.ReplaceAllString(text, "")
 	switch {
 	case diskfull.Message.MatchString(text):
@@ -150,7 +154,8 @@ func (c Config) gitAccess(l location) (gitCall, error) {
 func (c Config) sshAccess(l location) (gitCall, error) {
 	key := c.SSHKeys[l.host]
 	if key == "" {
-		return gitCall{}, badSource("no SSH key is configured for %s: set PORTYARD_GIT_SSH_KEYS=%[1]s=KEYFILE (or %[1]s=default for your own SSH set-up), or use an https URL", l.host)
+		return gitCall{}, badSource("no SSH key is configured for %s: "+
+			"set PORTYARD_GIT_SSH_KEYS=%[1]s=KEYFILE (or %[1]s=default for your own SSH set-up), or use an https URL", l.host)
 	}
 	call := gitCall{env: []string{"GIT_ALLOW_PROTOCOL=ssh", "GIT_SSH_VARIANT=ssh"}}
 	command := "ssh -o BatchMode=yes -o StrictHostKeyChecking=yes -o ConnectTimeout=30 -o ServerAliveInterval=30"
@@ -158,11 +163,11 @@ func (c Config) sshAccess(l location) (gitCall, error) {
 		call.env = append(call.env, inherit("SSH_AUTH_SOCK")...)
 	} else {
 		command += ` -F /dev/null -o IdentitiesOnly=yes -o IdentityAgent=none -i "$PORTYARD_SSH_KEY"`
-		call.env = append(call.env, "PORTYARD_SSH_KEY="+absolute(key))
+		call.env = append(call.env, "PORTYARD_SSH_KEY="+fileutil.Absolute(".", key))
 	}
 	if c.KnownHosts != "" {
 		command += ` -o "UserKnownHostsFile=\"$PORTYARD_SSH_HOSTS\""`
-		call.env = append(call.env, "PORTYARD_SSH_HOSTS="+absolute(c.KnownHosts))
+		call.env = append(call.env, "PORTYARD_SSH_HOSTS="+fileutil.Absolute(".", c.KnownHosts))
 	}
 	call.env = append(call.env, "GIT_SSH_COMMAND="+command)
 	return call, nil

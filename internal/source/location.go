@@ -27,7 +27,8 @@ var (
 )
 
 // ErrCredentials marks a URL that must not be stored or shown.
-var ErrCredentials = errors.New("the URL holds a user name or password, which would be stored with every result: remove it, and give the nodes PORTYARD_GIT_TOKENS")
+var ErrCredentials = errors.New("the URL holds a user name or password, which would be stored with every result: " +
+	"remove it, and give the nodes PORTYARD_GIT_TOKENS")
 
 // location is a package's URL, taken apart.
 type location struct {

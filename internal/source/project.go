@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -41,7 +42,7 @@ func (l location) project(kind protocol.SourceKind, name string) string {
 	case protocol.SourceGit:
 		return repoProject(host, l.path)
 	case protocol.SourceFolder:
-		// Only the name shows whether x-2 is a release of x or a project beside it.
+		// The package's name decides whether x-2 is a release of x or a project of its own.
 		if folder, base := path.Split(l.path); strings.EqualFold(withoutVersion(base), name) {
 			return host + folder + withoutVersion(base)
 		}
@@ -166,7 +167,7 @@ func Project(url string) string {
 	}
 	kind := l.remoteKind("")
 	if l.local() {
-		if l.path = absolute(l.path); l.archiveName() != "" {
+		if l.path = fileutil.Absolute(".", l.path); l.archiveName() != "" {
 			kind = protocol.SourceArchive
 		} else if l.scheme == "" && !strings.HasSuffix(l.path, ".git") {
 			kind = protocol.SourceFolder

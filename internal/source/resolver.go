@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/portyard/portyard/internal/archive"
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -29,7 +30,7 @@ func NewResolver(cfg Config) *Resolver { return &Resolver{newClient(cfg)} }
 func (r *Resolver) Resolve(ctx context.Context, pkg protocol.Package) (Resolved, error) {
 	resolved, err := r.resolve(ctx, pkg)
 	if err != nil {
-		return Resolved{}, blame(protocol.CauseBadSource, err)
+		return Resolved{}, withCause(protocol.CauseBadSource, err)
 	}
 	return resolved, nil
 }
@@ -41,7 +42,7 @@ func (r *Resolver) resolve(ctx context.Context, pkg protocol.Package) (Resolved,
 	}
 	kind, localPath := l.remoteKind(pkg.SHA256), ""
 	if l.local() {
-		if l.path = absolute(l.path); l.scheme == "" {
+		if l.path = fileutil.Absolute(".", l.path); l.scheme == "" {
 			l.raw = l.path
 		}
 		if localPath, kind, err = localKind(l, pkg); err != nil {
@@ -92,7 +93,7 @@ func localKind(l location, pkg protocol.Package) (string, protocol.SourceKind, e
 		return "", "", badSource("%s is neither a folder, a git repository nor an archive without a ref", l.path)
 	case pkg.SHA256 != "":
 		return "", "", badSource("%s is a folder, and sha256 applies only to an archive", l.path)
-	case isBareRepository(path), exists(path, ".git") && (l.scheme == "file" || pkg.Ref != ""):
+	case isBareRepository(path), fileutil.Exists(path, ".git") && (l.scheme == "file" || pkg.Ref != ""):
 		return path, protocol.SourceGit, nil
 	case pkg.Ref != "":
 		return "", "", badSource("%s is not a git repository, so it has no ref %q", l.path, pkg.Ref)
@@ -102,7 +103,7 @@ func localKind(l location, pkg protocol.Package) (string, protocol.SourceKind, e
 
 // Pack writes a local source as the object that Fetch expects in Source.Object.
 func (r *Resolver) Pack(ctx context.Context, resolved Resolved, w io.Writer) error {
-	return blame(protocol.CauseBadSource, r.c.pack(ctx, resolved, w))
+	return withCause(protocol.CauseBadSource, r.c.pack(ctx, resolved, w))
 }
 
 func (c *client) pack(ctx context.Context, resolved Resolved, w io.Writer) error {

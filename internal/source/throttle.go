@@ -77,7 +77,7 @@ func (h *hostLimits) do(ctx context.Context, host string, request func() error) 
 			limit.answered(h.rate)
 			return err
 		case transient.throttled:
-			// The second test ends a request that is refused for good while others succeed.
+			// The second condition stops retrying a request that is always refused while others succeed.
 			if !limit.refused(transient.retryAfter, h.patience) || time.Since(started) > 3*h.patience {
 				return protocol.Errorf(protocol.CauseNetwork, "%s keeps throttling; retry later, or lower PORTYARD_SOURCE_RATE: %w", host, err)
 			}

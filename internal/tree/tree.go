@@ -19,15 +19,27 @@ const (
 
 // Tree is a folder whose paths are slash-separated and relative. What cannot be read is absent.
 type Tree struct {
-	dir   string
-	files func() []string
+	dir, sub string
+	files    func() []string
 }
 
 // New returns the tree in dir. It holds nothing open.
-func New(dir string) *Tree {
-	t := &Tree{dir: dir}
+func New(dir string) *Tree { return Within(dir, "") }
+
+// Within returns the tree in a subfolder of dir, where that folder may itself be an untrusted link.
+func Within(dir, sub string) *Tree {
+	t := &Tree{dir: dir, sub: sub}
 	t.files = sync.OnceValue(t.list)
 	return t
+}
+
+func (t *Tree) open() (*os.Root, error) {
+	root, err := os.OpenRoot(t.dir)
+	if err != nil || t.sub == "" {
+		return root, err
+	}
+	defer root.Close()
+	return root.OpenRoot(t.sub)
 }
 
 // Files lists the regular files outside version control's folders, shallowest first.
@@ -52,7 +64,7 @@ func (t *Tree) list() []string {
 
 // Walk visits what can be read of dir and all below it. Visit may return fs.SkipDir or fs.SkipAll.
 func (t *Tree) Walk(dir string, visit func(name string, entry fs.DirEntry) error) {
-	root, err := os.OpenRoot(t.dir)
+	root, err := t.open()
 	if err != nil {
 		return
 	}
@@ -67,13 +79,24 @@ func (t *Tree) Walk(dir string, visit func(name string, entry fs.DirEntry) error
 
 // Entries lists a folder, sorted by name.
 func (t *Tree) Entries(dir string) []fs.DirEntry {
-	root, err := os.OpenRoot(t.dir)
+	root, err := t.open()
 	if err != nil {
 		return nil
 	}
 	defer root.Close()
 	entries, _ := fs.ReadDir(root.FS(), dir)
 	return entries
+}
+
+// Glob lists the paths that match a path.Match pattern.
+func (t *Tree) Glob(pattern string) []string {
+	root, err := t.open()
+	if err != nil {
+		return nil
+	}
+	defer root.Close()
+	names, _ := fs.Glob(root.FS(), pattern)
+	return names
 }
 
 // Named lists the files whose base name matches one of the path.Match patterns.
@@ -100,7 +123,7 @@ func (t *Tree) Has(name string) bool { return t.Stat(name) != nil }
 
 // Stat returns nil for what is absent.
 func (t *Tree) Stat(name string) fs.FileInfo {
-	root, err := os.OpenRoot(t.dir)
+	root, err := t.open()
 	if err != nil {
 		return nil
 	}
@@ -125,7 +148,7 @@ func (t *Tree) Head(name string, limit int64) (text string, whole bool) {
 	if info == nil || !info.Mode().IsRegular() {
 		return "", false
 	}
-	file, err := os.OpenInRoot(t.dir, name)
+	file, err := os.OpenInRoot(t.dir, "./"+t.sub+"/"+name)
 	if err != nil {
 		return "", false
 	}

@@ -17,8 +17,8 @@ type Baseline struct {
 	shipped map[digest]bool
 	// before holds the files that were there when the build step began: shipped ones and probes.
 	before map[string]time.Time
-	// disarmed are the shipped programs for other machines.
-	disarmed []file
+	// foreignPrograms are the shipped programs for other machines, whose executable bit was removed.
+	foreignPrograms []file
 }
 
 // NewBaseline records the compiled files of a pristine tree. It also takes the executable bit from
@@ -34,7 +34,7 @@ func NewBaseline(ctx context.Context, tree Folder) (*Baseline, error) {
 			baseline.shipped[code] = true
 		}
 		if file.class == classForeign && file.kind == typeProgram && file.arch != "windows" && file.arch != "mach-o" {
-			baseline.disarmed = append(baseline.disarmed, file)
+			baseline.foreignPrograms = append(baseline.foreignPrograms, file)
 			if err := file.chmod(file.info.Mode() &^ 0o111); err != nil {
 				return nil, err
 			}
@@ -55,7 +55,7 @@ func (b *Baseline) MarkProbes(ctx context.Context, tree Folder) error {
 // ForeignPrograms returns the shipped programs for other machines, relative to the tree.
 func (b *Baseline) ForeignPrograms() []string {
 	var names []string
-	for _, file := range b.disarmed {
+	for _, file := range b.foreignPrograms {
 		names = append(names, file.name)
 	}
 	return names
@@ -63,7 +63,7 @@ func (b *Baseline) ForeignPrograms() []string {
 
 // Restore gives the shipped programs their modes back.
 func (b *Baseline) Restore() error {
-	for _, file := range b.disarmed {
+	for _, file := range b.foreignPrograms {
 		now, err := file.stat()
 		if errors.Is(err, fs.ErrNotExist) || err == nil && !now.ModTime().Equal(file.info.ModTime()) {
 			continue
@@ -84,9 +84,9 @@ func (b *Baseline) isProbe(f file) bool {
 	return ok && made.Equal(f.info.ModTime()) || buildsys.IsScaffolding(f.name)
 }
 
-// isArmed reports whether the build made a shipped foreign program, or a copy of it, executable.
-func (b *Baseline) isArmed(f file) bool {
-	return f.info.Mode()&0o111 != 0 && slices.ContainsFunc(b.disarmed, func(shipped file) bool {
+// isMadeExecutable reports whether the build made a shipped foreign program, or a copy of it, executable.
+func (b *Baseline) isMadeExecutable(f file) bool {
+	return f.info.Mode()&0o111 != 0 && slices.ContainsFunc(b.foreignPrograms, func(shipped file) bool {
 		return slices.Equal(shipped.code, f.code)
 	})
 }

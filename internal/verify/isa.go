@@ -51,7 +51,7 @@ func beyond(baseline string, extensions []string) []string {
 	})
 }
 
-// dispatchMarks are the ways in which code can learn what the CPU has, or survive guessing wrong.
+// dispatchMarks are signs that code detects the CPU's extensions, or handles an illegal instruction.
 var dispatchMarks = [][]byte{
 	[]byte("getauxval"), []byte("hwprobe"), []byte("/proc/cpuinfo"), []byte("sigsetjmp"), []byte("__riscv_feature_bits"), []byte("\x00syscall\x00"),
 }

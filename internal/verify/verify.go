@@ -18,7 +18,7 @@ const maxListed = 200
 // Outputs is what a build produced.
 type Outputs struct {
 	Verification protocol.Verification
-	// Cause is empty when nothing stands against a PASS.
+	// Cause is empty when the outputs allow a PASS.
 	Cause protocol.Cause
 	// Objects counts riscv64 object files, as a measure of how far a build got.
 	Objects int
@@ -45,7 +45,7 @@ func Inspect(ctx context.Context, baseline *Baseline, expect []string, folders .
 	for _, file := range found.files {
 		shipped := baseline.isShipped(file)
 		switch {
-		case shipped && baseline.isArmed(file):
+		case shipped && baseline.isMadeExecutable(file):
 			armed = append(armed, file.path())
 			v.Counts.Foreign++
 			v.Foreign = appendListed(v.Foreign, file, true)

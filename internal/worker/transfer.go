@@ -3,10 +3,10 @@ package worker
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"io"
 	"os"
 
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
@@ -22,17 +22,10 @@ func stageFile(ctx context.Context, conn *jetstream.Conn, upload, path string) (
 
 // download leaves nothing at path unless the content matches its hash.
 func download(ctx context.Context, conn *jetstream.Conn, object protocol.Object, path string) error {
-	partial := path + ".partial"
-	file, err := os.Create(partial)
-	if err != nil {
+	return fileutil.ReplaceUnsynced(path, 0o644, func(file io.Writer) error {
+		_, err := io.Copy(file, conn.Open(ctx, object, 0))
 		return err
-	}
-	_, err = io.Copy(file, conn.Open(ctx, object, 0))
-	if err = errors.Join(err, file.Close()); err != nil {
-		_ = os.Remove(partial)
-		return err
-	}
-	return os.Rename(partial, path)
+	})
 }
 
 // Images hands sandbox images from the node that built them to the others, through the object store.

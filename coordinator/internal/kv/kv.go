@@ -5,9 +5,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"strings"
 	"time"
 
+	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
@@ -22,12 +22,7 @@ func Token(text string) string {
 }
 
 // Shorten cuts text to a limit in bytes, and marks the cut.
-func Shorten(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
-}
+func Shorten(text string, limit int) string { return plain.CutBytes(text, limit, "…") }
 
 // Each decodes every record whose key matches a pattern, and stops at the first that cannot be read.
 func Each[T any](ctx context.Context, bucket *jetstream.Bucket, pattern string, visit func(T, jetstream.Record)) error {

@@ -14,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/jetstream"
 )
 
@@ -37,11 +38,11 @@ type Disk struct {
 
 // free returns the bytes left on the disk.
 func (d Disk) free() (int64, error) {
-	var stat unix.Statfs_t
-	if err := unix.Statfs(d.Dir, &stat); err != nil {
+	free, err := fileutil.FreeSpace(d.Dir)
+	if err != nil {
 		return 0, fmt.Errorf("measure the disk of %s: %w", d.Dir, err)
 	}
-	return int64(stat.Bavail) * stat.Bsize, nil
+	return free, nil
 }
 
 // Balance holds a part of the reserve as a file, which no other program can take, and gives it up

@@ -1,4 +1,4 @@
-// Package fileutil replaces files whole, and removes and measures folders.
+// Package fileutil replaces files whole, resolves paths, and removes and measures folders.
 package fileutil
 
 import (
@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
@@ -53,9 +54,9 @@ func Bytes(content []byte) func(io.Writer) error {
 	}
 }
 
-// Exists reports whether anything is at path, even a broken link.
-func Exists(path string) bool {
-	_, err := os.Lstat(path)
+// Exists reports whether anything, even a broken link, is at the path that the elements make.
+func Exists(elements ...string) bool {
+	_, err := os.Lstat(filepath.Join(elements...))
 	return err == nil
 }
 
@@ -71,6 +72,22 @@ func RemoveTree(dir string) error {
 		return nil
 	})
 	return os.RemoveAll(dir)
+}
+
+// Absolute expands a leading ~/, and resolves a relative path against dir.
+func Absolute(dir, path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			path = filepath.Join(home, rest)
+		}
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	if abs, err := filepath.Abs(path); err == nil {
+		return abs
+	}
+	return path
 }
 
 // Size counts the files at or below path, and their bytes. What cannot be read is left out.

@@ -113,7 +113,7 @@ func (t *trial) pair(ctx context.Context) (pair [2]Sample, err error) {
 	return pair, err
 }
 
-// sample forgives the baseline one failure, and the candidate none.
+// sample runs one side. The baseline may fail once; any failure of the candidate is final.
 func (t *trial) sample(ctx context.Context, side Side) (Sample, error) {
 	for {
 		sample, err := t.run(ctx, side, t.random.IntN(mostPadding+1))

@@ -129,7 +129,7 @@ func instability(samples []Sample) string {
 	if len(frequencies) == 0 {
 		return ""
 	}
-	// One stray reading is no drift.
+	// A single outlying reading does not count as drift.
 	slices.Sort(frequencies)
 	low, high := stat.Quantile(0.1, stat.Empirical, frequencies, nil), stat.Quantile(0.9, stat.Empirical, frequencies, nil)
 	if low < high*(1-mostDrift) {

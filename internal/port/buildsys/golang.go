@@ -16,6 +16,7 @@ import (
 	"golang.org/x/mod/module"
 
 	"github.com/portyard/portyard/internal/shellword"
+	"github.com/portyard/portyard/internal/tree"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -114,19 +115,24 @@ type goPackages struct {
 
 func readGoPackages(f Folder) goPackages {
 	found := goPackages{folders: map[string]bool{}, imports: map[string]bool{}}
-	f.Tree.Walk(f.Dir, func(name string, entry fs.DirEntry) error {
+	GoFiles(f.Tree, f.Dir, ".go", found.add)
+	return found
+}
+
+// GoFiles reads the files with a suffix in the folders that ./... covers in a module.
+func GoFiles(source *tree.Tree, module, suffix string, visit func(name, text string)) {
+	source.Walk(module, func(name string, entry fs.DirEntry) error {
 		base := entry.Name()
-		if entry.IsDir() && name != f.Dir && (base == "vendor" || base == "testdata" || base[0] == '.' || base[0] == '_' ||
-			f.Tree.IsFile(path.Join(name, "go.mod"))) {
+		ignored := base == "vendor" || base == "testdata" || base[0] == '.' || base[0] == '_'
+		if entry.IsDir() && name != module && (ignored || source.IsFile(path.Join(name, "go.mod"))) {
 			return fs.SkipDir
 		}
-		if !entry.IsDir() && strings.HasSuffix(base, ".go") {
-			text, _ := f.Tree.Head(name, maxBuildFile)
-			found.add(name, text)
+		if !entry.IsDir() && strings.HasSuffix(base, suffix) {
+			text, _ := source.Head(name, maxBuildFile)
+			visit(name, text)
 		}
 		return nil
 	})
-	return found
 }
 
 func (g *goPackages) add(name, text string) {

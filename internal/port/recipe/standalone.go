@@ -85,7 +85,8 @@ func fetchCommands(source protocol.Source) string {
 	url := shellword.Quote(source.URL)
 	switch {
 	case source.Kind == protocol.SourceGit:
-		return fmt.Sprintf("  git clone -q -- %s \"$SRC\"\n  git -C \"$SRC\" checkout -q --detach %s\n  git -C \"$SRC\" submodule update -q --init --recursive\n",
+		return fmt.Sprintf("  git clone -q -- %s \"$SRC\"\n  git -C \"$SRC\" checkout -q --detach %s\n"+
+			"  git -C \"$SRC\" submodule update -q --init --recursive\n",
 			url, shellword.Quote(source.Revision))
 	case source.Kind == protocol.SourceFolder:
 		return fmt.Sprintf("  cp -pRP -- %s/. \"$SRC\"\n", url)

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -77,12 +78,7 @@ func compactJSON(value any) string {
 	return strings.TrimSpace(text.String())
 }
 
-func clip(text string, limit int) string {
-	if len(text) > limit {
-		text = text[:limit] + " [cut]"
-	}
-	return strings.ToValidUTF8(text, "")
-}
+func clip(text string, limit int) string { return plain.CutBytes(text, limit, " [cut]") }
 
 var control = regexp.MustCompile(`[\p{Cc}\s]+`)
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/protocol"
 )
@@ -51,22 +52,12 @@ func Step(output string, exit sandbox.Exit) protocol.Failure {
 	return failure
 }
 
-var (
-	escapes = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`)
-	quotes  = strings.NewReplacer("‘", "'", "’", "'", "\r\n", "\n", "\r", " ", "\x00", "")
-)
+var quotes = strings.NewReplacer("‘", "'", "’", "'", "\r\n", "\n", "\r", " ", "\x00", "")
 
 // Clean removes colours and curly quotes, and keeps the number of lines.
-func Clean(output string) string {
-	if strings.Contains(output, "\x1b") {
-		output = escapes.ReplaceAllString(output, "")
-	}
-	return quotes.Replace(output)
-}
+func Clean(output string) string { return quotes.Replace(plain.StripEscapes(output)) }
 
-func cut(line string) string {
-	return strings.ToValidUTF8(line[:min(len(line), maxLineBytes)], "")
-}
+func cut(line string) string { return plain.CutBytes(line, maxLineBytes, "") }
 
 // message is the error's line, with the lines that finish its sentence.
 func message(lines []string, at int) string {
