@@ -116,7 +116,8 @@ func (s *stage) run(ctx context.Context) (err error) {
 		return err
 	}
 	if len(s.Verified) == 0 {
-		return stageResult{protocol.OptimizationSkipped, "the build leaves no output in its source tree", "give the list entry a recipe that builds in the tree"}
+		return stageResult{protocol.OptimizationSkipped, "the build leaves no output in its source tree",
+			"give the list entry a recipe that builds in the tree"}
 	}
 	for _, step := range []func(context.Context) error{s.open, s.probe, s.checkMachine, s.buildBaseline, s.chooseWorkload, s.buildTunes} {
 		if err := step(ctx); err != nil {

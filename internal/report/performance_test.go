@@ -45,7 +45,8 @@ func TestPerformanceModeOutputs(t *testing.T) {
 	record := manifest["optimization"].(map[string]any)
 	hasKeys(t, record["accepted_variant"], "compiler flags")
 	hasKeys(t, record["variants"].([]any)[0], "vid label technique verdict ratio")
-	if artifact := record["artifacts"].([]any)[0].(map[string]any); manifest["schema_version"] != 3.0 || state["optimize_requested"] != true || artifact["sha256"] != sum("tuned") {
+	if artifact := record["artifacts"].([]any)[0].(map[string]any); manifest["schema_version"] != 3.0 ||
+		state["optimize_requested"] != true || artifact["sha256"] != sum("tuned") {
 		t.Errorf("the manifest is %v", manifest)
 	}
 }

@@ -180,7 +180,8 @@ func TestLaterFailureAppendsToLogsAndKeepsTheRecipe(t *testing.T) {
 
 func TestPlatformsAndTargetsStayApart(t *testing.T) {
 	f := newFixture(t)
-	for index, spec := range []protocol.JobSpec{{Platform: "debian", Target: "qemu"}, {Platform: "alpine", Target: "qemu"}, {Platform: "debian", Target: "native"}} {
+	for index, spec := range []protocol.JobSpec{{Platform: "debian", Target: "qemu"},
+		{Platform: "alpine", Target: "qemu"}, {Platform: "debian", Target: "native"}} {
 		spec.Package.Name = "zlib"
 		f.writer.Specs = append(f.writer.Specs, spec)
 		f.job.Index, f.job.Platform, f.job.Target = index, spec.Platform, spec.Target
