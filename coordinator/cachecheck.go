@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
@@ -16,7 +17,7 @@ import (
 type question struct {
 	protocol.Question
 	need need
-	// node is who was asked. If it goes away, the next to be heard from is.
+	// node is who was asked. If it goes away, the next node to send a heartbeat is asked.
 	node     string
 	answered chan recipes.NodeAnswer
 }
@@ -29,19 +30,19 @@ func (c *Coordinator) checkCache(ctx context.Context, cacheCandidates []planned)
 		refresh time.Time
 	}
 	groups := map[setting][]planned{}
-	c.locked(func() {
-		slices.SortFunc(cacheCandidates, func(a, b planned) int { return rank(a.job, b.job) })
-		for _, p := range cacheCandidates {
-			p.job.planning = planningCache
-			key := setting{need: p.need, image: p.spec.Options.Image}
-			// What an image holds does not depend on the size of the node.
-			key.need.memoryMB, key.need.extensions = 0, ""
-			if p.spec.Options.RefreshImage {
-				key.refresh = p.spec.AskedAt
-			}
-			groups[key] = append(groups[key], p)
+	c.mu.Lock()
+	slices.SortFunc(cacheCandidates, func(a, b planned) int { return rank(a.job, b.job) })
+	for _, p := range cacheCandidates {
+		p.job.planning = planningCache
+		key := setting{need: p.need, image: p.spec.Options.Image}
+		// What an image holds does not depend on the size of the node.
+		key.need.memoryMB, key.need.extensions = 0, ""
+		if p.spec.Options.RefreshImage {
+			key.refresh = p.spec.AskedAt
 		}
-	})
+		groups[key] = append(groups[key], p)
+	}
+	c.mu.Unlock()
 	var asking errgroup.Group
 	for key, jobs := range groups {
 		asking.Go(func() error {
@@ -80,16 +81,15 @@ func (c *Coordinator) reuseOrEnqueue(ctx context.Context, p planned, today recip
 // ask waits until a node that meets a need has answered.
 func (c *Coordinator) ask(ctx context.Context, wanted need, query protocol.EnvironmentQuery) (recipes.NodeAnswer, error) {
 	q := &question{Question: protocol.Question{ID: rand.Text(), Query: query}, need: wanted, answered: make(chan recipes.NodeAnswer, 1)}
-	var asked string
-	c.locked(func() {
+	asked := withLock(c, func() string {
 		c.questions[q.ID] = q
 		for name, n := range c.nodes {
 			// The least busy node answers soonest, and the name settles a tie the same way each night.
-			if c.fitsLocked(n, wanted) && (asked == "" || len(c.held[name]) < len(c.held[asked]) || (len(c.held[name]) == len(c.held[asked]) && name < asked)) {
-				asked = name
+			if c.fitsLocked(n, wanted) && (q.node == "" || cmp.Or(len(c.held[name])-len(c.held[q.node]), cmp.Compare(name, q.node)) < 0) {
+				q.node = name
 			}
 		}
-		q.node = asked
+		return q.node
 	})
 	defer c.locked(func() { delete(c.questions, q.ID) })
 	if asked != "" {

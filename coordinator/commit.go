@@ -14,7 +14,7 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// Limits on what a node's words may add to a job's record.
+// Limits on what a node's result may add to a job's record.
 const (
 	maxWordBytes   = 64
 	maxConcessions = 20
@@ -69,7 +69,8 @@ func (c *Coordinator) dropBatch(ctx context.Context, sender, upload string) {
 	c.warn(c.store.Staging.Drop(ctx, sender, batch), "cannot drop an upload", "sender", sender)
 }
 
-// checkedResult replaces what a node has no say in, and turns a verdict that it has not backed into a fault.
+// checkedResult overwrites the fields that the coordinator knows better, and turns a verdict
+// that lacks its evidence into an internal fault.
 func checkedResult(result protocol.Result, record protocol.JobRecord) protocol.Result {
 	result.Version, result.Name, result.Platform, result.Target = protocol.Version, record.Name, record.Platform, record.Target
 	result.Source, result.Node, result.StartedAt = record.Source, record.Node, record.StartedAt
@@ -131,16 +132,16 @@ func attemptOf(result protocol.Result, stored protocol.Object) protocol.Attempt 
 func (c *Coordinator) endClaimWriteLocked(ctx context.Context, j *job, end ending, result *protocol.Result) error {
 	before := j.record
 	end.now = c.now().UTC()
-	c.locked(func() {
-		end.stop, end.attached = j.run.record.Stop, j.run.record.Attached
-		switch end.verdict.Cause {
-		case protocol.CauseEmulator:
-			end.boardAvailable = c.boardAvailableLocked(j)
-		case protocol.CauseOutOfMemory:
-			end.outgrownMB = c.outgrownMemoryLocked(j)
-		}
-	})
-	// Asked before the cache learns of this very try.
+	c.mu.Lock()
+	end.stop, end.attached = j.run.record.Stop, j.run.record.Attached
+	switch end.verdict.Cause {
+	case protocol.CauseEmulator:
+		end.boardAvailable = c.boardAvailableLocked(j)
+	case protocol.CauseOutOfMemory:
+		end.outgrownMB = c.outgrownMemoryLocked(j)
+	}
+	c.mu.Unlock()
+	// This is read before the cache records the attempt that is ending.
 	passedBefore := c.cache.HasPassed(j.spec, before)
 	record := c.config.ended(before, end)
 	if err := c.saveJobWriteLocked(ctx, j, record); err != nil {
@@ -157,7 +158,7 @@ func (c *Coordinator) endClaimWriteLocked(ctx context.Context, j *job, end endin
 	return nil
 }
 
-// boardAvailableLocked reports whether a board could take a QEMU job that has no native twin.
+// boardAvailableLocked reports whether a board could take a QEMU job that has no native job for its package in the same run.
 func (c *Coordinator) boardAvailableLocked(j *job) bool {
 	wanted := needOf(j)
 	wanted.lane.Target, wanted.node = protocol.TargetNative, ""

@@ -32,13 +32,13 @@ func (c *Coordinator) stop(ctx context.Context, r *run, cause protocol.Cause) er
 	}
 	c.log.Info("run stopping", "run", record.ID, "cause", cause)
 	holders := map[string]bool{}
-	c.locked(func() {
-		for _, j := range r.jobs {
-			if j.record.State == protocol.JobRunning {
-				holders[j.record.Node] = true
-			}
+	c.mu.Lock()
+	for _, j := range r.jobs {
+		if j.record.State == protocol.JobRunning {
+			holders[j.record.Node] = true
 		}
-	})
+	}
+	c.mu.Unlock()
 	for name := range holders {
 		c.conn.Wake(name)
 	}
@@ -48,7 +48,7 @@ func (c *Coordinator) stop(ctx context.Context, r *run, cause protocol.Cause) er
 // resume takes up a run. Without an id, it is the latest attached one that has not ended.
 func (c *Coordinator) resume(ctx context.Context, id string) (protocol.Run, error) {
 	if id == "" {
-		c.locked(func() { id = c.latestToResumeLocked() })
+		id = withLock(c, c.latestToResumeLocked)
 	}
 	r, err := c.findRun(id)
 	if err != nil {
@@ -61,13 +61,10 @@ func (c *Coordinator) resume(ctx context.Context, id string) (protocol.Run, erro
 func (c *Coordinator) latestToResumeLocked() string {
 	unfinished := ""
 	for _, r := range c.newestFirstLocked() {
-		if r.record.Ended() {
-			continue
-		}
 		if c.interruptedLocked(r) {
 			return r.record.ID
 		}
-		if unfinished == "" {
+		if unfinished == "" && !r.record.Ended() {
 			unfinished = r.record.ID
 		}
 	}
@@ -76,9 +73,8 @@ func (c *Coordinator) latestToResumeLocked() string {
 
 // wakeAndTend wakes a run and tends it at once, so that a short-lived coordinator does what was asked.
 func (c *Coordinator) wakeAndTend(ctx context.Context, r *run) (protocol.Run, error) {
-	var id string
-	c.locked(func() {
-		id, r.askedAt = r.record.ID, c.now()
+	id := withLock(c, func() string {
+		r.askedAt = c.now()
 		for _, j := range r.jobs {
 			// An attached run's nodes die with their command, so there is nothing to wait for.
 			if r.record.Attached && j.record.State == protocol.JobRunning && !c.onlineLocked(c.nodes[j.record.Node]) {
@@ -86,6 +82,7 @@ func (c *Coordinator) wakeAndTend(ctx context.Context, r *run) (protocol.Run, er
 			}
 		}
 		c.wakeLocked(r)
+		return r.record.ID
 	})
 	c.tend(ctx, r)
 	return c.showRun(ctx, id)

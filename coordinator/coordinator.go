@@ -1,7 +1,3 @@
-// Package coordinator turns lists into jobs, hands them to nodes, and keeps their results.
-//
-// Records in JetStream are the truth. The coordinator keeps those of unfinished runs in memory, and
-// changes one only after its write has been acknowledged. Everything else talks to it through Client.
 package coordinator
 
 import (

@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/portyard/portyard/jetstream"
@@ -34,16 +35,7 @@ func (c *Coordinator) changes(ctx context.Context, seen watchPoint) (reply runCh
 	if seen.Epoch != c.epoch {
 		seen.Clock = 0
 	}
-	var changed chan struct{}
-	c.locked(func() {
-		if seen.Clock == r.clock && r.jobs != nil {
-			if r.changed == nil {
-				r.changed = make(chan struct{})
-			}
-			changed = r.changed
-		}
-	})
-	if changed != nil {
+	if changed := withLock(c, func() chan struct{} { return r.nextChangeLocked(seen.Clock) }); changed != nil {
 		select {
 		case <-changed:
 		case <-time.After(maxWatchWait):
@@ -51,15 +43,26 @@ func (c *Coordinator) changes(ctx context.Context, seen watchPoint) (reply runCh
 			return reply, ctx.Err()
 		}
 	}
-	var active bool
-	c.locked(func() {
-		active, reply.Jobs, reply.Run = r.jobs != nil, c.jobViewsLocked(r, r.jobs, seen.Clock), c.runViewLocked(r)
-		reply.Next = watchPoint{Run: r.record.ID, Epoch: c.epoch, Clock: r.clock}
-	})
+	c.mu.Lock()
+	active := r.jobs != nil
+	reply.Jobs, reply.Run = c.jobViewsLocked(r, r.jobs, seen.Clock), c.runViewLocked(r)
+	reply.Next = watchPoint{Run: r.record.ID, Epoch: c.epoch, Clock: r.clock}
+	c.mu.Unlock()
 	if !active {
 		reply.Jobs, err = c.jobsOf(ctx, r)
 	}
 	return reply, err
+}
+
+// nextChangeLocked returns a channel that closes at the run's next change, or nil if there is no need to wait.
+func (r *run) nextChangeLocked(seen uint64) chan struct{} {
+	if seen != r.clock || r.jobs == nil {
+		return nil
+	}
+	if r.changed == nil {
+		r.changed = make(chan struct{})
+	}
+	return r.changed
 }
 
 // logPoint is how much of a job's live log a follower has seen.
@@ -94,4 +97,53 @@ func (c *Coordinator) liveLog(ctx context.Context, seen logPoint) (logUpdate, er
 		err = nil
 	}
 	return update, err
+}
+
+// digestWaiting is how many jobs a digest names for each reason to wait.
+const digestWaiting = 20
+
+// Digest is the part of a run that a person should look at.
+type Digest struct {
+	// Jobs leaves out the passes that have no concession or failed test, and most jobs that wait.
+	Jobs []protocol.JobRecord `json:"jobs"`
+	// MoreWaiting counts the waiting jobs that were left out, by their reason.
+	MoreWaiting map[string]int `json:"more_waiting,omitempty"`
+}
+
+// digestFilter counts the waiting jobs that it has seen, by their reason.
+type digestFilter map[string]int
+
+func (s digestFilter) drops(record *protocol.JobRecord, waiting string) bool {
+	if waiting != "" {
+		s[waiting]++
+		return s[waiting] > digestWaiting
+	}
+	return record.State == protocol.JobDone && record.Status == protocol.StatusPass &&
+		len(record.Concessions) == 0 && record.Tests != protocol.TestsFailed
+}
+
+func (c *Coordinator) digestRun(ctx context.Context, id string) (Digest, error) {
+	r, err := c.findRun(id)
+	if err != nil {
+		return Digest{}, err
+	}
+	digest, seen := Digest{MoreWaiting: map[string]int{}}, digestFilter{}
+	c.mu.Lock()
+	active := r.jobs != nil
+	c.explainWaitsLocked(r, r.jobs)
+	interrupted := c.interruptedLocked(r)
+	for _, j := range r.jobs {
+		if !seen.drops(&j.record, j.waiting) {
+			digest.Jobs = append(digest.Jobs, j.viewLocked(interrupted))
+		}
+	}
+	c.mu.Unlock()
+	if !active {
+		digest.Jobs, err = c.jobsOf(ctx, r)
+		digest.Jobs = slices.DeleteFunc(digest.Jobs, func(record protocol.JobRecord) bool { return seen.drops(&record, record.Waiting) })
+	}
+	for reason, jobs := range seen {
+		digest.MoreWaiting[reason] = max(0, jobs-digestWaiting)
+	}
+	return digest, err
 }

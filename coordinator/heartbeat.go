@@ -32,25 +32,27 @@ func (c *Coordinator) heartbeat(ctx context.Context, name string, beat protocol.
 			return orders, err
 		}
 	}
-	save := false
-	c.locked(func() {
-		n := c.nodeNamedLocked(name)
-		if slices.Contains(n.retired, beat.Boot) {
-			err = jetstream.Errorf(jetstream.ErrStale, "another process has joined as node %s: give each node a name of its own", name)
-			return
-		}
-		if beat.Info.Run != "" && n.record.Run == "" && c.onlineLocked(n) {
-			err = fmt.Errorf("%s is at work for this home's fleet: send the run there, with --server", name)
-			return
-		}
-		save = n.boot != beat.Boot || beat.Leaving || c.now().Sub(n.savedAt) > contactSaveInterval
-		c.recordHeartbeatLocked(n, beat)
-		orders = c.ordersForLocked(n, beat)
-	})
+	orders, save, err := c.acceptHeartbeat(name, beat)
 	if save {
 		c.warn(c.saveNode(ctx, name), "cannot save a node", "node", name)
 	}
 	return orders, err
+}
+
+// acceptHeartbeat also reports whether the node's stored record is out of date.
+func (c *Coordinator) acceptHeartbeat(name string, beat protocol.Heartbeat) (orders protocol.Orders, save bool, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	n := c.nodeNamedLocked(name)
+	if slices.Contains(n.retired, beat.Boot) {
+		return orders, false, jetstream.Errorf(jetstream.ErrStale, "another process has joined as node %s: give each node a name of its own", name)
+	}
+	if beat.Info.Run != "" && n.record.Run == "" && c.onlineLocked(n) {
+		return orders, false, fmt.Errorf("%s is at work for this home's fleet: send the run there, with --server", name)
+	}
+	save = n.boot != beat.Boot || beat.Leaving || c.now().Sub(n.savedAt) > contactSaveInterval
+	c.recordHeartbeatLocked(n, beat)
+	return c.ordersForLocked(n, beat), save, nil
 }
 
 func checkNodeInfo(info protocol.NodeInfo) error {
@@ -89,7 +91,7 @@ func (c *Coordinator) recordHeartbeatLocked(n *node, beat protocol.Heartbeat) {
 	n.record.NodeInfo, n.record.Vitals, n.record.LastContact = beat.Info, beat.Vitals, now.UTC()
 	n.record.Trouble = kv.Shorten(n.record.Trouble, kv.MaxText)
 	for j := range c.held[name] {
-		// A process that has gone will not renew its leases, so nobody need wait for them.
+		// A process that has gone will not renew its leases, so they expire at once.
 		if j.record.Boot != beat.Boot || beat.Leaving {
 			j.expires = time.Time{}
 		}

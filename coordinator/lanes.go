@@ -89,11 +89,9 @@ func (c *Coordinator) publishOffers() {
 			c.auditLanes(c.ctx)
 			audited = time.Now()
 		}
-		var offers []offer
-		c.locked(func() { offers = c.dueOffersLocked() })
 		var group errgroup.Group
 		group.SetLimit(concurrentWrites)
-		for _, o := range offers {
+		for _, o := range withLock(c, c.dueOffersLocked) {
 			group.Go(func() error {
 				err := c.store.Queue.Offer(c.ctx, o.lane, o.job)
 				if err != nil {
@@ -141,13 +139,13 @@ func (c *Coordinator) dueOffersLocked() []offer {
 // auditLanes forgets the offers that the queue no longer holds, so that they are made again.
 func (c *Coordinator) auditLanes(ctx context.Context) {
 	var waiting []protocol.Lane
-	c.locked(func() {
-		for name, l := range c.lanes {
-			if len(l.offers) > 0 && len(l.ready) > 0 {
-				waiting = append(waiting, name)
-			}
+	c.mu.Lock()
+	for name, l := range c.lanes {
+		if len(l.offers) > 0 && len(l.ready) > 0 {
+			waiting = append(waiting, name)
 		}
-	})
+	}
+	c.mu.Unlock()
 	for _, name := range waiting {
 		if depth, err := c.store.Queue.Depth(ctx, name); err == nil && depth == 0 {
 			c.locked(func() { clear(c.lanes[name].offers) })

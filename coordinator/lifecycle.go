@@ -15,7 +15,7 @@ const (
 	// maxEarlier keeps a record small; the oldest tries go first.
 	maxEarlier = 30
 	maxBackoff = 10 * time.Minute
-	// attachedBackoff is short because a person is waiting.
+	// attachedBackoff caps the first backoff of an attached run, which a person is waiting for.
 	attachedBackoff = time.Second
 )
 
@@ -121,7 +121,7 @@ func (config Config) ended(r protocol.JobRecord, end ending) protocol.JobRecord 
 	try.Round, try.Target, try.Source, try.StartedAt, try.FinishedAt = r.Round, r.Target, r.Source, r.StartedAt, end.now
 	try.Node, try.Core, try.EmulatedBoard = r.Node, r.Core, r.EmulatedBoard
 	r.Attempt = try
-	// Whoever kills their own command has not found a job that kills nodes.
+	// In an attached run no lost node is counted, since its nodes die whenever a person kills the command.
 	interrupted := end.handBack || try.Status == protocol.StatusSkipped || (end.attached && try.Cause == protocol.CauseNodeLost)
 	switch {
 	case end.stop != "" && (interrupted || try.Cause == protocol.CauseNodeLost):

@@ -1,8 +1,11 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -49,10 +52,12 @@ func (m collector) Collect(out chan<- prometheus.Metric) {
 		gauge("jobs_running", "Jobs that a node holds.", lane.Running, labels)
 		gauge("slots", "Build slots of the ready nodes.", lane.Slots, labels)
 	}
-	for _, state := range []protocol.NodeState{protocol.NodeReady, protocol.NodeDraining, protocol.NodeProbation, protocol.NodeQuarantined, protocol.NodeAbsent} {
+	for _, state := range []protocol.NodeState{protocol.NodeReady,
+		protocol.NodeDraining, protocol.NodeProbation, protocol.NodeQuarantined, protocol.NodeAbsent} {
 		gauge("nodes", "Nodes by state.", stats.Nodes[state], prometheus.Labels{"state": string(state)})
 	}
-	for _, status := range []protocol.Status{protocol.StatusPass, protocol.StatusUnverified, protocol.StatusFail, protocol.StatusTimeout, protocol.StatusSkipped} {
+	for _, status := range []protocol.Status{protocol.StatusPass,
+		protocol.StatusUnverified, protocol.StatusFail, protocol.StatusTimeout, protocol.StatusSkipped} {
 		counter("jobs_finished_total", "Jobs that have ended.", stats.Finished[status], prometheus.Labels{"status": string(status)})
 	}
 	gauge("runs_active", "Runs that have not ended.", stats.ActiveRuns, nil)
@@ -73,4 +78,48 @@ func (m collector) Collect(out chan<- prometheus.Metric) {
 		emit(prometheus.GaugeValue, "schedule_next_timestamp_seconds", "When a schedule fires next; in the past while it is held up.",
 			schedule.Next.Unix(), prometheus.Labels{"schedule": schedule.Name})
 	}
+}
+
+// Stats returns the state of the fleet in numbers.
+func (c *Coordinator) Stats() protocol.Stats {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	stats := c.stats
+	stats.Finished, stats.Nodes, stats.ActiveRuns = maps.Clone(stats.Finished), map[protocol.NodeState]int{}, len(c.active)
+	lanes := map[protocol.Lane]*protocol.LaneStats{}
+	laneNamed := func(name protocol.Lane) *protocol.LaneStats {
+		if lanes[name] == nil {
+			lanes[name] = &protocol.LaneStats{Lane: name}
+		}
+		return lanes[name]
+	}
+	for _, n := range c.nodes {
+		state := c.nodeStateLocked(n)
+		stats.Nodes[state]++
+		for _, platform := range n.record.Platforms {
+			laneNamed(protocol.Lane{Platform: platform, Target: n.record.Target}).Slots += n.record.Slots * count(state == protocol.NodeReady)
+		}
+	}
+	for _, r := range c.active {
+		if c.interruptedLocked(r) {
+			continue
+		}
+		for _, j := range r.jobs {
+			l := laneNamed(j.laneName())
+			l.Running += count(j.record.State == protocol.JobRunning)
+			l.Waiting += count(j.record.State == protocol.JobPending || j.record.State == protocol.JobQueued)
+		}
+	}
+	for _, l := range lanes {
+		stats.Lanes = append(stats.Lanes, *l)
+	}
+	slices.SortFunc(stats.Lanes, func(a, b protocol.LaneStats) int { return cmp.Compare(a.String(), b.String()) })
+	return stats
+}
+
+func count(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
 }

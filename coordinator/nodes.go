@@ -25,7 +25,7 @@ type node struct {
 	retired []string
 	heard   time.Time
 	savedAt time.Time
-	// stopping and left are the node's own word.
+	// stopping and left are what its last heartbeat said.
 	stopping bool
 	left     bool
 	// passed holds the platforms on which it has passed a job since the coordinator started.
@@ -37,11 +37,11 @@ func (c *Coordinator) saveNode(ctx context.Context, name string) error {
 	c.nodeWrite.Lock()
 	defer c.nodeWrite.Unlock()
 	var record protocol.Node
-	c.locked(func() {
-		if n := c.nodes[name]; n != nil {
-			record, n.savedAt = n.record, c.now()
-		}
-	})
+	c.mu.Lock()
+	if n := c.nodes[name]; n != nil {
+		record, n.savedAt = n.record, c.now()
+	}
+	c.mu.Unlock()
 	if record.Name == "" || record.Run != "" {
 		return nil
 	}
@@ -147,19 +147,15 @@ type drainRequest struct {
 }
 
 func (c *Coordinator) drain(ctx context.Context, request drainRequest) error {
-	found := false
+	n := withLock(c, func() *node { return c.nodes[request.Node] })
+	if n == nil {
+		return jetstream.Errorf(ErrNotFound, "there is no node %q: 'portyard nodes' lists them", request.Node)
+	}
 	c.locked(func() {
-		n := c.nodes[request.Node]
-		if found = n != nil; !found {
-			return
-		}
 		if n.record.Drained = request.Drained; !request.Drained {
 			clearFaultsLocked(n)
 		}
 	})
-	if !found {
-		return jetstream.Errorf(ErrNotFound, "there is no node %q: 'portyard nodes' lists them", request.Node)
-	}
 	c.conn.Wake(request.Node)
 	return c.saveNode(ctx, request.Node)
 }

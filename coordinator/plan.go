@@ -43,7 +43,7 @@ type planned struct {
 	spec   protocol.JobSpec
 	record protocol.JobRecord
 	need   need
-	// proofs could stand in for a build, if the environment is as it was.
+	// proofs could replace a build, if the environment is as it was.
 	proofs []protocol.Proof
 }
 
@@ -103,7 +103,7 @@ func (c *Coordinator) startPlanningLocked(r *run) {
 	})
 }
 
-// plan resolves sources, and queues each job as soon as it is clear that the cache cannot stand in.
+// plan resolves sources, and queues each job as soon as it is clear that the cache cannot answer it.
 func (c *Coordinator) plan(ctx context.Context, run protocol.Run, groups []*sourceGroup) error {
 	if run.Health {
 		c.conn.Wake(run.Options.Node)

@@ -17,22 +17,22 @@ const (
 
 // countFaultWriteLocked keeps the streak of faults that leads to quarantine. Before is the job as the node held it.
 func (c *Coordinator) countFaultWriteLocked(ctx context.Context, j *job, before protocol.JobRecord, verdict protocol.Attempt, passedBefore bool) {
-	changed := false
-	c.locked(func() {
+	changed := withLock(c, func() bool {
 		switch n := c.nodes[before.Node]; {
 		case n == nil || n.record.Run != "":
 		case verdict.Status == protocol.StatusPass:
-			cleared := n.record.Probation && j.run.record.Health
-			changed = cleared || n.record.Streak > 0
+			cleared, hadFaults := n.record.Probation && j.run.record.Health, n.record.Streak > 0
 			n.record.Probation = n.record.Probation && !cleared
 			clearFaultsLocked(n)
 			if !slices.Contains(n.passed, before.Platform) {
 				n.passed = append(n.passed, before.Platform)
 			}
+			return cleared || hadFaults
 		case !faultedOn(before, before.Node) && c.pointsAtNodeLocked(j, n, verdict.Cause, passedBefore):
-			changed = true
 			c.noteFaultLocked(n, cmp.Or(verdict.Message, string(verdict.Cause)))
+			return true
 		}
+		return false
 	})
 	if changed {
 		c.conn.Wake(before.Node)
@@ -47,7 +47,7 @@ func (c *Coordinator) pointsAtNodeLocked(j *job, n *node, cause protocol.Cause, 
 		// These follow from the run's settings.
 		return false
 	case protocol.CauseImage:
-		// An image that is out of everyone's reach must not take the fleet from its other platforms.
+		// This counts only if another node has the image. Otherwise one missing image would quarantine every node.
 		return j.spec.Options.Image == "" && c.anyFitsLocked(needOf(j), func(other *node) bool {
 			return other != n && slices.Contains(other.passed, j.spec.Platform)
 		})

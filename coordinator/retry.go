@@ -99,7 +99,10 @@ func (c *Coordinator) retryManifestWriteLocked(ctx context.Context, r *run, requ
 			return protocol.Manifest{}, fmt.Errorf("run %s has no package %q: 'portyard status' lists them", r.record.ID, name)
 		}
 	}
-	round := retryRound{request: request, records: records, specs: slices.Clone(manifest.Jobs), number: r.record.Round + 1, now: c.now().UTC(), indexes: map[kv.JobIdentity]int{}}
+	round := retryRound{
+		request: request, records: records, specs: slices.Clone(manifest.Jobs),
+		number: r.record.Round + 1, now: c.now().UTC(), indexes: map[kv.JobIdentity]int{},
+	}
 	for index, spec := range manifest.Jobs {
 		round.indexes[identityOf(spec)] = index
 	}
@@ -114,7 +117,7 @@ func (c *Coordinator) retryManifestWriteLocked(ctx context.Context, r *run, requ
 			}
 		}
 	}
-	// A board's job that waited in vain for QEMU's gets its chance with it.
+	// A board's job that was skipped for its QEMU job's failure is retried with that job.
 	for _, record := range records {
 		gate, found := round.indexes[qemuIdentity(record)]
 		if record.Cause == protocol.CauseNotOnQEMU && found && round.specs[gate].Round == round.number {

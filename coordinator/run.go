@@ -66,7 +66,7 @@ func (c *Coordinator) loadRuns(ctx context.Context) error {
 		r.awake = !c.config.Embedded && !r.record.Attached
 		manifest, err := c.manifest(ctx, r.record)
 		if errors.Is(err, jetstream.ErrNotFound) || errors.Is(err, jetstream.ErrDamaged) {
-			// One damaged run must not take the fleet down.
+			// The other runs can still be served.
 			c.log.Error("a run cannot go on, as its list is lost", "run", r.record.ID, "error", err)
 			r.record.State = protocol.RunCancelled
 			continue
@@ -182,16 +182,10 @@ func (c *Coordinator) wakeLocked(r *run) {
 func (c *Coordinator) finish(ctx context.Context, r *run) error {
 	r.write.Lock()
 	defer r.write.Unlock()
-	var record protocol.Run
-	ready := false
-	c.locked(func() {
-		if ready = c.active[r.record.ID] == r && r.unsettled == 0; ready {
-			record = c.runViewLocked(r)
-		}
-	})
-	if !ready {
+	if withLock(c, func() bool { return c.active[r.record.ID] != r || r.unsettled > 0 }) {
 		return nil
 	}
+	record := withLock(c, func() protocol.Run { return c.runViewLocked(r) })
 	record.State, record.FinishedAt = protocol.RunFinished, c.now().UTC()
 	if record.Stop == protocol.CauseCancelled {
 		record.State = protocol.RunCancelled
@@ -242,7 +236,8 @@ func (c *Coordinator) findRun(id string) (*run, error) {
 	case len(matches) == 0:
 		return nil, jetstream.Errorf(ErrNotFound, "there is no run %q: 'portyard runs' lists them", id)
 	case len(matches) > 1 && id != "":
-		return nil, fmt.Errorf("%q fits %d runs, such as %s and %s: give more of the id", id, len(matches), matches[0].record.ID, matches[1].record.ID)
+		return nil, fmt.Errorf("%q fits %d runs, such as %s and %s: give more of the id",
+			id, len(matches), matches[0].record.ID, matches[1].record.ID)
 	}
 	return matches[0], nil
 }

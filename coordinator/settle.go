@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -8,8 +9,8 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// settleWriteLocked lets the fleet learn from a job that is done, and ends the run with its last job. It may
-// be repeated, as after a crash. The result is read when nil. The caller holds j.write.
+// settleWriteLocked records a finished job in the cache, and ends the run with its last job.
+// It may be repeated, as after a crash. The result is read from the store when nil.
 func (c *Coordinator) settleWriteLocked(ctx context.Context, j *job, result *protocol.Result) error {
 	if j.record.State != protocol.JobDone {
 		return nil
@@ -42,13 +43,8 @@ func (c *Coordinator) learnWriteLocked(ctx context.Context, j *job, result *prot
 			return err
 		}
 	}
-	var model string
-	c.locked(func() {
-		if n := c.nodes[record.Node]; n != nil {
-			model = n.record.Model
-		}
-	})
 	if record.Status != protocol.StatusPass {
+		model := withLock(c, func() string { return cmp.Or(c.nodes[record.Node], &node{}).record.Model })
 		return c.cache.RecordFailure(ctx, j.spec, record, *result, model)
 	}
 	if err := c.fixes.Add(ctx, result.Learned); err != nil {

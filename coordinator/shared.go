@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/portyard/portyard/coordinator/internal/kv"
 	"github.com/portyard/portyard/jetstream"
@@ -82,23 +83,16 @@ func (c *Coordinator) shareImage(ctx context.Context, name string, image protoco
 
 // readForNode lets a node read shared images and what the jobs that it holds need, and nothing else.
 func (c *Coordinator) readForNode(ctx context.Context, name string, read protocol.Read) (protocol.Chunk, error) {
-	var allowed bool
-	var records []protocol.JobRecord
-	c.locked(func() {
-		allowed = c.images[read.Name]
+	allowed := withLock(c, func() bool {
+		var needed []*protocol.Object
 		for j := range c.held[name] {
-			records = append(records, j.record)
+			needed = append(needed, j.record.Source.Object)
+			if tune := c.cache.PreviousTune(j.record); tune != nil {
+				needed = append(needed, &tune.Result, tune.Outputs, tune.Source.Object)
+			}
 		}
+		return c.images[read.Name] || slices.ContainsFunc(needed, func(o *protocol.Object) bool { return o != nil && o.Name == read.Name })
 	})
-	for _, record := range records {
-		needed := []*protocol.Object{record.Source.Object}
-		if tune := c.cache.PreviousTune(record); tune != nil {
-			needed = append(needed, &tune.Result, tune.Outputs, tune.Source.Object)
-		}
-		for _, object := range needed {
-			allowed = allowed || (object != nil && object.Name == read.Name)
-		}
-	}
 	if !allowed {
 		return protocol.Chunk{}, fmt.Errorf("no job of node %s needs object %.80q", name, read.Name)
 	}

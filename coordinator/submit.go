@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,14 +43,11 @@ func (c *Coordinator) submit(ctx context.Context, request submitRequest) (protoc
 	}
 	c.submitting.Lock()
 	defer c.submitting.Unlock()
-	var r *run
-	var cores []string
-	c.locked(func() { r, cores = c.runs[request.ID], c.coreKindsLocked() })
-	if r != nil {
+	if withLock(c, func() bool { return c.runs[request.ID] != nil }) {
 		return c.showRun(ctx, request.ID)
 	}
 	now := c.now().UTC()
-	manifest, err := expand(request, cores, now)
+	manifest, err := expand(request, withLock(c, c.coreKindsLocked), now)
 	if err != nil {
 		return protocol.Run{}, err
 	}
@@ -61,7 +59,7 @@ func (c *Coordinator) submit(ctx context.Context, request submitRequest) (protoc
 	if record.Manifest, err = c.store.Objects.PutJSON(ctx, manifest); err != nil {
 		return protocol.Run{}, err
 	}
-	r = &run{}
+	r := &run{}
 	r.write.Lock()
 	defer r.write.Unlock()
 	if err := c.beginWriteLocked(ctx, r, record, manifest); err != nil {
@@ -71,7 +69,7 @@ func (c *Coordinator) submit(ctx context.Context, request submitRequest) (protoc
 	return c.showRun(ctx, record.ID)
 }
 
-// beginWriteLocked commits a submission or a retry with one write, and sets to work.
+// beginWriteLocked commits a submission or a retry with one write, and starts planning it.
 func (c *Coordinator) beginWriteLocked(ctx context.Context, r *run, record protocol.Run, manifest protocol.Manifest) error {
 	// Reading comes first, so that nothing can fail after the write.
 	stored, err := c.jobsToLoadWriteLocked(ctx, r)
@@ -116,12 +114,9 @@ func checkSubmission(submission protocol.Submission) error {
 func expand(request submitRequest, cores []string, now time.Time) (protocol.Manifest, error) {
 	manifest := protocol.Manifest{Version: protocol.Version}
 	for _, pkg := range request.Packages {
-		platforms, platformsFit, err := narrow(request.Platforms, pkg.Platforms, platform.Default, canonicalPlatform)
-		if err != nil {
-			return manifest, fmt.Errorf("%s: %w", pkg.Name, err)
-		}
-		targets, targetsFit, err := narrow(request.Targets, pkg.Targets, protocol.TargetQEMU, canonicalTarget)
-		if err != nil {
+		platforms, platformsFit, platformErr := narrow(request.Platforms, pkg.Platforms, platform.Default, canonicalPlatform)
+		targets, targetsFit, targetErr := narrow(request.Targets, pkg.Targets, protocol.TargetQEMU, canonicalTarget)
+		if err := cmp.Or(platformErr, targetErr); err != nil {
 			return manifest, fmt.Errorf("%s: %w", pkg.Name, err)
 		}
 		switch {

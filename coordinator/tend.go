@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -16,18 +18,13 @@ import (
 
 const tendInterval = 500 * time.Millisecond
 
-// tendRuns does what time asks for, and what failed when it was first tried.
+// tendRuns expires leases, enforces deadlines, and repeats the steps that failed when they were first tried.
 func (c *Coordinator) tendRuns() {
 	interval := min(tendInterval, c.config.Lease/4)
 	for {
-		var runs []*run
-		c.locked(func() {
-			for _, r := range c.active {
-				if r.awake {
-					runs = append(runs, r)
-				}
-			}
+		runs := withLock(c, func() []*run {
 			c.forgetDepartedNodesLocked()
+			return slices.DeleteFunc(slices.Collect(maps.Values(c.active)), func(r *run) bool { return !r.awake })
 		})
 		for _, r := range runs {
 			c.tend(c.ctx, r)
@@ -37,7 +34,7 @@ func (c *Coordinator) tendRuns() {
 		if !wait.For(c.ctx, interval) {
 			return
 		}
-		// Nodes are not to blame for a silence in which the coordinator could not listen.
+		// No heartbeat could arrive while the coordinator was disconnected or suspended, so leases start again.
 		if !c.conn.Connected() || time.Since(rested) > interval+c.config.Lease/2 {
 			c.locked(c.extendLeasesLocked)
 		}
@@ -55,20 +52,14 @@ func (c *Coordinator) extendLeasesLocked() {
 }
 
 func (c *Coordinator) tend(ctx context.Context, r *run) {
-	var record protocol.Run
-	c.locked(func() { record = r.record })
+	record := withLock(c, func() protocol.Run { return r.record })
 	if record.Stop == "" && !record.Deadline.IsZero() && c.now().After(record.Deadline) {
 		c.warn(c.stop(ctx, r, protocol.CauseDeadline), "cannot stop a run at its deadline", "run", record.ID)
 	}
-	var due []*job
-	c.locked(func() {
-		now, fleet := c.now(), c.newCapacityCache()
-		for _, j := range r.jobs {
-			if c.dueActionLocked(j, fleet, now) != nil {
-				due = append(due, j)
-			}
-		}
+	due := withLock(c, func() []*job {
 		c.startPlanningLocked(r)
+		now, fleet := c.now(), c.newCapacityCache()
+		return slices.DeleteFunc(slices.Clone(r.jobs), func(j *job) bool { return c.dueActionLocked(j, fleet, now) == nil })
 	})
 	var group errgroup.Group
 	group.SetLimit(concurrentWrites)
@@ -79,19 +70,20 @@ func (c *Coordinator) tend(ctx context.Context, r *run) {
 				return nil
 			}
 			defer j.write.Unlock()
-			var action func(context.Context) error
-			c.locked(func() { action = c.dueActionLocked(j, c.newCapacityCache(), c.now()) })
-			if action == nil {
-				return nil
+			if do := withLock(c, func() jobAction { return c.dueActionLocked(j, c.newCapacityCache(), c.now()) }); do != nil {
+				return do(ctx)
 			}
-			return action(ctx)
+			return nil
 		})
 	}
 	c.warn(errors.Join(group.Wait(), c.finish(ctx, r)), "cannot tend a run", "run", record.ID)
 }
 
-// dueActionLocked returns what the job needs done under its write lock, if anything.
-func (c *Coordinator) dueActionLocked(j *job, fleet *capacityCache, now time.Time) func(context.Context) error {
+// jobAction runs under its job's write lock.
+type jobAction func(context.Context) error
+
+// dueActionLocked returns what the job needs done, or nil.
+func (c *Coordinator) dueActionLocked(j *job, fleet *capacityCache, now time.Time) jobAction {
 	switch j.record.State {
 	case protocol.JobDone:
 		if !j.settled {
@@ -133,7 +125,7 @@ func (c *Coordinator) skipReasonLocked(j *job, fleet *capacityCache) (protocol.C
 	return "", ""
 }
 
-// releasesBoardJob also lets a board judge what the emulator could not.
+// releasesBoardJob reports whether a board may build what a QEMU job did: after a pass, or the emulator's own failure.
 func releasesBoardJob(onQEMU protocol.JobRecord) bool {
 	return onQEMU.Status == protocol.StatusPass || onQEMU.Cause == protocol.CauseEmulator
 }
@@ -143,21 +135,17 @@ func (c *Coordinator) expireWriteLocked(ctx context.Context, j *job) error {
 	record := j.record
 	verdict := protocol.Attempt{Status: protocol.StatusFail, Cause: protocol.CauseNodeLost, Message: "node " + record.Node + " stopped answering"}
 	live := c.store.Staging.Open(ctx, record.Node, jetstream.Upload(record.ClaimID, protocol.LiveLog), -1)
-	// A part of the log is better than none.
+	// A read error is ignored, to keep the part of the log before it.
 	if text, _ := io.ReadAll(io.LimitReader(live, protocol.MaxLiveLogBytes)); len(text) > 0 {
 		if object, err := c.store.Objects.PutBytes(ctx, text); err == nil {
 			verdict.Objects = map[string]protocol.Object{protocol.ObjectLog: object}
 		}
 	}
-	var end ending
-	c.locked(func() {
-		if n := c.nodes[record.Node]; n != nil && n.left && n.boot == record.Boot {
-			end.handBack = true
-			verdict.Status, verdict.Cause, verdict.Message = protocol.StatusSkipped, protocol.CauseCancelled, "node "+record.Node+" left"
-		}
-	})
-	end.verdict = verdict
-	if err := c.endClaimWriteLocked(ctx, j, end, nil); err != nil {
+	left := withLock(c, func() bool { n := c.nodes[record.Node]; return n != nil && n.left && n.boot == record.Boot })
+	if left {
+		verdict.Status, verdict.Cause, verdict.Message = protocol.StatusSkipped, protocol.CauseCancelled, "node "+record.Node+" left"
+	}
+	if err := c.endClaimWriteLocked(ctx, j, ending{verdict: verdict, handBack: left}, nil); err != nil {
 		return err
 	}
 	c.locked(func() { c.stats.LeasesExpired++ })

@@ -31,11 +31,10 @@ type uploader struct {
 	put      func(context.Context, sourceUpload) (protocol.Object, error)
 }
 
-// pinLocalSources resolves the sources that only this machine can read, by package name.
+// pinLocalSources resolves and stores the sources that only this machine can read. It returns them by package name.
 func (u uploader) pinLocalSources(ctx context.Context, packages []protocol.Package) (map[string]protocol.Pin, error) {
 	var mu sync.Mutex
-	pins := map[string]protocol.Pin{}
-	contents := map[string]source.Resolved{}
+	pins, contents := map[string]protocol.Pin{}, map[string]source.Resolved{}
 	var resolves errgroup.Group
 	resolves.SetLimit(concurrentLocalResolves)
 	for _, pkg := range packages {
@@ -59,20 +58,17 @@ func (u uploader) pinLocalSources(ctx context.Context, packages []protocol.Packa
 	}
 	stored, unreadable, err := u.uploadMissing(ctx, contents)
 	for name, pin := range pins {
-		if pin.Failure != nil {
-			continue
-		}
 		if object, found := stored[sourceName(pin.Source)]; found {
 			pin.Source.Object = &object
+			pins[name] = pin
 		} else if problem := unreadable[sourceName(pin.Source)]; problem != nil {
-			pin = *failedPin(problem)
+			pins[name] = *failedPin(problem)
 		}
-		pins[name] = pin
 	}
 	return pins, err
 }
 
-// uploadMissing sees that the store has each source, but for those that cannot be packed.
+// uploadMissing uploads the sources that the store lacks. It returns each one's object, or why it cannot be packed.
 func (u uploader) uploadMissing(ctx context.Context, contents map[string]source.Resolved) (map[string]protocol.Object, map[string]error, error) {
 	stored, err := u.find(ctx, slices.Collect(maps.Keys(contents)))
 	if err != nil {
@@ -101,7 +97,7 @@ func (u uploader) uploadMissing(ctx context.Context, contents map[string]source.
 	return stored, unreadable, uploads.Wait()
 }
 
-// packError is the source's fault, not the fleet's.
+// packError is a failure to read a source, which fails only that source's jobs.
 type packError struct{ error }
 
 func (u uploader) upload(ctx context.Context, resolved source.Resolved) (protocol.Object, error) {

@@ -99,14 +99,12 @@ func (c *Coordinator) jobViewsLocked(r *run, jobs []*job, since uint64) []protoc
 
 // jobsOf returns all of a run's jobs, in order.
 func (c *Coordinator) jobsOf(ctx context.Context, r *run) ([]protocol.JobRecord, error) {
-	var id string
-	var revision uint64
-	var records []protocol.JobRecord
-	c.locked(func() {
-		if id, revision, records = r.record.ID, r.revision, c.jobViewsLocked(r, r.jobs, 0); records == nil {
-			records = slices.Clone(r.kept)
-		}
-	})
+	c.mu.Lock()
+	id, revision, records := r.record.ID, r.revision, c.jobViewsLocked(r, r.jobs, 0)
+	if records == nil {
+		records = slices.Clone(r.kept)
+	}
+	c.mu.Unlock()
 	if records != nil {
 		return records, nil
 	}
@@ -122,7 +120,7 @@ func (c *Coordinator) jobsOf(ctx context.Context, r *run) ([]protocol.JobRecord,
 // maxKeptJobs bounds the jobs of ended runs that stay in memory.
 const maxKeptJobs = 20_000
 
-// keepJobsLocked spares reading the jobs of the runs that last ended or were asked about.
+// keepJobsLocked caches the jobs of an ended run, and drops those of the runs cached longest ago.
 func (c *Coordinator) keepJobsLocked(r *run, records []protocol.JobRecord) {
 	c.kept = append(slices.DeleteFunc(c.kept, func(other *run) bool { return other == r }), r)
 	r.kept = records
@@ -146,7 +144,7 @@ func (c *Coordinator) storedRecords(ctx context.Context, pattern string) ([]prot
 func (c *Coordinator) showRun(_ context.Context, id string) (view protocol.Run, err error) {
 	r, err := c.findRun(id)
 	if err == nil {
-		c.locked(func() { view = c.runViewLocked(r) })
+		view = withLock(c, func() protocol.Run { return c.runViewLocked(r) })
 	}
 	return view, err
 }
@@ -162,12 +160,12 @@ func (c *Coordinator) listRuns(context.Context) ([]protocol.Run, error) {
 }
 
 func (c *Coordinator) showJob(ctx context.Context, id string) (protocol.JobRecord, error) {
-	var records []protocol.JobRecord
 	var err error
-	c.locked(func() {
+	records := withLock(c, func() []protocol.JobRecord {
 		if j := c.activeJobLocked(id); j != nil {
-			records = c.jobViewsLocked(j.run, []*job{j}, 0)
+			return c.jobViewsLocked(j.run, []*job{j}, 0)
 		}
+		return nil
 	})
 	if runID, index, ok := protocol.SplitJobID(id); records == nil && ok && protocol.CheckRunID(runID) == nil {
 		records, err = c.storedRecords(ctx, runKey(runID)+".*."+strconv.Itoa(index))

@@ -26,7 +26,7 @@ func (s *server) routePages(mux *http.ServeMux) {
 	get("/runs", func(r *http.Request) (page, error) { return s.site.runsPage(r.Context()) })
 	get("/runs/{run}", func(r *http.Request) (page, error) {
 		number, _ := strconv.Atoi(r.FormValue("page")) // anything else is the first page
-		return s.site.runPage(r.Context(), r.PathValue("run"), filterOf(r), number)
+		return s.site.runPage(r.Context(), runOf(r), filterOf(r), number)
 	})
 	get("/jobs/{job}", func(r *http.Request) (page, error) { return s.site.jobPage(r.Context(), r.PathValue("job")) })
 	get("/fleet", func(r *http.Request) (page, error) { return s.site.fleetPage(r.Context()) })

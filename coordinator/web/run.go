@@ -52,9 +52,6 @@ func (runView) Statuses() []string {
 }
 
 func (s *site) runPage(ctx context.Context, id string, wanted filter, number int) (page, error) {
-	if id == "latest" {
-		id = ""
-	}
 	run, err := s.client.Run(ctx, id)
 	if err != nil {
 		return page{}, err
@@ -111,7 +108,8 @@ func (v *runView) turnTo(number int) {
 	v.First, v.Last = (number-1)*rowsPerPage+1, min(number*rowsPerPage, v.Matching)
 	v.Rows = v.Rows[v.First-1 : v.Last]
 	query := func(number int) string {
-		return "?" + url.Values{"q": {v.Filter.Search}, "status": {v.Filter.Status}, "cause": {v.Filter.Cause}, "page": {strconv.Itoa(number)}}.Encode()
+		f := v.Filter
+		return "?" + url.Values{"q": {f.Search}, "status": {f.Status}, "cause": {f.Cause}, "page": {strconv.Itoa(number)}}.Encode()
 	}
 	if number > 1 {
 		v.Previous = query(number - 1)

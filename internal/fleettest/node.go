@@ -85,7 +85,8 @@ func (f *Fleet) NodeWithGrace(info protocol.NodeInfo, grace time.Duration, scrip
 		info.Platforms = []protocol.Platform{"debian"}
 	}
 	ctx, cancel := context.WithCancel(f.Ctx)
-	n := &Node{Conn: f.Dial(cmp.Or(info.Name, "node")), Slots: worker.NewSlots(info.Slots), script: script, cancel: cancel, ended: make(chan struct{}), image: "first"}
+	n := &Node{Conn: f.Dial(cmp.Or(info.Name, "node")), Slots: worker.NewSlots(info.Slots),
+		script: script, cancel: cancel, ended: make(chan struct{}), image: "first"}
 	config := worker.Config{
 		Conn: n.Conn, Info: info, Runner: Script(n.port), Slots: n.Slots, Dir: f.t.TempDir(), Grace: grace, Logger: slog.New(slog.DiscardHandler),
 		Environment: func(context.Context, protocol.EnvironmentQuery) (protocol.Environment, error) {

@@ -37,9 +37,7 @@ func Load(ctx context.Context, store Store, job protocol.JobRecord, spec protoco
 	if err != nil {
 		return Port{}, fmt.Errorf("read the result of %s: %w", job.Name, err)
 	}
-	if job.State != protocol.JobDone && len(job.Earlier) > 0 {
-		job.Attempt = job.Earlier[len(job.Earlier)-1]
-	}
+	job.Attempt = job.LastTry()
 	// A cached result may have been built under another name.
 	result.Name = job.Name
 	if job.State == protocol.JobDone {

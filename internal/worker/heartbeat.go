@@ -55,8 +55,8 @@ func (w *worker) beat(ctx context.Context) error {
 			return nil
 		case <-time.After(orders.Interval):
 		case <-lost:
-		case <-w.urgent:
-		case <-w.newsy:
+		case <-w.beatNow:
+		case <-w.beatSoon:
 			wait.For(ctx, newsDelay)
 		}
 	}
@@ -131,7 +131,7 @@ func (w *worker) watchVitals(ctx context.Context) {
 		w.vitals = vitals
 		w.mu.Unlock()
 		if news {
-			signal(w.urgent)
+			signal(w.beatNow)
 		}
 		if !wait.For(ctx, vitalsInterval) {
 			return

@@ -143,7 +143,7 @@ func (w *worker) setPhase(held *claim, phase string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	held.phase = phase
-	signal(w.newsy)
+	signal(w.beatSoon)
 }
 
 // fault marks a result as the infrastructure's failure.

@@ -54,10 +54,10 @@ type Config struct {
 type worker struct {
 	Config
 	boot string
-	// urgent asks for a heartbeat now, and newsy for one soon.
-	urgent, newsy chan struct{}
-	jobs          sync.WaitGroup
-	helpers       sync.WaitGroup
+	// beatNow asks for a heartbeat now, and beatSoon for one soon.
+	beatNow, beatSoon chan struct{}
+	jobs              sync.WaitGroup
+	helpers           sync.WaitGroup
 
 	mu       sync.Mutex
 	claims   map[protocol.Lease]*claim
@@ -82,8 +82,8 @@ func Run(ctx context.Context, config Config) error {
 	w := &worker{
 		Config:   config,
 		boot:     rand.Text(),
-		urgent:   make(chan struct{}, 1),
-		newsy:    make(chan struct{}, 1),
+		beatNow:  make(chan struct{}, 1),
+		beatSoon: make(chan struct{}, 1),
 		claims:   map[protocol.Lease]*claim{},
 		answered: map[string]bool{},
 	}
@@ -93,7 +93,7 @@ func Run(ctx context.Context, config Config) error {
 	if err := os.MkdirAll(w.Dir, 0o700); err != nil {
 		return fmt.Errorf("create the node's scratch folder: %w", err)
 	}
-	stopListening, err := w.Conn.OnWake(func() { signal(w.urgent) })
+	stopListening, err := w.Conn.OnWake(func() { signal(w.beatNow) })
 	if err != nil {
 		return err
 	}
@@ -130,7 +130,7 @@ func (w *worker) run(ctx context.Context) error {
 	w.mu.Lock()
 	w.draining = true
 	w.mu.Unlock()
-	signal(w.urgent)
+	signal(w.beatNow)
 	defer time.AfterFunc(w.Grace, endBuilds).Stop()
 	defer time.AfterFunc(w.Grace+handBackPatience, silence).Stop()
 	w.jobs.Wait()
