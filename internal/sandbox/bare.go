@@ -10,14 +10,17 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/portyard/portyard/internal/sandbox/engine"
+	"github.com/portyard/portyard/internal/sandbox/images"
 	"github.com/portyard/portyard/protocol"
 )
 
 // packChanges archives what was installed since the container started, as far as programs need it to
-// run. Where the host-speed layer took a file's place, its riscv64 twin goes instead.
+// run. Where the host-speed layer took a file's place, the riscv64 file is archived instead.
 const packChanges = `cd / && folders='usr/local opt'
 if [ "$DATABASE" -nt ` + startMark + ` ]; then folders="usr etc opt lib bin sbin ${DATABASE#/}"; fi
-find $folders \( -path usr/include -o -path usr/lib/portyard -o -path etc/hosts -o -path etc/hostname -o -path etc/resolv.conf -o -path etc/mtab \) -prune \
+find $folders \( -path usr/include -o -path usr/lib/portyard \
+  -o -path etc/hosts -o -path etc/hostname -o -path etc/resolv.conf -o -path etc/mtab \) -prune \
   -o ! -type d -cnewer ` + startMark + ` ! -name '*.a' -print 2>/dev/null >"$ARCHIVE.all"
 [ -s "$ARCHIVE.all" ] || exit 0
 sed -n 's/\.emulated$//p' "$ARCHIVE.all" >"$ARCHIVE.replaced"
@@ -27,7 +30,7 @@ grep -vxFf "$ARCHIVE.replaced" "$ARCHIVE.all" | tar -cf "$ARCHIVE" --hard-derefe
 // packs what it has gained.
 func (c *container) Bare(ctx context.Context, isa string) (Box, error) {
 	archive := "changes-" + rand.Text()
-	env := map[string]string{"ARCHIVE": scratchMount + "/" + archive, "DATABASE": c.image.profile.Scripts.Database}
+	env := map[string]string{"ARCHIVE": scratchMount + "/" + archive, "DATABASE": c.image.Profile.Scripts.Database}
 	defer os.Remove(filepath.Join(c.scratch, archive))
 	var packed string
 	var packErr error
@@ -54,13 +57,13 @@ func (c *container) Bare(ctx context.Context, isa string) (Box, error) {
 func (c *container) startBare(ctx context.Context, isa string) (*container, error) {
 	spec := c.spec
 	spec.NoAccel = true
-	img, err := c.pool.image(ctx, spec)
+	img, err := c.pool.images.Get(ctx, spec.request())
 	if err != nil {
 		return nil, err
 	}
-	bare := &container{pool: c.pool, engine: c.engine, spec: spec, image: img, name: containerName(), scratch: c.scratch, parent: c}
+	bare := &container{pool: c.pool, engine: c.engine, spec: spec, image: img, name: engine.NewName(), scratch: c.scratch, parent: c}
 	c.children.Add(1)
-	// Nothing waits for a bare box to go but its parent's Close.
+	// A bare box is removed in the background, and only its parent's Close waits for that.
 	bare.close = sync.OnceValue(func() error {
 		if bare.shell != nil {
 			bare.killAll()
@@ -71,7 +74,7 @@ func (c *container) startBare(ctx context.Context, isa string) (*container, erro
 		}()
 		return nil
 	})
-	if err = bare.start(ctx, []string{"--network=none"}); err == nil && c.pool.emulated() {
+	if err = bare.start(ctx); err == nil && c.pool.emulated() {
 		err = bare.useISA(ctx, isa)
 	}
 	if err != nil {
@@ -82,22 +85,24 @@ func (c *container) startBare(ctx context.Context, isa string) (*container, erro
 
 // startSpare starts the bare box of Spec.BareISA while the build leaves a core idle.
 func (c *container) startSpare() {
-	ctx, cancel := context.WithCancel(c.pool.lifetime)
+	ctx, cancel := context.WithCancel(context.Background())
 	spare := make(chan *container, 1)
 	c.spare, c.dropSpare = spare, cancel
 	go func() {
 		var bare *container
-		// Waiting for the image is nothing to tell the job of. Bare tries again, and reports.
-		if _, err := c.pool.image(ctx, c.plainSpec()); err == nil {
+		// The job is not told of this wait or of a failure, since Bare tries again and reports.
+		if _, err := c.pool.images.Get(ctx, c.plainRequest()); err == nil {
 			bare, _ = c.startBare(ctx, c.spec.BareISA)
 		}
 		spare <- bare
 	}()
 }
 
-// plainSpec asks quietly for the image of c's bare boxes.
-func (c *container) plainSpec() Spec {
-	return Spec{Platform: c.spec.Platform, Image: c.spec.Image, Toolchains: c.spec.Toolchains, NoAccel: true, Progress: quiet}
+// plainRequest asks quietly for the image of c's bare boxes.
+func (c *container) plainRequest() images.Request {
+	return images.Request{
+		Platform: c.spec.Platform, Image: c.spec.Image, Toolchains: c.spec.Toolchains, NoAccel: true, Progress: engine.Quiet,
+	}
 }
 
 // takeSpare returns the bare box that was started ahead for isa, or nil.
@@ -127,7 +132,7 @@ func (c *container) closeSpare() {
 
 // script runs one of the sandbox's own scripts, which must succeed, and returns its output.
 func (c *container) script(ctx context.Context, script string, env map[string]string) (string, error) {
-	var output tail
+	var output engine.Tail
 	exit, err := c.exec(ctx, Command{Script: script, Dir: "/", Env: env, Output: &output})
 	if err == nil && exit.Code != 0 {
 		cause := protocol.CauseSandbox

@@ -1,5 +1,5 @@
 // Package sandbox runs commands in riscv64 containers, through podman or docker, on a local or a
-// remote host.
+// remote host. It holds the boxes, and joins the packages engine, images, catalog and caches.
 package sandbox
 
 import (
@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/portyard/portyard/internal/sandbox/images"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -31,12 +32,6 @@ type Index interface {
 	Has(ctx context.Context, name string) (bool, error)
 }
 
-// PackagedFile is an absolute path and the package that ships it.
-type PackagedFile struct {
-	Path    string
-	Package string
-}
-
 // Spec describes a box.
 type Spec struct {
 	// Job labels the container.
@@ -58,9 +53,16 @@ type Spec struct {
 	Progress io.Writer
 }
 
+func (s Spec) request() images.Request {
+	return images.Request{
+		Platform: s.Platform, Image: s.Image, Toolchains: s.Toolchains,
+		NoAccel: s.NoAccel, FreshAfter: s.FreshAfter, Progress: s.Progress,
+	}
+}
+
 // Box is one running container.
 type Box interface {
-	// Exec runs a script. A script that fails is no error; not being able to run it is one.
+	// Exec runs a script. It returns an error only if the script could not be run.
 	// When ctx ends, the script's processes are killed and the error is ctx's.
 	Exec(ctx context.Context, cmd Command) (Exit, error)
 	// Install adds system packages.

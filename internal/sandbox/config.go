@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/sandbox/engine"
 )
 
 // The limits of a box, unless configured.
@@ -69,7 +70,7 @@ func ConfigFromEnv() (Config, error) {
 		Network:  strings.TrimSpace(os.Getenv("PORTYARD_SANDBOX_NETWORK")),
 	}
 	var problems [6]error
-	if cfg.Engine != "" && cfg.Engine != podman && cfg.Engine != docker {
+	if cfg.Engine != "" && cfg.Engine != engine.Podman && cfg.Engine != engine.Docker {
 		problems[0] = fmt.Errorf("PORTYARD_ENGINE is %q: use podman or docker", cfg.Engine)
 	}
 	cfg.Memory, problems[1] = sizeSetting("PORTYARD_SANDBOX_MEMORY")

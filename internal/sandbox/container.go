@@ -1,37 +1,34 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
+	"github.com/portyard/portyard/internal/base/fileutil"
+	"github.com/portyard/portyard/internal/sandbox/caches"
+	"github.com/portyard/portyard/internal/sandbox/engine"
+	"github.com/portyard/portyard/internal/sandbox/images"
 	"github.com/portyard/portyard/protocol"
 )
 
-// Where a box sees the node's folders.
-const (
-	// scratchMount is the box's own, and is shared with its bare boxes.
-	scratchMount = "/run/portyard/scratch"
-	// catalogMount is shared by all boxes, and read-only.
-	catalogMount = "/run/portyard/catalog"
-	bundleMount  = "/run/portyard/ca-certificates.crt"
-)
+// scratchMount is where a box sees a folder of its own, which it shares with its bare boxes.
+const scratchMount = "/run/portyard/scratch"
 
 // container is the Box of a Pool.
 type container struct {
 	pool    *Pool
-	engine  *engine
+	engine  *engine.Engine
 	spec    Spec
-	image   image
+	image   images.Image
 	name    string
 	scratch string
+	caches  caches.Set
 	// parent is set on a bare box.
 	parent *container
 	shell  *shell
@@ -47,157 +44,146 @@ type container struct {
 	dropSpare context.CancelFunc
 
 	mu   sync.Mutex
-	last report
+	last commandStatus
 	disk diskReading
-	// seeded holds the go.sum files that were read, and the module files laid out for them.
-	seeded map[string]bool
 }
 
 // Open implements Provider.
 func (p *Pool) Open(ctx context.Context, spec Spec) (Box, error) {
-	e, err := p.ready(ctx)
-	if err != nil {
+	if err := p.engine.Ready(ctx); err != nil {
 		return nil, err
 	}
-	img, err := p.image(ctx, spec)
+	img, err := p.images.Get(ctx, spec.request())
 	if err != nil {
 		return nil, err
 	}
 	if spec.Dir, err = filepath.Abs(spec.Dir); err != nil {
-		return nil, classify(err)
+		return nil, engine.Classify(err)
 	}
 	if info, err := os.Stat(spec.Dir); err != nil || !info.IsDir() {
 		return nil, protocol.Errorf(protocol.CauseSandbox, "the workspace %s is not a folder", spec.Dir)
 	}
-	c := &container{pool: p, engine: e, spec: spec, image: img, name: containerName(), seeded: map[string]bool{}}
-	c.scratch = filepath.Join(p.owner.dir, c.name)
+	c := &container{pool: p, engine: p.engine, spec: spec, image: img, name: engine.NewName()}
+	c.scratch = filepath.Join(p.engine.ScratchDir(), c.name)
 	c.close = sync.OnceValue(c.shutDown)
 	p.open.Add(1)
 	if reason := p.whyEmulated(img); reason != "" && !spec.NoAccel {
-		p.tell(orDiscard(spec.Progress), "Note: %s.", reason)
+		p.engine.Tell(spec.Progress, "Note: %s.", reason)
 	}
-	if img.accelerated {
+	if img.Accelerated {
 		// The load check's image gets ready during the build; Bare reports any failure.
-		p.background.Go(func() { _, _ = p.image(p.lifetime, c.plainSpec()) })
+		p.engine.Go(func(ctx context.Context) { _, _ = p.images.Get(ctx, c.plainRequest()) })
 	}
 	if err := c.prepare(ctx); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
-	if spec.BareISA != "" && p.local() {
+	if spec.BareISA != "" && p.engine.IsLocal() {
 		c.startSpare()
 	}
 	return c, nil
 }
 
-func containerName() string { return "portyard-" + strings.ToLower(rand.Text()[:16]) }
-
 func (c *container) prepare(ctx context.Context) error {
-	args, err := c.sharedMounts()
+	mounts, err := c.openCaches()
 	if err != nil {
-		return classify(err)
+		return engine.Classify(err)
 	}
 	for _, dir := range []string{c.spec.Dir, c.scratch} {
-		if err := c.engine.host.Push(ctx, dir); err != nil {
-			return classify(err)
+		if err := c.engine.Host.Push(ctx, dir); err != nil {
+			return engine.Classify(err)
 		}
 	}
-	if err := c.start(ctx, append(args, c.pool.networkArgs()...)); err != nil {
+	if err := c.start(ctx, mounts...); err != nil {
 		return err
 	}
-	c.engine.pinBridge(ctx, c.pool.cfg.Network)
+	c.engine.PinBridge(ctx)
 	if c.spec.CPU == "" || !c.pool.emulated() {
 		return nil
 	}
 	return c.useCPU(ctx, c.spec.CPU)
 }
 
-// sharedMounts makes the scratch folder, and returns the arguments that mount the node's caches.
-func (c *container) sharedMounts() ([]string, error) {
-	if err := os.MkdirAll(filepath.Join(c.scratch, modulesFolder), 0o755); err != nil || !c.pool.local() {
-		return nil, err
-	}
-	catalog := c.pool.catalogDir(c.image)
-	if err := os.MkdirAll(catalog, 0o755); err != nil {
-		return nil, err
-	}
-	args := []string{mount(catalog, catalogMount, true)}
-	if c.cachesModules() {
-		args = append(args, mount(filepath.Join(c.scratch, modulesFolder), modulesMount, false))
-	}
-	return args, nil
+// usesCaches is false on a remote host, in a bare box, and under full emulation, which is the baseline for speed.
+func (c *container) usesCaches() bool {
+	return c.engine.IsLocal() && c.parent == nil && (!c.spec.NoAccel || !c.pool.emulated())
 }
 
-// mount quotes as CSV, which both engines read, so a path may hold commas and colons.
-func mount(source, target string, readOnly bool) string {
-	option := `--mount=type=bind,"source=` + strings.ReplaceAll(source, `"`, `""`) + `",target=` + target
-	if readOnly {
-		option += ",readonly"
+// openCaches makes the scratch folder, and returns the flags that mount the node's caches.
+func (c *container) openCaches() ([]string, error) {
+	err := os.MkdirAll(c.scratch, 0o755)
+	if !c.usesCaches() {
+		return nil, err
 	}
-	return option
+	box := caches.Box{Root: c.pool.cfg.CacheDir, Catalog: c.pool.catalogs.Dir(c.image), Workspace: c.spec.Dir, Scratch: c.scratch}
+	if !c.image.Custom {
+		box.Toolchains = c.spec.Toolchains
+	}
+	c.caches = caches.Open(box)
+	var flags []string
+	for _, cache := range c.caches {
+		for _, m := range cache.Mounts {
+			err = errors.Join(err, os.MkdirAll(m.Source, 0o755))
+			flags = append(flags, engine.Mount(m.Source, m.Target, m.ReadOnly))
+		}
+	}
+	return flags, err
 }
 
 // start runs the container and waits until its shell answers.
-func (c *container) start(ctx context.Context, extra []string) error {
-	cfg, host := c.pool.cfg, c.engine.host
-	args, env := c.pool.runArgs(c.engine, c.name, c.spec.Job, c.image)
-	args = append(args, "--rm", "--shm-size=512m",
-		fmt.Sprintf("--ulimit=fsize=%d:%[1]d", cfg.Disk),
-		mount(host.Path(c.spec.Dir), Workspace, false), mount(host.Path(c.scratch), scratchMount, false))
-	if c.engine.cgroups {
-		args = append(args, fmt.Sprint("--memory=", cfg.Memory), fmt.Sprint("--memory-swap=", cfg.Memory), fmt.Sprint("--pids-limit=", cfg.Processes))
+func (c *container) start(ctx context.Context, mounts ...string) error {
+	cfg, host := c.pool.cfg, c.engine.Host
+	run := c.image.Container(c.spec.Job)
+	run.Name, run.Offline = c.name, c.parent != nil
+	run.Flags = append(mounts, "--rm", "--shm-size=512m", fmt.Sprintf("--ulimit=fsize=%d:%[1]d", cfg.Disk),
+		engine.Mount(host.Path(c.spec.Dir), Workspace, false), engine.Mount(host.Path(c.scratch), scratchMount, false))
+	if c.engine.Cgroups {
+		run.Flags = append(run.Flags,
+			fmt.Sprint("--memory=", cfg.Memory), fmt.Sprint("--memory-swap=", cfg.Memory), fmt.Sprint("--pids-limit=", cfg.Processes))
 	}
-	args = slices.Concat(args, envArgs(env), extra, []string{c.image.name}, shellArgs)
-	c.disk = diskReading{at: time.Now(), free: freeSpace(c.spec.Dir)}
+	c.disk.at = time.Now()
+	c.disk.free, _ = fileutil.FreeSpace(c.spec.Dir)
 	var err error
-	if c.shell, err = startShell(host, c.engine.command(args...)); err != nil {
-		return classify(err)
+	if c.shell, err = startShell(host, c.engine.RunCommand(run, shellArgs...)); err != nil {
+		return engine.Classify(err)
 	}
 	if c.last, err = c.shell.counters(ctx); errors.Is(err, errShellEnded) {
 		// Someone may have removed the image; the next box looks again.
-		c.pool.forgetImages()
-		return c.ending()
+		c.pool.images.Forget()
+		return c.endError()
 	}
 	return err
 }
 
 // Push implements Box.
 func (c *container) Push(ctx context.Context) error {
-	if err := c.engine.host.Push(ctx, c.spec.Dir); err != nil {
-		return classify(err)
-	}
-	return nil
+	return engine.Classify(c.engine.Host.Push(ctx, c.spec.Dir))
 }
 
 // Pull implements Box.
 func (c *container) Pull(ctx context.Context) error {
 	c.handBack(ctx)
-	if err := c.engine.host.Pull(ctx, c.spec.Dir); err != nil {
-		return classify(err)
-	}
-	return nil
+	return engine.Classify(c.engine.Host.Pull(ctx, c.spec.Dir))
 }
 
 // handBack gives the box's files to the host's user, who could otherwise not read or delete them all.
 func (c *container) handBack(ctx context.Context) {
-	if c.engine.uid == 0 {
+	if c.engine.UID == 0 {
 		return
 	}
 	owner := "0:0"
-	if !c.engine.rootless {
-		owner = fmt.Sprintf("%d:%d", c.engine.uid, c.engine.gid)
+	if !c.engine.Rootless {
+		owner = fmt.Sprintf("%d:%d", c.engine.UID, c.engine.GID)
 	}
 	folders := Workspace + " " + scratchMount
-	// What cannot be handed back shows when the caller reads or deletes it.
-	_, _ = c.dispatch(ctx, fmt.Sprintf("chown -hR %s %s; find %[2]s -type d ! -perm -700 -exec chmod u+rwx {} +", owner, folders), Command{})
+	// If this fails, the caller gets the error when it reads or deletes the files.
+	script := fmt.Sprintf("chown -hR %s %s; find %[2]s -type d ! -perm -700 -exec chmod u+rwx {} +", owner, folders)
+	_, _ = c.dispatch(ctx, script, Command{})
 }
 
 // Jobs implements Box. One more than the box's share keeps the cores busy while others configure or fetch.
 func (c *container) Jobs() int {
 	const memoryPerCompiler = 512 << 20
-	cores := c.pool.cfg.CPUs
-	if cores == 0 {
-		cores = c.engine.cpus
-	}
+	cores := cmp.Or(c.pool.cfg.CPUs, c.engine.CPUs)
 	boxes := max(1, int(c.pool.open.Load()))
 	return max(1, min(cores, (cores+boxes-1)/boxes+1, int(c.pool.cfg.Memory/memoryPerCompiler)))
 }
@@ -216,11 +202,11 @@ func (c *container) shutDown() error {
 	}
 	err := c.end()
 	c.children.Wait()
-	c.keepModules()
-	return errors.Join(err, c.engine.host.Remove(ctx, c.spec.Dir), c.engine.host.Remove(ctx, c.scratch), os.RemoveAll(c.scratch))
+	c.caches.Harvest(true)
+	return errors.Join(err, c.engine.Host.Remove(ctx, c.spec.Dir), c.engine.Host.Remove(ctx, c.scratch), os.RemoveAll(c.scratch))
 }
 
-// end stops the shell, on which the engine removes the container.
+// end stops the shell, after which the engine removes the container.
 func (c *container) end() error {
 	if c.shell == nil || c.shell.close() {
 		return nil
@@ -231,5 +217,5 @@ func (c *container) end() error {
 func (c *container) remove() error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	return c.engine.removeContainers(ctx, c.name)
+	return c.engine.Remove(ctx, c.name)
 }

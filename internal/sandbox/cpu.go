@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/portyard/portyard/internal/isa"
+	"github.com/portyard/portyard/internal/sandbox/engine"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -22,7 +23,7 @@ var unknownProperty = regexp.MustCompile(`Property '[^']*\.(\w+)' not found`)
 func cpuProperties(name string) ([]string, error) {
 	wanted, err := isa.Parse(cmp.Or(name, isa.Default))
 	if err != nil {
-		return nil, classify(err)
+		return nil, engine.Classify(err)
 	}
 	// The model has the other single-letter extensions already.
 	wanted = slices.DeleteFunc(wanted, func(extension string) bool { return len(extension) == 1 && extension != "v" })

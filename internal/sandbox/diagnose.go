@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"strings"
 
+	"github.com/portyard/portyard/internal/base/fileutil"
+	"github.com/portyard/portyard/internal/sandbox/engine"
+	"github.com/portyard/portyard/internal/sandbox/images"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -24,7 +26,7 @@ type Check struct {
 	Detail string `json:"detail"`
 }
 
-// roomForImages is what the base image, a toolchain and a few builds take.
+// roomForImages is what the base images.Image, a toolchain and a few builds take.
 const roomForImages = 10 << 30
 
 // Diagnose checks whether the host can port with spec's image. It builds no image.
@@ -42,66 +44,58 @@ func (p *Pool) Diagnose(ctx context.Context, spec Spec) []Check {
 			add("emulator", CheckOK, "the kernel hands riscv64 programs to QEMU")
 		}
 	}
-	e, err := p.connect(ctx)
-	if err != nil {
+	e := p.engine
+	if err := e.Connect(ctx); err != nil {
 		add("engine", CheckFailed, "%v", err)
 		return checks
 	}
-	add("engine", CheckOK, "%s", e)
-	if e.cgroups {
+	add("engine", CheckOK, "%s", e.Capabilities)
+	if e.Cgroups {
 		add("limits", CheckOK, "%d MiB of memory, %d processes and %d MiB of disk a job", p.cfg.Memory>>20, p.cfg.Processes, p.cfg.Disk>>20)
 	} else {
 		add("limits", CheckWarning, "memory and processes are not limited: rootless podman needs cgroups v2 and a systemd user session")
 	}
-	if free := freeSpace(p.cfg.CacheDir); free < roomForImages {
+	if free, _ := fileutil.FreeSpace(p.cfg.CacheDir); free < roomForImages {
 		add("disk", CheckWarning, "%d MiB free in %s: make room for %d GiB", free>>20, p.cfg.CacheDir, roomForImages>>30)
 	} else {
 		add("disk", CheckOK, "%d GiB free in %s", free>>30, p.cfg.CacheDir)
 	}
 
-	img, err := p.plan(spec)
+	img, err := p.images.Plan(spec.request())
 	if err != nil {
 		add("image", CheckFailed, "%v", err)
 		return checks
 	}
 	if reason := p.whyEmulated(img); reason != "" {
 		add("speed", CheckWarning, "%s", reason)
-	} else if img.accelerated {
+	} else if img.Accelerated {
 		add("speed", CheckOK, "compilers and build tools run at host speed")
 	}
-	switch found := p.findImage(ctx, e, img.name) != ""; {
-	case !found && !img.custom && !e.canBuild(ctx, img.layers[0]):
-		add("image", CheckFailed, "%s is not built, and %s is not installed: `apt-get install %[2]s`, or pass --image", img.name, img.layers[0].Needs)
+	switch found, tool := p.images.Find(ctx, img.Name) != "", p.images.MissingTool(ctx, img); {
+	case !found && tool != "":
+		add("image", CheckFailed, "%s is not built, and %s is not installed: `apt-get install %[2]s`, or pass --image", img.Name, tool)
 	case !found:
-		add("image", CheckWarning, "%s is not here yet: `portyard setup` or the first run gets it", img.name)
+		add("image", CheckWarning, "%s is not here yet: `portyard setup` or the first run gets it", img.Name)
 	case working:
-		add("image", CheckOK, "%s", img.name)
+		add("image", CheckOK, "%s", img.Name)
 		if err := p.Try(ctx, spec); err != nil {
 			add("container", CheckFailed, "%v", err)
 		} else {
-			add("container", CheckOK, "it is riscv64 %s, and compiles and runs a program", img.profile.Name)
+			add("container", CheckOK, "it is riscv64 %s, and compiles and runs a program", img.Profile.Name)
 		}
 	}
 	return checks
 }
 
-func (e *engine) String() string {
-	text := e.name + " " + e.version
-	if e.rootless {
-		text += ", rootless"
-	}
-	return strings.Join(append([]string{text}, e.flags...), " ")
-}
-
 // whyEmulated explains a missing host-speed layer that the user did not turn off.
-func (p *Pool) whyEmulated(img image) string {
+func (p *Pool) whyEmulated(img images.Image) string {
 	switch {
 	case !p.emulated():
 		return ""
-	case img.custom:
+	case img.Custom:
 		return "the host-speed layer is not added to your own image, so its builds are fully emulated"
-	case !img.profile.Accelerates:
-		return fmt.Sprintf("there is no host-speed layer for %s, so its builds are fully emulated", img.profile.Name)
+	case !img.Profile.Accelerates:
+		return fmt.Sprintf("there is no host-speed layer for %s, so its builds are fully emulated", img.Profile.Name)
 	case !p.cfg.Accelerate:
 		return fmt.Sprintf("there is no host-speed layer for %s hosts, so builds are fully emulated", runtime.GOARCH)
 	}
@@ -114,12 +108,12 @@ echo 'int main(void) { return __riscv_xlen != 64; }' >try.c && cc try.c -o try &
 
 // Try opens a box, and compiles and runs a riscv64 program in it.
 func (p *Pool) Try(ctx context.Context, spec Spec) error {
-	if _, err := p.ready(ctx); err != nil {
+	if err := p.engine.Ready(ctx); err != nil {
 		return err
 	}
 	var err error
-	if spec.Dir, err = os.MkdirTemp(p.owner.dir, "try"); err != nil {
-		return classify(err)
+	if spec.Dir, err = os.MkdirTemp(p.engine.ScratchDir(), "try"); err != nil {
+		return engine.Classify(err)
 	}
 	defer os.RemoveAll(spec.Dir)
 	box, err := p.Open(ctx, spec)
@@ -127,7 +121,7 @@ func (p *Pool) Try(ctx context.Context, spec Spec) error {
 		return err
 	}
 	defer box.Close()
-	var output tail
+	var output engine.Tail
 	exit, err := box.Exec(ctx, Command{Script: tryScript, Output: &output})
 	if err == nil && exit.Code != 0 {
 		return protocol.Errorf(protocol.CauseImage, "the image cannot compile and run a riscv64 program: %s", output.String())

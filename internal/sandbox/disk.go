@@ -7,7 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/portyard/portyard/internal/base/fileutil"
+	"github.com/portyard/portyard/internal/sandbox/engine"
 )
 
 // No engine can limit a bind mount's size, so the disk limit is watched. Measuring walks the whole
@@ -54,13 +55,13 @@ func (c *container) overDisk(ctx context.Context) bool {
 	c.mu.Lock()
 	last := c.disk
 	c.mu.Unlock()
-	free := freeSpace(c.spec.Dir)
+	free, _ := fileutil.FreeSpace(c.spec.Dir) // if unknown, the timed measure remains
 	if last.used+last.free-free <= c.pool.cfg.Disk && time.Since(last.at) < diskMeasure {
 		return false
 	}
-	// A measure that fails counts as nothing: du complains of files that a build removes under it.
-	rootSize, _ := c.engine.output(ctx, "container", "inspect", "--size", "--format", "{{.SizeRw}}", c.name)
-	folders, _ := capture(ctx, c.engine.host, nil, "du", "-skx", c.engine.host.Path(c.spec.Dir), c.engine.host.Path(c.scratch))
+	// Errors are ignored, since du complains of files that a build removes under it.
+	rootSize, _ := c.engine.Output(ctx, "container", "inspect", "--size", "--format", "{{.SizeRw}}", c.name)
+	folders, _ := engine.Capture(ctx, c.engine.Host, nil, "du", "-skx", c.engine.Host.Path(c.spec.Dir), c.engine.Host.Path(c.scratch))
 	if ctx.Err() != nil {
 		return false
 	}
@@ -78,13 +79,4 @@ func leadingNumber(text string) int64 {
 	first, _, _ := strings.Cut(strings.TrimSpace(text), "\t")
 	number, _ := strconv.ParseInt(first, 10, 64)
 	return number
-}
-
-// freeSpace returns the bytes left on dir's file system, or zero if that is unknown.
-func freeSpace(dir string) int64 {
-	var stat unix.Statfs_t
-	if unix.Statfs(dir, &stat) != nil {
-		return 0
-	}
-	return int64(stat.Bavail) * stat.Bsize
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/internal/sandbox/engine"
 	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
@@ -41,14 +42,14 @@ func (c *container) Exec(ctx context.Context, cmd Command) (Exit, error) {
 	if err := ctx.Err(); err != nil {
 		return Exit{}, err
 	}
-	c.seedModules()
+	c.caches.Seed()
 	return c.exec(ctx, cmd)
 }
 
 func (c *container) exec(ctx context.Context, cmd Command) (Exit, error) {
 	line, err := c.compose(cmd)
 	if err != nil {
-		fmt.Fprintln(orDiscard(cmd.Output), err)
+		fmt.Fprintln(cmp.Or(cmd.Output, io.Discard), err)
 		return Exit{Code: 2}, nil
 	}
 	watched, endWatch := c.watchDisk(ctx)
@@ -60,14 +61,14 @@ func (c *container) exec(ctx context.Context, cmd Command) (Exit, error) {
 		return Exit{}, ctx.Err()
 	case overDisk:
 		c.killAll()
-		fmt.Fprintf(orDiscard(cmd.Output), "\nportyard: killed for using over %d MiB of disk (PORTYARD_SANDBOX_DISK)\n", c.pool.cfg.Disk>>20)
+		fmt.Fprintf(cmp.Or(cmd.Output, io.Discard), "\nportyard: killed for using over %d MiB of disk (PORTYARD_SANDBOX_DISK)\n", c.pool.cfg.Disk>>20)
 		return Exit{Code: statusKilled, Limit: LimitDisk}, nil
 	case errors.Is(err, errShellEnded):
-		return Exit{}, c.ending()
+		return Exit{}, c.endError()
 	case err != nil:
-		return Exit{}, classify(err)
+		return Exit{}, engine.Classify(err)
 	}
-	return c.judge(result), nil
+	return c.exitOf(result), nil
 }
 
 // compose returns the line of shell that runs cmd.
@@ -99,7 +100,7 @@ func (c *container) compose(cmd Command) (string, error) {
 
 // dispatch uses the container's shell where it can, and the engine's slower exec for a terminal, for
 // streamed input, and while the shell is busy.
-func (c *container) dispatch(ctx context.Context, line string, cmd Command) (report, error) {
+func (c *container) dispatch(ctx context.Context, line string, cmd Command) (commandStatus, error) {
 	input, inline := inlineInput(&cmd)
 	if inline && !cmd.Terminal && c.busy.TryLock() {
 		defer c.busy.Unlock()
@@ -117,16 +118,16 @@ func (c *container) dispatch(ctx context.Context, line string, cmd Command) (rep
 	} else {
 		line = "exec 2>&1; " + line
 	}
-	var messages tail
-	process := Process{Args: c.engine.command(append(args, c.name, "/bin/sh", "-c", line)...),
-		Stdin: cmd.Stdin, Stdout: orDiscard(cmd.Output), Stderr: &messages, Terminal: cmd.Terminal}
-	code, err := c.engine.host.Run(ctx, process)
+	var messages engine.Tail
+	process := Process{Args: c.engine.Command(append(args, c.name, "/bin/sh", "-c", line)...),
+		Stdin: cmd.Stdin, Stdout: cmp.Or(cmd.Output, io.Discard), Stderr: &messages, Terminal: cmd.Terminal}
+	code, err := c.engine.Host.Run(ctx, process)
 	if err != nil {
-		return report{}, err
+		return commandStatus{}, err
 	}
 	const engineFailed = 125
 	if code == engineFailed && messages.String() != "" {
-		return report{}, fmt.Errorf("run a command in the container: %s", messages.String())
+		return commandStatus{}, fmt.Errorf("run a command in the container: %s", messages.String())
 	}
 	result, err := c.shell.counters(ctx)
 	result.code = code
@@ -146,8 +147,8 @@ func inlineInput(cmd *Command) (string, bool) {
 	return string(input), err == nil && bytes.IndexByte(input, 0) < 0
 }
 
-// judge compares the kernel's counters with their values after the last command.
-func (c *container) judge(result report) Exit {
+// exitOf says how a command ended. It compares the kernel's counters with their values after the last command.
+func (c *container) exitOf(result commandStatus) Exit {
 	c.mu.Lock()
 	exit := Exit{Code: result.code, OutOfMemory: result.memoryKills > c.last.memoryKills}
 	refused := result.refusedForks > c.last.refusedForks
@@ -164,7 +165,7 @@ func (c *container) judge(result report) Exit {
 	return exit
 }
 
-// killAll kills every command's processes, and with them the container if they will not die.
+// killAll kills every command's processes. If they do not die, it removes the container.
 func (c *container) killAll() {
 	result, err := c.shell.stop()
 	if err != nil {
@@ -176,15 +177,15 @@ func (c *container) killAll() {
 	c.last = result
 }
 
-// ending explains why the container is gone.
-func (c *container) ending() error {
+// endError explains why the container is gone.
+func (c *container) endError() error {
 	<-c.shell.ended
 	if c.shell.err != nil {
-		return classify(fmt.Errorf("lost the container: %w", c.shell.err))
+		return engine.Classify(fmt.Errorf("lost the container: %w", c.shell.err))
 	}
 	message := c.shell.messages.String()
-	if strings.Contains(message, "exec format error") || strings.Contains(message, "Exec format error") {
-		return protocol.Errorf(protocol.CauseSandbox, "this host cannot run the programs of %s: run `portyard doctor` (%s)", c.image.name, message)
+	if strings.Contains(strings.ToLower(message), "exec format error") {
+		return protocol.Errorf(protocol.CauseSandbox, "this host cannot run the programs of %s: run `portyard doctor` (%s)", c.image.Name, message)
 	}
-	return classify(fmt.Errorf("the container ended with status %d: %s", c.shell.code, cmp.Or(message, "it was killed or removed")))
+	return engine.Classify(fmt.Errorf("the container ended with status %d: %s", c.shell.code, cmp.Or(message, "it was killed or removed")))
 }

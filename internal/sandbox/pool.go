@@ -2,38 +2,35 @@ package sandbox
 
 import (
 	"context"
-	"os"
+	"io"
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sync/semaphore"
+	"github.com/portyard/portyard/internal/sandbox/catalog"
+	"github.com/portyard/portyard/internal/sandbox/engine"
+	"github.com/portyard/portyard/internal/sandbox/images"
+	"github.com/portyard/portyard/protocol"
+)
+
+// Types of the packages below this one that appear in its methods.
+type (
+	Host         = engine.Host
+	Local        = engine.Local
+	Process      = engine.Process
+	PackagedFile = catalog.PackagedFile
+	StoredImage  = images.Stored
 )
 
 // Pool is the Provider of one host. It touches the host only when first needed.
 type Pool struct {
-	cfg Config
+	cfg      Config
+	engine   *engine.Engine
+	images   *images.Library
+	catalogs *catalog.Catalogs
 	// open counts the boxes that share the host's cores.
 	open atomic.Int32
-	// images, facts and catalogs remember what was found or made; cpuModels maps an ISA to QEMU's model.
-	images    sync.Map
-	facts     sync.Map
-	catalogs  sync.Map
+	// cpuModels maps an ISA to QEMU's model.
 	cpuModels sync.Map
-	// refreshed holds each platform's latest Spec.FreshAfter, and told the notices already given.
-	refreshed sync.Map
-	told      sync.Map
-	// failures holds the images and lists that could not be had just now.
-	failures sync.Map
-	// background counts the uploads and preparations of images, which end with lifetime.
-	background sync.WaitGroup
-	lifetime   context.Context
-	end        context.CancelFunc
-
-	// starting guards the fields below, which never change once set.
-	starting *semaphore.Weighted
-	engine   *engine
-	owner    *owner
-	bundle   string
 }
 
 var _ Provider = (*Pool)(nil)
@@ -42,115 +39,53 @@ var _ Provider = (*Pool)(nil)
 func New(_ context.Context, cfg Config) (*Pool, error) {
 	cfg, err := cfg.withDefaults()
 	if err != nil {
-		return nil, classify(err)
+		return nil, engine.Classify(err)
 	}
-	lifetime, end := context.WithCancel(context.Background())
-	return &Pool{cfg: cfg, starting: semaphore.NewWeighted(1), lifetime: lifetime, end: end}, nil
+	e := engine.New(engine.Config{
+		Host: cfg.Host, Wanted: cfg.Engine, Home: cfg.Home, Node: cfg.Node,
+		CacheDir: cfg.CacheDir, Network: cfg.Network, Emulator: cfg.Emulator,
+	})
+	library := &images.Library{Engine: e, Sources: cfg.Sources, Accelerate: cfg.Accelerate, Store: cfg.Images}
+	if cfg.Builder != nil {
+		library.Builder = cfg.Builder.images
+	}
+	return &Pool{cfg: cfg, engine: e, images: library, catalogs: &catalog.Catalogs{Images: library}}, nil
 }
 
 // Close releases the pool, whose boxes must be closed already.
-func (p *Pool) Close() error {
-	p.end()
-	p.background.Wait()
-	_ = p.starting.Acquire(context.Background(), 1) // fails only with its context
-	defer p.starting.Release(1)
-	if p.owner == nil {
-		return nil
-	}
-	return p.owner.release()
-}
-
-func (p *Pool) local() bool {
-	_, local := p.cfg.Host.(Local)
-	return local
-}
+func (p *Pool) Close() error { return p.engine.Close() }
 
 func (p *Pool) emulated() bool { return p.cfg.Emulator != nil }
 
-// connect returns the host's engine. A failure is not remembered, so a node recovers with its host.
-func (p *Pool) connect(ctx context.Context) (*engine, error) {
-	if err := p.starting.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer p.starting.Release(1)
-	if p.engine != nil {
-		return p.engine, nil
-	}
-	e, err := findEngine(ctx, p.cfg.Host, p.cfg.Engine)
+// Index implements Provider.
+func (p *Pool) Index(_ context.Context, name protocol.Platform) (Index, error) {
+	index, err := p.catalogs.Index(name)
 	if err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(p.cfg.CacheDir, 0o700); err != nil {
-		return nil, classify(err)
-	}
-	p.engine = e
-	return e, nil
+	return index, nil
 }
 
-// ready returns the engine once the host can start containers.
-func (p *Pool) ready(ctx context.Context) (*engine, error) {
-	e, err := p.connect(ctx)
+// Prepare makes the images that spec needs, with the one for its load check, and returns the first one's name.
+func (p *Pool) Prepare(ctx context.Context, spec Spec) (string, error) {
+	img, err := p.images.Get(ctx, spec.request())
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	if err := p.starting.Acquire(ctx, 1); err != nil {
-		return nil, err
+	if _, err := p.images.Contents(ctx, img); err != nil {
+		return "", err
 	}
-	defer p.starting.Release(1)
-	if p.emulated() {
-		if err := p.cfg.Emulator(ctx); err != nil {
-			return nil, classify(err)
-		}
-	}
-	if p.owner != nil {
-		return e, nil
-	}
-	owner, err := newOwner(p.cfg.CacheDir)
-	if err != nil {
-		return nil, classify(err)
-	}
-	if p.local() {
-		if p.bundle, err = copyCertificates(owner.dir); err != nil {
-			_ = owner.release()
-			return nil, classify(err)
-		}
-	}
-	p.owner = owner
-	return e, nil
+	spec.NoAccel = true
+	_, err = p.images.Get(ctx, spec.request())
+	return img.Name, err
 }
 
-// runArgs starts the command line of one of the pool's containers, and returns its environment.
-func (p *Pool) runArgs(e *engine, name, job string, img image) (args, env []string) {
-	args = append(e.runArgs(name), "--security-opt=label=disable",
-		"--label="+labelHome+"="+labelValue(p.cfg.Home), "--label="+labelNode+"="+labelValue(p.cfg.Node),
-		"--label="+labelOwner+"="+p.owner.id, "--label="+labelJob+"="+job)
-	env = passedEnv(os.Getenv)
-	if !img.custom {
-		env = append(env, "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root")
-	}
-	if img.accelerated {
-		env = append(env, img.profile.LayerEnv...)
-	}
-	if p.bundle != "" {
-		args = append(args, mount(p.bundle, bundleMount, true))
-		for _, name := range bundleVariables {
-			env = append(env, name+"="+bundleMount)
-		}
-	}
-	return args, env
+// Import makes an image of a riscv64 root archive.
+func (p *Pool) Import(ctx context.Context, name string, root io.Reader) error {
+	return p.images.Import(ctx, name, root)
 }
 
-func envArgs(env []string) []string {
-	var args []string
-	for _, setting := range env {
-		args = append(args, "--env="+setting)
-	}
-	return args
-}
-
-func (p *Pool) networkArgs() []string {
-	if p.cfg.Network == "" {
-		return nil
-	}
-	return []string{"--network=" + p.cfg.Network}
+// Export writes an image's root as a tar, which Import reads.
+func (p *Pool) Export(ctx context.Context, name string, w io.Writer) error {
+	return p.images.Export(ctx, name, w)
 }

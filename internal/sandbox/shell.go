@@ -10,6 +10,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/portyard/portyard/internal/sandbox/engine"
 )
 
 // A container's main process is a shell that reads commands from the engine's standard input. That
@@ -38,7 +40,7 @@ finish() {
 }
 stop() { while kill -9 -1 2>/dev/null; do wait; done; }
 session=$(command -v setsid)
-# A background command would inherit deafness to these signals.
+# A background command would inherit that these signals are ignored.
 ! env --default-signal=INT,QUIT --version >/dev/null 2>&1 || session="env --default-signal=INT,QUIT $session"
 `
 
@@ -50,8 +52,8 @@ const killGrace = 20 * time.Second
 
 var errShellEnded = errors.New("the container ended")
 
-// report is what finish prints.
-type report struct {
+// commandStatus is what finish prints.
+type commandStatus struct {
 	command, code, memoryKills, refusedForks int
 }
 
@@ -60,7 +62,7 @@ type shell struct {
 	input    *os.File
 	splitter *splitter
 	// messages holds the engine's own complaints.
-	messages tail
+	messages engine.Tail
 	// ended closes when the engine's process has gone; code and err then say how.
 	ended   chan struct{}
 	code    int
@@ -69,7 +71,7 @@ type shell struct {
 
 	mu       sync.Mutex
 	commands int
-	waiting  map[int]chan report
+	waiting  map[int]chan commandStatus
 }
 
 func startShell(host Host, args []string) (*shell, error) {
@@ -79,7 +81,7 @@ func startShell(host Host, args []string) (*shell, error) {
 	}
 	ctx, abandon := context.WithCancel(context.Background())
 	nonce := rand.Text()
-	s := &shell{input: writer, ended: make(chan struct{}), abandon: abandon, waiting: map[int]chan report{}}
+	s := &shell{input: writer, ended: make(chan struct{}), abandon: abandon, waiting: map[int]chan commandStatus{}}
 	s.splitter = &splitter{mark: []byte("\x1e" + nonce), deliver: s.deliver}
 	go func() {
 		defer close(s.ended)
@@ -90,7 +92,7 @@ func startShell(host Host, args []string) (*shell, error) {
 	return s, nil
 }
 
-func (s *shell) deliver(r report) {
+func (s *shell) deliver(r commandStatus) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if waiter, ok := s.waiting[r.command]; ok {
@@ -99,9 +101,9 @@ func (s *shell) deliver(r report) {
 	}
 }
 
-// send has the shell run the text that compose makes for a command's number, and waits for its report.
-func (s *shell) send(ctx context.Context, compose func(number int) string) (report, error) {
-	waiter := make(chan report, 1)
+// send has the shell run the text that compose makes for a command's number, and waits for its status.
+func (s *shell) send(ctx context.Context, compose func(number int) string) (commandStatus, error) {
+	waiter := make(chan commandStatus, 1)
 	s.mu.Lock()
 	s.commands++
 	number := s.commands
@@ -113,15 +115,15 @@ func (s *shell) send(ctx context.Context, compose func(number int) string) (repo
 	case r := <-waiter:
 		return r, nil
 	case <-s.ended:
-		return report{}, errShellEnded
+		return commandStatus{}, errShellEnded
 	case <-ctx.Done():
-		return report{}, ctx.Err()
+		return commandStatus{}, ctx.Err()
 	}
 }
 
 // run runs a line of shell in the background, so that the shell still sees its input end.
 // Only one may run at a time.
-func (s *shell) run(ctx context.Context, line string, output io.Writer) (report, error) {
+func (s *shell) run(ctx context.Context, line string, output io.Writer) (commandStatus, error) {
 	s.splitter.redirect(output)
 	defer s.splitter.redirect(nil)
 	return s.send(ctx, func(number int) string {
@@ -129,13 +131,13 @@ func (s *shell) run(ctx context.Context, line string, output io.Writer) (report,
 	})
 }
 
-// counters returns a report that belongs to no command.
-func (s *shell) counters(ctx context.Context) (report, error) {
+// counters returns a status that belongs to no command.
+func (s *shell) counters(ctx context.Context) (commandStatus, error) {
 	return s.send(ctx, func(number int) string { return fmt.Sprintf("finish %d 0", number) })
 }
 
 // stop kills every process but the shell.
-func (s *shell) stop() (report, error) {
+func (s *shell) stop() (commandStatus, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), killGrace)
 	defer cancel()
 	return s.send(ctx, func(number int) string { return fmt.Sprintf("stop; finish %d 0", number) })
@@ -153,19 +155,19 @@ func (s *shell) close() bool {
 	}
 }
 
-// splitter separates reports from the output around them.
+// splitter separates status lines from the output around them.
 type splitter struct {
 	mark    []byte
-	deliver func(report)
+	deliver func(commandStatus)
 
 	mu     sync.Mutex
 	output io.Writer
-	// held may be the start of a report.
+	// held may be the start of a status line.
 	held []byte
 }
 
-// longestReport bounds what is held back after a mark.
-const longestReport = 200
+// longestStatus bounds what is held back after a mark.
+const longestStatus = 200
 
 func (s *splitter) redirect(output io.Writer) {
 	s.mu.Lock()
@@ -193,11 +195,11 @@ func (s *splitter) Write(data []byte) (int, error) {
 		}
 		s.pass(before)
 		line, next, complete := bytes.Cut(after, []byte("\n"))
-		if !complete && len(after) < longestReport {
+		if !complete && len(after) < longestStatus {
 			s.held = bytes.Clone(rest[len(before):])
 			return len(data), nil
 		}
-		var r report
+		var r commandStatus
 		if _, err := fmt.Sscan(string(line), &r.command, &r.code, &r.memoryKills, &r.refusedForks); err == nil {
 			s.deliver(r)
 		}

@@ -1,4 +1,4 @@
-package sandbox
+package engine
 
 import (
 	"bytes"
@@ -13,23 +13,23 @@ const pinScript = `cd "/sys/class/net/$0" 2>/dev/null || exit 0
 read -r kind <addr_assign_type; read -r address <address
 [ "$kind" = 3 ] || PATH=$PATH:/usr/sbin:/sbin ip link set dev "$0" address "$address"`
 
-// pinBridge keeps the hardware address of podman's bridge from changing. Under netavark before 1.9 it
+// PinBridge keeps the hardware address of podman's bridge from changing. Under older netavark it
 // is the lowest of the ports' addresses, so a container loses its network when another starts or ends.
 // Podman deletes a bridge with its last container, so this must follow the start of each.
-func (e *engine) pinBridge(ctx context.Context, network string) {
-	if e.name != podman || e.rootless {
+func (e *Engine) PinBridge(ctx context.Context) {
+	if e.Name != Podman || e.Rootless {
 		return
 	}
 	e.findBridge.Do(func() {
 		// This fails for host and none, which have no bridge.
-		name, _ := e.output(context.WithoutCancel(ctx),
-			"network", "inspect", "--format", `{{if eq .Driver "bridge"}}{{.NetworkInterface}}{{end}}`, cmp.Or(network, podman))
+		name, _ := e.Output(context.WithoutCancel(ctx),
+			"network", "inspect", "--format", `{{if eq .Driver "bridge"}}{{.NetworkInterface}}{{end}}`, cmp.Or(e.Network, "podman"))
 		e.bridge = strings.TrimSpace(name)
 	})
 	if e.bridge == "" {
 		return
 	}
-	if _, err := capture(ctx, e.host, nil, "sh", "-c", pinScript, e.bridge); err != nil && ctx.Err() == nil {
+	if _, err := Capture(ctx, e.Host, nil, "sh", "-c", pinScript, e.bridge); err != nil && ctx.Err() == nil {
 		slog.Warn("containers may lose their network: install iproute2", "bridge", e.bridge, "error", err)
 	}
 }

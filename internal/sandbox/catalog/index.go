@@ -1,4 +1,4 @@
-package sandbox
+package catalog
 
 import (
 	"archive/tar"
@@ -13,11 +13,14 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/sandbox/engine"
+	"github.com/portyard/portyard/internal/sandbox/images"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -31,34 +34,40 @@ const (
 	mostMatches = 20000
 )
 
-type index struct {
-	pool *Pool
+// PackagedFile is an absolute path and the package that ships it.
+type PackagedFile struct {
+	Path    string
+	Package string
+}
+
+// Index looks up a distribution's packages. The lists are fetched when first needed.
+type Index struct {
+	catalogs *Catalogs
 	// image names the catalog; it need not exist.
-	image image
+	image images.Image
 }
 
-// Index implements Provider. The lists are fetched when first searched.
-func (p *Pool) Index(_ context.Context, name protocol.Platform) (Index, error) {
-	img, err := p.plan(Spec{Platform: name})
-	if err != nil {
-		return nil, err
-	}
-	return index{pool: p, image: img}, nil
+// Index returns the index of a platform.
+func (c *Catalogs) Index(name protocol.Platform) (Index, error) {
+	img, err := c.Images.Plan(images.Request{Platform: name})
+	return Index{catalogs: c, image: img}, err
 }
 
-func (x index) Has(ctx context.Context, name string) (bool, error) {
-	list, err := x.pool.catalog(ctx, x.image, io.Discard)
+// Has implements sandbox.Index.
+func (x Index) Has(ctx context.Context, name string) (bool, error) {
+	list, err := x.catalogs.Lists(ctx, x.image, io.Discard)
 	if err != nil {
 		return false, err
 	}
-	return list.version(name) != "", nil
+	return list.Version(name) != "", nil
 }
 
-func (x index) Search(ctx context.Context, patterns ...string) ([]PackagedFile, error) {
-	dir, err := x.pool.generation(ctx, x.image, "files", indexAge, io.Discard, func(dir string, base image, name string) error {
+// Search implements sandbox.Index.
+func (x Index) Search(ctx context.Context, patterns ...string) ([]PackagedFile, error) {
+	dir, err := x.catalogs.generation(ctx, x.image, "files", indexAge, io.Discard, func(dir string, base images.Image, name string) error {
 		return writeShards(dir, func(add func(path, pkg []byte)) error {
-			return x.pool.download(ctx, base, base.profile.Scripts.Contents, name, func(header *tar.Header, content io.Reader) error {
-				return base.profile.ReadFiles(header.Name, content, add)
+			return x.catalogs.download(ctx, base, base.Profile.Scripts.Contents, name, func(header *tar.Header, content io.Reader) error {
+				return base.Profile.ReadFiles(header.Name, content, add)
 			})
 		})
 	})
@@ -66,35 +75,35 @@ func (x index) Search(ctx context.Context, patterns ...string) ([]PackagedFile, 
 		return nil, err
 	}
 	found, err := searchShards(ctx, dir, patterns)
-	if err != nil || len(found) > 0 || x.image.profile.BorrowsFiles == "" {
+	if err != nil || len(found) > 0 || x.image.Profile.BorrowsFiles == "" {
 		return found, err
 	}
 	return x.borrow(ctx, patterns)
 }
 
 // borrow searches another platform's index, and keeps the packages that have a counterpart here.
-func (x index) borrow(ctx context.Context, patterns []string) ([]PackagedFile, error) {
-	other, err := x.pool.Index(ctx, x.image.profile.BorrowsFiles)
+func (x Index) borrow(ctx context.Context, patterns []string) ([]PackagedFile, error) {
+	other, err := x.catalogs.Index(x.image.Profile.BorrowsFiles)
 	if err != nil {
 		return nil, err
 	}
-	list, err := x.pool.catalog(ctx, x.image, io.Discard)
+	list, err := x.catalogs.Lists(ctx, x.image, io.Discard)
 	if err != nil {
 		return nil, err
 	}
 	// A node that cannot get the other platform's lists just finds less.
 	files, _ := other.Search(ctx, patterns...)
-	return counterparts(x.image.profile, list, files), ctx.Err()
+	return counterparts(x.image.Profile, list, files), ctx.Err()
 }
 
-func counterparts(profile *platform.Profile, list *catalog, files []PackagedFile) []PackagedFile {
+func counterparts(profile *platform.Profile, list *Lists, files []PackagedFile) []PackagedFile {
 	var found []PackagedFile
 	names := map[string]string{}
 	for _, file := range files {
 		name, seen := names[file.Package]
 		if !seen {
 			for _, candidate := range profile.Guesses(file.Package) {
-				if list.version(candidate) != "" {
+				if list.Version(candidate) != "" {
 					name = candidate
 					break
 				}
@@ -154,16 +163,16 @@ func searchShards(ctx context.Context, dir string, patterns []string) ([]Package
 		}
 	}
 	var found []PackagedFile
-	var lines bytes.Buffer
 	for shard, patterns := range wanted {
 		if len(patterns) == 0 {
 			continue
 		}
-		if err := errors.Join(ctx.Err(), readInto(&lines, shardPath(dir, shard))); err != nil {
-			return nil, classify(err)
+		lines, err := os.ReadFile(shardPath(dir, shard))
+		if err := errors.Join(ctx.Err(), err); err != nil {
+			return nil, engine.Classify(err)
 		}
 		for _, pattern := range patterns {
-			found = appendMatches(found, lines.Bytes(), pattern)
+			found = appendMatches(found, lines, pattern)
 		}
 	}
 	slices.SortFunc(found, func(a, b PackagedFile) int {
@@ -172,20 +181,9 @@ func searchShards(ctx context.Context, dir string, patterns []string) ([]Package
 	return slices.Compact(found), nil
 }
 
-func readInto(buffer *bytes.Buffer, name string) error {
-	file, err := os.Open(name)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	buffer.Reset()
-	_, err = buffer.ReadFrom(file)
-	return err
-}
-
 // appendMatches tries the pattern only on lines that hold its longest plain part.
 func appendMatches(found []PackagedFile, lines []byte, pattern string) []PackagedFile {
-	plain := []byte(longestPlainPart(pattern))
+	plain := []byte(slices.MaxFunc(special.Split(pattern+"*", -1), func(a, b string) int { return len(a) - len(b) }))
 	for len(lines) > 0 && len(found) < mostMatches {
 		at := bytes.Index(lines, plain)
 		if at < 0 {
@@ -202,27 +200,5 @@ func appendMatches(found []PackagedFile, lines []byte, pattern string) []Package
 	return found
 }
 
-func longestPlainPart(pattern string) string {
-	var longest string
-	var part []byte
-	inClass := false
-	for i := 0; i < len(pattern); i++ {
-		char := pattern[i]
-		escaped := char == '\\' && i+1 < len(pattern)
-		if escaped {
-			i++
-			char = pattern[i]
-		}
-		switch {
-		case inClass:
-			inClass = escaped || char != ']'
-		case !escaped && strings.IndexByte("*?[", char) >= 0:
-			inClass, part = char == '[', nil
-		default:
-			if part = append(part, char); len(part) > len(longest) {
-				longest = string(part)
-			}
-		}
-	}
-	return longest
-}
+// special matches the parts of a pattern that are not plain text: an escape, a class or a wildcard.
+var special = regexp.MustCompile(`(?s)\\.|\[(\\.|[^\\\]])*\]|[*?]`)

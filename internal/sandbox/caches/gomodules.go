@@ -1,4 +1,4 @@
-package sandbox
+package caches
 
 import (
 	"archive/zip"
@@ -13,11 +13,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/mod/module"
 	"golang.org/x/mod/sumdb/dirhash"
 
+	"github.com/portyard/portyard/internal/base/fileutil"
+	"github.com/portyard/portyard/internal/trim"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -34,38 +37,52 @@ const (
 	moduleAge = 30 * 24 * time.Hour
 )
 
-func (c *container) cachesModules() bool {
-	return c.pool.local() && c.parent == nil && !c.cold() && !c.image.custom && slices.Contains(c.spec.Toolchains, protocol.ToolchainGo)
+type goModules struct {
+	Box
+	mu sync.Mutex
+	// seeded holds the go.sum files that were read, and the module files laid out for them.
+	seeded map[string]bool
 }
 
-// seedModules lays out the modules of go.sum files that the box has not seen. Go fetches what is missing.
-func (c *container) seedModules() {
-	if !c.cachesModules() {
-		return
+func openGoModules(box Box) Cache {
+	if !slices.Contains(box.Toolchains, protocol.ToolchainGo) {
+		return Cache{}
 	}
-	workspace, err := os.OpenRoot(c.spec.Dir)
+	m := &goModules{Box: box, seeded: map[string]bool{}}
+	mount := Mount{Source: filepath.Join(box.Scratch, modulesFolder), Target: modulesMount}
+	return Cache{Mounts: []Mount{mount}, Seed: m.seed, Harvest: m.harvest}
+}
+
+func goModuleFolders(root string) []string { return []string{filepath.Join(root, moduleStore)} }
+
+// skippedFolders hold no go.sum that a build reads.
+var skippedFolders = []string{".git", "vendor", "testdata", "node_modules"}
+
+// seed lays out the modules of go.sum files that the box has not seen. Go fetches what is missing.
+func (m *goModules) seed() {
+	workspace, err := os.OpenRoot(m.Workspace)
 	if err != nil {
 		return
 	}
 	defer workspace.Close()
-	scratch, err := os.OpenRoot(c.scratch)
+	scratch, err := os.OpenRoot(m.Scratch)
 	if err != nil {
 		return
 	}
 	defer scratch.Close()
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	_ = fs.WalkDir(workspace.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
-		case entry.IsDir() && (strings.Count(name, "/") >= sumDepth-1 || slices.Contains([]string{".git", "vendor", "testdata", "node_modules"}, entry.Name())):
+		case entry.IsDir() && (strings.Count(name, "/") >= sumDepth-1 || slices.Contains(skippedFolders, entry.Name())):
 			return fs.SkipDir
-		case entry.Name() == "go.sum" && !c.seeded[name]:
-			c.seeded[name] = true
+		case entry.Name() == "go.sum" && !m.seeded[name]:
+			m.seeded[name] = true
 			var sums bytes.Buffer
 			if info, err := entry.Info(); err == nil && info.Size() < 16<<20 && copyFrom(workspace, name, &sums) == nil {
 				for line := range strings.Lines(sums.String()) {
-					c.seedModule(scratch, strings.Fields(line))
+					m.seedFileLocked(scratch, strings.Fields(line))
 				}
 			}
 		}
@@ -73,15 +90,15 @@ func (c *container) seedModules() {
 	})
 }
 
-// seedModule lays out the file of one go.sum line: a path, a version and a hash.
-func (c *container) seedModule(scratch *os.Root, sum []string) {
+// seedFileLocked lays out the file of one go.sum line: a path, a version and a hash.
+func (m *goModules) seedFileLocked(scratch *os.Root, sum []string) {
 	if len(sum) != 3 {
 		return
 	}
 	version, modOnly := strings.CutSuffix(sum[1], "/go.mod")
 	escapedPath, errPath := module.EscapePath(sum[0])
 	escapedVersion, errVersion := module.EscapeVersion(version)
-	stored := c.pool.storedModule(sum[2])
+	stored := m.storedModule(sum[2])
 	if errPath != nil || errVersion != nil || stored == "" {
 		return
 	}
@@ -105,7 +122,7 @@ func (c *container) seedModule(scratch *os.Root, sum []string) {
 			_ = scratch.Remove(stem + suffix)
 			return false
 		}
-		c.seeded[stem+suffix] = true
+		m.seeded[stem+suffix] = true
 		return true
 	}
 	if modOnly {
@@ -117,32 +134,36 @@ func (c *container) seedModule(scratch *os.Root, sum []string) {
 }
 
 // storedModule returns where the file with a go.sum hash is kept, or "" for a malformed hash.
-func (p *Pool) storedModule(hash string) string {
+func (m *goModules) storedModule(hash string) string {
 	digest, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(hash, "h1:"))
 	if err != nil || len(digest) != 32 {
 		return ""
 	}
-	return filepath.Join(p.cfg.CacheDir, moduleStore, hex.EncodeToString(digest))
+	return filepath.Join(m.Root, moduleStore, hex.EncodeToString(digest))
 }
 
-// keepModules stores what the box downloaded. It runs once the container is gone, and is best effort.
-func (c *container) keepModules() {
-	scratch, err := os.OpenRoot(c.scratch)
+// harvest waits for the container to end, so that no file changes between its hashing and its copying.
+func (m *goModules) harvest(ended bool) {
+	if !ended {
+		return
+	}
+	scratch, err := os.OpenRoot(m.Scratch)
 	if err != nil {
 		return
 	}
 	defer scratch.Close()
 	kept := false
 	for _, name := range regularFiles(scratch, modulesFolder) {
-		if c.seeded[name] {
+		if m.seeded[name] {
 			continue
 		}
-		if hash, err := moduleHash(filepath.Join(c.scratch, name)); err == nil && hash != "" {
-			kept = placeFile(c.pool.storedModule(hash), func(file *os.File) error { return copyFrom(scratch, name, file) }) == nil || kept
+		if hash, err := moduleHash(filepath.Join(m.Scratch, name)); err == nil && hash != "" {
+			write := func(file io.Writer) error { return copyFrom(scratch, name, file) }
+			kept = fileutil.ReplaceUnsynced(m.storedModule(hash), 0o644, write) == nil || kept
 		}
 	}
 	if kept {
-		dropUnused(filepath.Join(c.pool.cfg.CacheDir, moduleStore), moduleAge)
+		trim.Unused(filepath.Join(m.Root, moduleStore), moduleAge)
 	}
 }
 
@@ -155,15 +176,6 @@ func moduleHash(file string) (string, error) {
 		return hashModuleZip(file)
 	}
 	return "", nil
-}
-
-func dropUnused(dir string, age time.Duration) {
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > age {
-			_ = os.Remove(filepath.Join(dir, entry.Name()))
-		}
-	}
 }
 
 // hashModuleZip refuses what is not laid out as a module. A zip that held only "go.mod" would hash as

@@ -1,4 +1,4 @@
-package sandbox
+package engine
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/gofrs/flock"
@@ -21,7 +22,7 @@ const (
 
 const ownersFolder = "boxes"
 
-// owner is a pool's claim on its containers and scratch folders. It is a lock, which the kernel
+// owner is a process's claim on its containers and scratch folders. It is a lock, which the kernel
 // releases when the process dies.
 type owner struct {
 	id   string
@@ -47,51 +48,51 @@ func (o *owner) release() error {
 	return errors.Join(os.RemoveAll(o.dir), os.RemoveAll(o.lock.Path()), o.lock.Close())
 }
 
-func (p *Pool) ownerLives(id string) bool {
-	lock := flock.New(filepath.Join(p.cfg.CacheDir, ownersFolder, filepath.Base(id)+".lock"), flock.SetFlag(os.O_RDONLY))
+func (e *Engine) ownerLives(id string) bool {
+	lock := flock.New(filepath.Join(e.CacheDir, ownersFolder, filepath.Base(id)+".lock"), flock.SetFlag(os.O_RDONLY))
 	defer lock.Close()
 	free, err := lock.TryRLock()
 	return !free && !errors.Is(err, os.ErrNotExist)
 }
 
-// Sweep removes the containers of this home and node whose process is gone, and dead processes'
-// scratch folders. A pool with no Node sweeps its whole home.
-func (p *Pool) Sweep(ctx context.Context) error {
-	_, err := p.sweep(ctx)
-	return err
+// InUse reports whether a living process on this machine has containers that use CacheDir.
+func (e *Engine) InUse() bool {
+	owners, _ := os.ReadDir(filepath.Join(e.CacheDir, ownersFolder)) // absent before the first box
+	return slices.ContainsFunc(owners, func(entry os.DirEntry) bool { return entry.IsDir() && e.ownerLives(entry.Name()) })
 }
 
-func (p *Pool) sweep(ctx context.Context) (removed int, err error) {
-	e, err := p.connect(ctx)
-	if err != nil {
+// Sweep removes the containers of this home and node whose process is gone, and dead processes'
+// scratch folders. With no Node it sweeps the whole home.
+func (e *Engine) Sweep(ctx context.Context) (removed int, err error) {
+	if err := e.Connect(ctx); err != nil {
 		return 0, err
 	}
 	format := `{{.Names}} {{.Label "` + labelOwner + `"}}`
-	if e.name == podman {
+	if e.Name == Podman {
 		format = `{{.Names}} {{index .Labels "` + labelOwner + `"}}`
 	}
-	args := []string{"ps", "--all", "--format", format, "--filter", "label=" + labelHome + "=" + labelValue(p.cfg.Home)}
-	if p.cfg.Node != "" {
-		args = append(args, "--filter", "label="+labelNode+"="+labelValue(p.cfg.Node))
+	args := []string{"ps", "--all", "--format", format, "--filter", "label=" + labelHome + "=" + labelValue(e.Home)}
+	if e.Node != "" {
+		args = append(args, "--filter", "label="+labelNode+"="+labelValue(e.Node))
 	}
-	listing, err := e.output(ctx, args...)
+	listing, err := e.Output(ctx, args...)
 	if err != nil {
 		return 0, err
 	}
 	var stale []string
-	for name, id := range readPairs(listing) {
-		if !p.ownerLives(id) {
+	for name, id := range ReadPairs(listing) {
+		if !e.ownerLives(id) {
 			stale = append(stale, name)
 		}
 	}
 	if len(stale) > 0 {
-		if err := e.removeContainers(ctx, stale...); err != nil {
+		if err := e.Remove(ctx, stale...); err != nil {
 			return 0, err
 		}
 	}
-	folders, _ := os.ReadDir(filepath.Join(p.cfg.CacheDir, ownersFolder)) // absent before the first box
+	folders, _ := os.ReadDir(filepath.Join(e.CacheDir, ownersFolder)) // absent before the first box
 	for _, folder := range folders {
-		if dir := filepath.Join(p.cfg.CacheDir, ownersFolder, folder.Name()); folder.IsDir() && !p.ownerLives(folder.Name()) {
+		if dir := filepath.Join(e.CacheDir, ownersFolder, folder.Name()); folder.IsDir() && !e.ownerLives(folder.Name()) {
 			// Another sweep may be at it too, and the next one tries again.
 			_ = errors.Join(os.RemoveAll(dir), os.Remove(dir+".lock"))
 		}

@@ -1,0 +1,201 @@
+package images
+
+import (
+	"archive/tar"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/sandbox/engine"
+	"github.com/portyard/portyard/internal/shellword"
+	"github.com/portyard/portyard/protocol"
+)
+
+func (l *Library) fetchOrBuild(ctx context.Context, img Image, progress io.Writer) error {
+	if l.fetchShared(ctx, img, progress) {
+		return nil
+	}
+	err := l.build(ctx, img, progress)
+	if err == nil && l.shareable(img) {
+		// If this fails, other nodes build their own.
+		l.Engine.Go(func(ctx context.Context) { _ = l.publish(ctx, img) })
+	}
+	return err
+}
+
+func (l *Library) build(ctx context.Context, img Image, progress io.Writer) error {
+	if img.Custom {
+		l.Engine.Tell(progress, "Pulling the image %s.", img.Name)
+		return unavailable(img, l.pull(ctx, img.Name), "check the name given to --image, or load the image into "+l.Engine.Name+" first")
+	}
+	if l.Builder != nil && l.MissingTool(ctx, img) != "" {
+		return l.receive(ctx, img, progress)
+	}
+	layer := img.layers[len(img.layers)-1]
+	var parent Image
+	if len(img.layers) > 1 {
+		var err error
+		if parent, err = l.ensure(ctx, l.parent(img), progress); err != nil {
+			return err
+		}
+	}
+	l.Engine.Tell(progress, "Building the image %s. This happens once.", img.Name)
+	started := time.Now()
+	log := &buildLog{show: func(line string) { l.Engine.Tell(progress, "  %s", line) }}
+	var err error
+	switch {
+	case len(img.layers) > 1:
+		err = l.buildLayer(ctx, parent, layer, img.Name, log)
+	case layer.Pull != "":
+		if err = l.pull(ctx, layer.Pull); err == nil {
+			_, err = l.Engine.Output(ctx, "tag", layer.Pull, img.Name)
+		}
+	case layer.Archive != "":
+		err = l.importFile(ctx, img.Name, layer.Archive)
+	case l.MissingTool(ctx, img) != "":
+		remedy := "install it, as with `apt-get install " + layer.Needs + "`, or pass --image"
+		return unavailable(img, fmt.Errorf("%s is not installed", layer.Needs), remedy)
+	default:
+		err = l.buildRoot(ctx, layer, img.Name, log)
+	}
+	if err == nil {
+		l.Engine.Tell(progress, "Built the image in %s.", time.Since(started).Round(time.Second))
+	}
+	return unavailable(img, err, layer.Remedy)
+}
+
+// unavailable explains why an image cannot be had, if err is not nil.
+func unavailable(img Image, err error, remedy string) error {
+	if err == nil {
+		return nil
+	}
+	cause := protocol.CauseImage
+	if protocol.CauseOf(err, cause) == protocol.CauseDiskFull {
+		cause, remedy = protocol.CauseDiskFull, "free some space, as with `portyard clean`"
+	}
+	if remedy == "" {
+		remedy = "check that the distribution's archive can be reached, and run `portyard setup`"
+	}
+	return protocol.Errorf(cause, "the %s image %s is unavailable: %s: %w", img.Profile.Name, img.Name, remedy, err)
+}
+
+// MissingTool names the program that the host lacks to build img, if any.
+func (l *Library) MissingTool(ctx context.Context, img Image) string {
+	if img.Custom || img.layers[0].Needs == "" {
+		return ""
+	}
+	if _, err := engine.Capture(ctx, l.Engine.Host, nil, "sh", "-c", `command -v "$0"`, img.layers[0].Needs); err == nil {
+		return ""
+	}
+	return img.layers[0].Needs
+}
+
+func (l *Library) pull(ctx context.Context, name string) error {
+	_, err := l.Engine.Output(ctx, "pull", "--quiet", "--platform=linux/riscv64", name)
+	return err
+}
+
+// importArgs is the command that makes an image of a root archive.
+func (l *Library) importArgs(archive, name string) []string {
+	if l.Engine.Name == engine.Podman {
+		return l.Engine.Command("import", "--quiet", "--os=linux", "--arch=riscv64", archive, name)
+	}
+	return l.Engine.Command("import", "--platform=linux/riscv64", archive, name)
+}
+
+// buildRootScript unpacks a layer's files, runs its script, and then its arguments. The folder is open
+// to all because an unprivileged bootstrap reads it under another user id. It lies in memory where
+// there is plenty, since the root is written three times before it is an image.
+const buildRootScript = `set -e
+if [ -z "${TMPDIR:-}" ] && grep ' /dev/shm tmpfs ' /proc/mounts | grep -qv noexec &&
+  df -Pk /dev/shm | awk 'END { exit $4 < 4 * 2^20 }' && awk '/^MemAvailable/ { free = $2 } END { exit free < 10 * 2^20 }' /proc/meminfo; then
+  TMPDIR=/dev/shm
+fi
+export TMPDIR="${TMPDIR:-/var/tmp}"
+dir=$(mktemp -d "$TMPDIR/portyard-image.XXXXXX")
+trap 'rm -rf "$dir"' EXIT
+trap 'exit 143' TERM HUP INT PIPE
+chmod 755 "$dir"; cd "$dir"; tar -xf -
+sh ` + platform.BuildScript + ` "$dir/root.tar" >&2 </dev/null
+echo "I: importing the image" >&2
+"$@"`
+
+func (l *Library) buildRoot(ctx context.Context, layer platform.Layer, name string, log io.Writer) error {
+	args := slices.Concat([]string{"env"}, layer.Env, []string{"sh", "-c", buildRootScript, "build"}, l.importArgs("root.tar", name))
+	return engine.Stream(ctx, l.Engine.Host, engine.Process{Args: args, Stdin: packFiles(layer.Files), Stderr: log})
+}
+
+// baseRecord lists the packages of the base Image, in images that have more.
+const baseRecord = "/var/lib/portyard-base"
+
+func (l *Library) buildLayer(ctx context.Context, parent Image, layer platform.Layer, name string, log io.Writer) error {
+	script := "set -e; exec >&2; mkdir /tmp/layer; cd /tmp/layer; tar -xf -\n"
+	if layer.Optional {
+		script += fmt.Sprintf("[ -e %s ] || { %s; } >%[1]s\n", baseRecord, parent.Profile.Scripts.Installed)
+	}
+	script += "env " + shellword.Join(layer.Env...) + " sh " + platform.BuildScript + " </dev/null; cd /; rm -rf /tmp/layer"
+	container := parent.Container("image")
+	if err := l.Engine.RunScript(ctx, container, script, engine.Process{Stdin: packFiles(layer.Files), Stderr: log}); err != nil {
+		return err
+	}
+	return l.Engine.Commit(ctx, container.Name, name)
+}
+
+func packFiles(files map[string][]byte) io.Reader {
+	var archive bytes.Buffer
+	writer := tar.NewWriter(&archive)
+	// Writing to memory cannot fail.
+	for name, content := range files {
+		_ = writer.WriteHeader(&tar.Header{Name: name, Mode: 0o755, Size: int64(len(content)), ModTime: time.Unix(1e9, 0)})
+		_, _ = writer.Write(content)
+	}
+	_ = writer.Close()
+	return &archive
+}
+
+// Import makes an image of a riscv64 root archive.
+func (l *Library) Import(ctx context.Context, name string, root io.Reader) error {
+	if err := cmp.Or(checkName(name), l.Engine.Connect(ctx)); err != nil {
+		return err
+	}
+	defer l.lookups.Delete(name)
+	_, err := engine.Capture(ctx, l.Engine.Host, root, l.importArgs("-", name)...)
+	return err
+}
+
+func (l *Library) importFile(ctx context.Context, name, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(l.Import(ctx, name, file), file.Close())
+}
+
+// buildLog passes on a line of a build's output now and then.
+type buildLog struct {
+	show func(line string)
+
+	mu   sync.Mutex
+	last time.Time
+}
+
+func (l *buildLog) Write(data []byte) (int, error) {
+	const interval, width = 5 * time.Second, 100
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	line, _, _ := strings.Cut(strings.TrimSpace(string(data)), "\n")
+	if line != "" && !strings.Contains(line, "hook") && time.Since(l.last) > interval {
+		l.last = time.Now()
+		l.show(fmt.Sprintf("%.*s", width, strings.TrimPrefix(line, "I: ")))
+	}
+	return len(data), nil
+}
