@@ -5,13 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/internal/sandbox/engine"
 )
@@ -102,21 +101,13 @@ func (c Config) withDefaults() (Config, error) {
 
 const smallestSize = 16 << 20
 
-var sizeText = regexp.MustCompile(`^(\d+(?:\.\d+)?) *(?:([kmgt])i?)?b?$`)
-
 func sizeSetting(name string) (int64, error) {
 	text := strings.TrimSpace(os.Getenv(name))
 	if text == "" {
 		return 0, nil
 	}
-	if match := sizeText.FindStringSubmatch(strings.ToLower(text)); match != nil {
-		size, _ := strconv.ParseFloat(match[1], 64)
-		if match[2] != "" {
-			size *= math.Pow(1024, float64(1+strings.Index("kmgt", match[2])))
-		}
-		if size >= smallestSize && size < 1<<60 {
-			return int64(size), nil
-		}
+	if size, err := plain.ParseBinarySize(text); err == nil && size >= smallestSize && size < 1<<60 {
+		return int64(size), nil
 	}
 	return 0, fmt.Errorf("%s is %q: give a size of at least 16m, such as 512m or 8g", name, text)
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/portyard/portyard/internal/base/diskfull"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -42,7 +43,7 @@ func Classify(err error) error {
 		return err
 	}
 	cause := protocol.CauseSandbox
-	if strings.Contains(strings.ToLower(err.Error()), "no space left on device") {
+	if diskfull.Is(err) {
 		cause = protocol.CauseDiskFull
 	}
 	return &protocol.Error{Cause: protocol.CauseOf(err, cause), Err: err}
