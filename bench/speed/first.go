@@ -50,7 +50,8 @@ func (b *bench) firstResult(ctx context.Context) (measurement, error) {
 		return measurement{}, err
 	}
 	cache := filepath.Join(dir, "cache")
-	cmd := command(ctx, []string{"CONTAINERS_STORAGE_CONF=" + filepath.Join(dir, "storage.conf"), "XDG_CACHE_HOME=" + cache, "PORTYARD_CACHE_DIR=" + cache, "PORTYARD_ENGINE=podman"},
+	cmd := command(ctx, []string{"CONTAINERS_STORAGE_CONF=" + filepath.Join(dir, "storage.conf"), "XDG_CACHE_HOME=" + cache,
+		"PORTYARD_CACHE_DIR=" + cache, "PORTYARD_ENGINE=podman"},
 		b.portyard, "run", "smoke", "--no-llm", "--home", filepath.Join(dir, "home"))
 	progress, err := cmd.StderrPipe()
 	before, started := childrenCPU(), time.Now()
@@ -83,7 +84,8 @@ func (b *bench) plainBootstrap(ctx context.Context) (measurement, error) {
 	}
 	archive := filepath.Join(b.dir, "plain-root.tar")
 	defer os.Remove(archive)
-	args := []string{"mmdebstrap", "--arch=riscv64", "--variant=apt", "--skip=check/qemu", "--include=" + strings.Join(profile.BasePackages(), ","), "trixie", archive}
+	args := []string{"mmdebstrap", "--arch=riscv64", "--variant=apt", "--skip=check/qemu",
+		"--include=" + strings.Join(profile.BasePackages(), ","), "trixie", archive}
 	if mirror := os.Getenv("PORTYARD_DEBIAN_MIRROR"); mirror != "" {
 		args = append(args, mirror)
 	}

@@ -63,7 +63,8 @@ func (b *bench) report(w io.Writer) {
 	fmt.Fprintf(w, "| The same, Go alone | %s | at least 25 |\n", &sum.wholeGo)
 	fmt.Fprintf(w, "| Default / (1.5 × amd64 + 3 s) | %s | at most 1 |\n", &sum.allowed)
 	if len(sum.building.wall) > 0 {
-		fmt.Fprintf(w, "| Emulated / default, build steps alone | %.2f | | %d | at least 8 |\n", stat.GeometricMean(sum.building.wall, nil), len(sum.building.wall))
+		fmt.Fprintf(w, "| Emulated / default, build steps alone | %.2f | | %d | at least 8 |\n",
+			stat.GeometricMean(sum.building.wall, nil), len(sum.building.wall))
 	}
 	fmt.Fprintf(w, "\n| Package | Phases of the default port, in seconds |\n|---|---|\n%s", phases.String())
 	fmt.Fprintf(w, "\n%d of %d outputs are byte-identical.\n", sum.identical, sum.compared)

@@ -76,7 +76,8 @@ func boardWarnings(profile protocol.Machine) []string {
 		warnings = append(warnings, "The core is not a known one, so compilers are not tuned for it.")
 	}
 	if governor := profile.Board.Governor; governor != "" && governor != "performance" {
-		warnings = append(warnings, fmt.Sprintf("The %s governor changes the frequency under load; timings are steadier with the performance governor.", governor))
+		warnings = append(warnings, fmt.Sprintf(
+			"The %s governor changes the frequency under load; timings are steadier with the performance governor.", governor))
 	}
 	return warnings
 }

@@ -25,19 +25,22 @@ func TestProbeTellsEmulatedCPUsApart(t *testing.T) {
 		"rv64,v=true,vlen=256":                     {"v zba zbb zbs", "", 256},
 	} {
 		t.Run(cpu, func(t *testing.T) {
-			got, err := boxprobe.Probe(t.Context(), pool, sandbox.Spec{Platform: platform.Default}, machine.Options{Kind: protocol.TargetQEMU, EmulatedCPU: cpu})
+			got, err := boxprobe.Probe(t.Context(), pool, sandbox.Spec{Platform: platform.Default},
+				machine.Options{Kind: protocol.TargetQEMU, EmulatedCPU: cpu})
 			if err != nil {
 				t.Fatal(err)
 			}
 			lacks := strings.Fields(want.lacks)
-			if !got.Has(strings.Fields(want.has)...) || got.VLEN != want.vlen || slices.ContainsFunc(lacks, func(name string) bool { return got.Has(name) || got.Tests[name] != "absent" }) {
+			if !got.Has(strings.Fields(want.has)...) || got.VLEN != want.vlen ||
+				slices.ContainsFunc(lacks, func(name string) bool { return got.Has(name) || got.Tests[name] != "absent" }) {
 				t.Errorf("want %+v, got\n%s", want, machine.Describe(got))
 			}
 			gcc := got.Toolchains["gcc"]
 			if gcc.Version == "" || !gcc.Flags["-mstrict-align"] || slices.Contains(gcc.Extensions, "v") != got.Has("v") {
 				t.Errorf("gcc: %+v", gcc)
 			}
-			if got.Kind != protocol.TargetQEMU || got.EmulatedCPU != cpu || got.CoreName != "" || !strings.HasPrefix(got.Libc, "glibc 2.") || got.Misaligned == protocol.MisalignedUnknown {
+			if got.Kind != protocol.TargetQEMU || got.EmulatedCPU != cpu || got.CoreName != "" ||
+				!strings.HasPrefix(got.Libc, "glibc 2.") || got.Misaligned == protocol.MisalignedUnknown {
 				t.Errorf("got\n%s", machine.Describe(got))
 			}
 		})

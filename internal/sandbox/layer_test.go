@@ -151,7 +151,8 @@ func TestEnvironmentAndIndex(t *testing.T) {
 	}
 	for _, name := range []string{"no-such-package", "make; touch /injected", "make-"} {
 		var output bytes.Buffer
-		if exit, err := box.Install(t.Context(), []string{name}, &output); err != nil || exit.Code == 0 || !strings.Contains(output.String(), "Unable to locate package") {
+		exit, err := box.Install(t.Context(), []string{name}, &output)
+		if err != nil || exit.Code == 0 || !strings.Contains(output.String(), "Unable to locate package") {
 			t.Errorf("installing %q: %+v, %v\n%s", name, exit, err, &output)
 		}
 	}

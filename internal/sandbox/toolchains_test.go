@@ -32,8 +32,9 @@ func TestRustProceduralMacros(t *testing.T) {
 	dir := testbed.Tree(t, map[string]string{
 		".cargo/config.toml": "[source.crates-io]\nreplace-with = \"debian\"\n[source.debian]\ndirectory = \"/usr/share/cargo/registry\"\n",
 		"Cargo.toml":         manifest("app", "[dependencies]\nthiserror = \"*\"\n"),
-		"src/lib.rs":         "/// ```\n/// assert_eq!(app::Fault(1).to_string(), \"fault 1\");\n/// ```\n#[derive(Debug, thiserror::Error)]\n#[error(\"fault {0}\")]\npub struct Fault(pub u8);\n",
-		"src/main.rs":        `fn main() { println!("{}", app::Fault(42)); }`,
+		"src/lib.rs": "/// ```\n/// assert_eq!(app::Fault(1).to_string(), \"fault 1\");\n/// ```\n" +
+			"#[derive(Debug, thiserror::Error)]\n#[error(\"fault {0}\")]\npub struct Fault(pub u8);\n",
+		"src/main.rs": `fn main() { println!("{}", app::Fault(42)); }`,
 	})
 	box := open(t, testbed.Sandboxes(t), sandbox.Spec{Dir: dir, Toolchains: []protocol.Toolchain{protocol.ToolchainRust}})
 	install(t, box, "librust-thiserror-dev")
@@ -48,7 +49,8 @@ func TestRustProceduralMacros(t *testing.T) {
 
 func TestClangIsTheSameEitherWay(t *testing.T) {
 	files := map[string]string{"a.c": "#include <stdio.h>\nint main(void) { puts(\"hello\"); }\n"}
-	output := sameEitherWay(t, files, "clang -dumpmachine; clang -g -O2 -flto -fuse-ld=lld a.c -o a; clang -O2 a.c -o b; sha256sum a b; ./a", protocol.ToolchainClang)
+	output := sameEitherWay(t, files,
+		"clang -dumpmachine; clang -g -O2 -flto -fuse-ld=lld a.c -o a; clang -O2 a.c -o b; sha256sum a b; ./a", protocol.ToolchainClang)
 	if !strings.HasPrefix(output, "riscv64") || !strings.HasSuffix(output, "hello") {
 		t.Errorf("got:\n%s", output)
 	}
