@@ -25,7 +25,7 @@ CMD ["coordinator"]
 # A node runs its sandboxes in an engine of its own, so it needs a privileged container.
 FROM tools AS node
 RUN apt-get update \
- && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends podman runc nftables iptables mmdebstrap qemu-user-static xz-utils zstd \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends podman runc iproute2 nftables iptables mmdebstrap qemu-user-static xz-utils zstd \
  && rm -rf /var/lib/apt/lists/*
 COPY packaging/container/containers.conf /etc/containers/containers.conf
 COPY packaging/container/start-node /usr/local/bin/start-node
