@@ -34,16 +34,15 @@ func (e *Engine) PinBridge(ctx context.Context) {
 	}
 }
 
-// announceStart begins a script whose standard error is a pinOnStart.
-const announceStart = "echo " + startNotice + " >&2; "
-
-const startNotice = "started"
+// announceStart begins a script whose standard error is a pinOnStart. It prints a form feed, which
+// messages lose with their other leading white space.
+const announceStart = `printf '\f' >&2; `
 
 // pinOnStart is called when a script announces that its container runs.
 type pinOnStart func()
 
 func (pin pinOnStart) Write(data []byte) (int, error) {
-	if bytes.Contains(data, []byte(startNotice+"\n")) {
+	if bytes.ContainsRune(data, '\f') {
 		pin()
 	}
 	return len(data), nil

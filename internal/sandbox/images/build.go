@@ -134,7 +134,7 @@ func (l *Library) buildRoot(ctx context.Context, layer platform.Layer, name stri
 	return engine.Stream(ctx, l.Engine.Host, engine.Process{Args: args, Stdin: packFiles(layer.Files), Stderr: log})
 }
 
-// baseRecord lists the packages of the base Image, in images that have more.
+// baseRecord lists the packages of the base image, in images that have more.
 const baseRecord = "/var/lib/portyard-base"
 
 func (l *Library) buildLayer(ctx context.Context, parent Image, layer platform.Layer, name string, log io.Writer) error {
