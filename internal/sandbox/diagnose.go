@@ -26,7 +26,7 @@ type Check struct {
 	Detail string `json:"detail"`
 }
 
-// roomForImages is what the base images.Image, a toolchain and a few builds take.
+// roomForImages is what the base image, a toolchain and a few builds take.
 const roomForImages = 10 << 30
 
 // Diagnose checks whether the host can port with spec's image. It builds no image.

@@ -1,6 +1,6 @@
 // Package catalog fetches and keeps the distributions' package lists and file indexes.
 //
-// A catalog folder serves all boxes of one base images.Image, read-only. It holds generations of the package
+// A catalog folder serves all boxes of one base image, read-only. It holds generations of the package
 // lists and of the file index, each named by its kind and time, and the downloads that match them.
 package catalog
 
