@@ -24,9 +24,6 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// atesorActions are the flags of Atesor's that do something other than port.
-var atesorActions = []string{"probe", "preflight", "setup-only", "cleanup", "clean-image", "clean-workspace"}
-
 // sharedWithAtesor are the flags of run that Atesor has too. The others work with --repo, unlisted.
 var sharedWithAtesor = []string{"platform", "target", "max-attempts", "force", "package", "optimize", "emulate-cpu"}
 
@@ -53,7 +50,8 @@ func addAtesorFlags(root *cobra.Command) {
 	flags.BoolVar(&a.cleanup, "cleanup", false, "same as portyard clean")
 	flags.BoolVar(&a.cleanImage, "clean-image", false, "same as portyard clean --images")
 	flags.BoolVar(&a.cleanWorkspace, "clean-workspace", false, "ask, then delete the workspace's per-package files")
-	commandLineOnly(flags, append([]string{"repo", "container", "rebuild"}, atesorActions...)...)
+	commandLineOnly(flags, "repo", "container", "rebuild",
+		"probe", "preflight", "setup-only", "cleanup", "clean-image", "clean-workspace")
 	root.RunE = a.execute
 }
 

@@ -38,9 +38,7 @@ func addBoardFlags(cmd *cobra.Command) *boardFlags {
 }
 
 // config describes the board at an address. Without one, it is the board of the SSH settings.
-func (f *boardFlags) config(cmd *cobra.Command, address string) (boardnode.Config, error) {
-	var cfg boardnode.Config
-	var err error
+func (f *boardFlags) config(cmd *cobra.Command, address string) (cfg boardnode.Config, err error) {
 	if address == "" {
 		cfg, err = boardnode.ConfigFromEnv()
 	} else {
@@ -60,11 +58,7 @@ func (f *boardFlags) config(cmd *cobra.Command, address string) (boardnode.Confi
 	return f.complete(cfg)
 }
 
-// thisMachine describes this machine as a board.
-func (f *boardFlags) thisMachine() (boardnode.Config, error) {
-	return f.complete(boardnode.Config{Name: "board"})
-}
-
+// complete adds what the flags and the home say to a config. One without SSH means this machine.
 func (f *boardFlags) complete(cfg boardnode.Config) (_ boardnode.Config, err error) {
 	if f.allowEmulated != nil {
 		cfg.AllowEmulated = *f.allowEmulated

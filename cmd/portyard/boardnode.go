@@ -27,7 +27,7 @@ func newBoardNodeCommand() *cobra.Command {
 		if err := node.prepare(cmd); err != nil {
 			return err
 		}
-		cfg, err := board.thisMachine()
+		cfg, err := board.complete(boardnode.Config{Name: "board"})
 		if *address != "" {
 			cfg, err = board.config(cmd, *address)
 		}

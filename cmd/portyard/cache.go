@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/portyard/portyard/coordinator"
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/internal/source"
@@ -32,14 +33,14 @@ func newCacheCommand() *cobra.Command {
 		Short:   "List the stored recipes",
 		Example: "  portyard cache list --platform alpine --json",
 		Args:    cobra.NoArgs,
-		RunE:    filter.list,
+		RunE:    withClient(filter.list),
 	}
 	show := &cobra.Command{
 		Use:     "show NAME|URL",
 		Short:   "Show a package's stored recipes",
 		Example: "  portyard cache show zlib\n  portyard cache show https://github.com/madler/zlib --json",
 		Args:    cobra.ExactArgs(1),
-		RunE:    filter.show,
+		RunE:    withClient(filter.show),
 	}
 	for _, narrowed := range []*cobra.Command{list, show} {
 		narrowed.Flags().StringSliceVar(&filter.platforms, "platform", nil, "only entries for these `distributions`")
@@ -80,33 +81,15 @@ func newCacheRow(entry protocol.CacheEntry) cacheRow {
 	return row
 }
 
-func (r cacheRow) state() string {
-	if r.Verified {
-		return "verified"
-	}
-	return "imported"
-}
-
 // entries returns the entries that --platform and --target leave, by name.
-func (f *cacheFilter) entries(cmd *cobra.Command) ([]protocol.CacheEntry, error) {
-	platforms, err := parsePlatforms(f.platforms)
+func (f *cacheFilter) entries(cmd *cobra.Command, client *coordinator.Client) ([]protocol.CacheEntry, error) {
+	matches, err := placeMatcher(f.platforms, f.targets)
 	if err != nil {
 		return nil, err
 	}
-	targets, err := parseTargets(f.targets)
-	if err != nil {
-		return nil, err
-	}
-	client, disconnect, err := connect(cmd)
-	if err != nil {
-		return nil, err
-	}
-	defer disconnect()
 	adoptAtesorHomes(cmd, client)
 	entries, err := client.CacheEntries(cmd.Context())
-	entries = slices.DeleteFunc(entries, func(entry protocol.CacheEntry) bool {
-		return (len(platforms) > 0 && !slices.Contains(platforms, entry.Platform)) || (len(targets) > 0 && !slices.Contains(targets, entry.Target))
-	})
+	entries = slices.DeleteFunc(entries, func(e protocol.CacheEntry) bool { return !matches(e.Platform, e.Target) })
 	slices.SortFunc(entries, func(a, b protocol.CacheEntry) int {
 		return cmp.Or(cmp.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)), cmp.Compare(a.Platform, b.Platform),
 			cmp.Compare(b.Target, a.Target), cmp.Compare(a.Project, b.Project))
@@ -114,27 +97,30 @@ func (f *cacheFilter) entries(cmd *cobra.Command) ([]protocol.CacheEntry, error)
 	return entries, err
 }
 
-func (f *cacheFilter) list(cmd *cobra.Command, _ []string) error {
-	entries, err := f.entries(cmd)
+func (f *cacheFilter) list(cmd *cobra.Command, client *coordinator.Client, _ []string) error {
+	entries, err := f.entries(cmd, client)
 	if err != nil {
 		return err
 	}
 	rows, table := []cacheRow{}, [][]string{}
 	for _, entry := range entries {
-		row, built := newCacheRow(entry), ""
+		row, state, built := newCacheRow(entry), "imported", ""
+		if row.Verified {
+			state = "verified"
+		}
 		if !row.BuiltAt.IsZero() {
 			built = row.BuiltAt.Local().Format(time.DateOnly)
 		}
 		rows = append(rows, row)
-		table = append(table, []string{row.Name, string(row.Platform), string(row.Target), row.BuildSystem, row.state(), built, row.URL})
+		table = append(table, []string{row.Name, string(row.Platform), string(row.Target), row.BuildSystem, state, built, row.URL})
 	}
 	header := []string{"PACKAGE", "PLATFORM", "TARGET", "SYSTEM", "RECIPE", "BUILT", "URL"}
 	return printList(cmd, map[string]any{"entries": rows}, header, table,
 		"There are no such recipes yet. Each port that passes adds one.")
 }
 
-func (f *cacheFilter) show(cmd *cobra.Command, args []string) error {
-	entries, err := f.entries(cmd)
+func (f *cacheFilter) show(cmd *cobra.Command, client *coordinator.Client, args []string) error {
+	entries, err := f.entries(cmd, client)
 	if err != nil {
 		return err
 	}

@@ -42,12 +42,12 @@ func importCache(cmd *cobra.Command, paths []string) error {
 			return usage.Errorf("%w\nNothing was imported.", err) //nolint:staticcheck // It is printed as it stands.
 		}
 	}
-	client, disconnect, err := connect(cmd)
+	fleet, err := openFleet(cmd)
 	if err != nil {
 		return err
 	}
-	defer disconnect()
-	counts, err := atesor.Import(cmd.Context(), client, data)
+	defer fleet.Close()
+	counts, err := atesor.Import(cmd.Context(), fleet.Client, data)
 	if err != nil {
 		return err
 	}
@@ -107,8 +107,7 @@ func exportCache(cmd *cobra.Command, client *coordinator.Client, path, role stri
 			return err
 		}
 		if file.path == "" || file.path == "-" {
-			_, err = cmd.OutOrStdout().Write(content)
-			return err
+			return printText(cmd, string(content))
 		}
 		if err := writeWhole(file.path, content); err != nil {
 			return fmt.Errorf("write %s: %w", file.path, err)

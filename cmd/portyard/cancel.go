@@ -26,7 +26,7 @@ func newCancelCommand() *cobra.Command {
 }
 
 func cancelRun(cmd *cobra.Command, client *coordinator.Client, args []string) error {
-	run, err := findRun(cmd, client, args[0])
+	run, err := client.Run(cmd.Context(), runID(args[0]))
 	if err != nil {
 		return err
 	}

@@ -21,22 +21,13 @@ import (
 // withClient gives a command a client for as long as it runs.
 func withClient(run func(*cobra.Command, *coordinator.Client, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		client, disconnect, err := connect(cmd)
+		fleet, err := openFleet(cmd)
 		if err != nil {
 			return err
 		}
-		defer disconnect()
-		return run(cmd, client, args)
+		defer fleet.Close()
+		return run(cmd, fleet.Client, args)
 	}
-}
-
-// connect returns a client, and what to call when done with it.
-func connect(cmd *cobra.Command) (*coordinator.Client, func(), error) {
-	f, err := openFleet(cmd)
-	if err != nil {
-		return nil, nil, err
-	}
-	return f.Client, f.Close, nil
 }
 
 // openFleet dials the fleet that --server or --credentials names, and else works in the state home.

@@ -44,7 +44,7 @@ func (f *diffFlags) run(cmd *cobra.Command, client *coordinator.Client, args []s
 	ids := append(make([]string, 2-len(args)), args...)
 	for i, id := range ids {
 		if id == latestRun {
-			run, err := findRun(cmd, client, id)
+			run, err := client.Run(cmd.Context(), "")
 			if err != nil {
 				return err
 			}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"os/exec"
 	"slices"
 	"strings"
@@ -31,11 +32,7 @@ It builds no image, and exits with 1 if a check failed.`,
 				return err
 			}
 			checks := append(checkSandboxes(cmd, specs), checkGit(), checkLLM())
-			healthy := !slices.ContainsFunc(checks, func(check sandbox.Check) bool { return check.State == sandbox.CheckFailed })
-			if err := printChecks(cmd, checks, healthy); err != nil || healthy {
-				return err
-			}
-			return exitWith(exitFailed)
+			return printChecks(cmd, checks)
 		},
 	}
 	cmd.Flags().StringSliceVar(&platforms, "platform", []string{string(platform.Default)}, "platforms to check")
@@ -79,10 +76,14 @@ func checkLLM() sandbox.Check {
 	return sandbox.Check{Name: "llm", State: sandbox.CheckOK, Detail: detail}
 }
 
-func printChecks(cmd *cobra.Command, checks []sandbox.Check, healthy bool) error {
-	var rows [][]string
+func printChecks(cmd *cobra.Command, checks []sandbox.Check) error {
+	code, rows := exitOK, [][]string{}
 	for _, check := range checks {
+		if check.State == sandbox.CheckFailed {
+			code = exitFailed
+		}
 		rows = append(rows, []string{check.Name, check.State, check.Detail})
 	}
-	return printResult(cmd, map[string]any{"ok": healthy, "checks": checks}, console.Table([]string{"CHECK", "STATE", "DETAIL"}, rows))
+	table := console.Table([]string{"CHECK", "STATE", "DETAIL"}, rows)
+	return cmp.Or(printResult(cmd, map[string]any{"ok": code == exitOK, "checks": checks}, table), exitWith(code))
 }

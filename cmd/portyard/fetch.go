@@ -10,7 +10,6 @@ import (
 	"github.com/portyard/portyard/internal/console"
 	"github.com/portyard/portyard/internal/home"
 	"github.com/portyard/portyard/internal/report"
-	"github.com/portyard/portyard/protocol"
 )
 
 type fetchFlags struct {
@@ -44,7 +43,7 @@ func (f *fetchFlags) run(cmd *cobra.Command, client *coordinator.Client, args []
 	if err != nil {
 		return err
 	}
-	run, err := findRun(cmd, client, args[0])
+	run, err := client.Run(cmd.Context(), runID(args[0]))
 	if err != nil {
 		return err
 	}
@@ -58,22 +57,16 @@ func (f *fetchFlags) run(cmd *cobra.Command, client *coordinator.Client, args []
 		return err
 	}
 	files.Writer.Zip, files.Writer.Unpack = f.zip, f.unpack || name != "" || run.Tally.Total == 1
-	summary, err := fetchJobs(cmd, files, run, jobs)
-	if err != nil {
+	// The run's summaries are left alone unless every job is written.
+	var summary report.Summary
+	if len(jobs) < run.Tally.Total {
+		summary = report.NewSummary(run, files.WriteAll(cmd.Context(), jobs))
+		summary.Folder = destination.Run(run.ID)
+	} else if summary, err = files.Finish(cmd.Context(), false); err != nil {
 		return err
 	}
 	if !run.Ended() {
 		say(cmd, "The run has not ended: %s.", report.Tally(run.Tally))
 	}
 	return errors.Join(printResult(cmd, summary, console.Places(files.Writer, summary.Results)), files.Problems())
-}
-
-// fetchJobs leaves the run's summaries alone unless it writes every job.
-func fetchJobs(cmd *cobra.Command, files *report.RunFiles, run protocol.Run, jobs []protocol.JobRecord) (report.Summary, error) {
-	if len(jobs) == run.Tally.Total {
-		return files.Finish(cmd.Context(), false)
-	}
-	summary := report.NewSummary(run, files.WriteAll(cmd.Context(), jobs))
-	summary.Folder = files.Writer.Home.Run(run.ID)
-	return summary, nil
 }

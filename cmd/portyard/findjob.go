@@ -14,17 +14,12 @@ import (
 
 const latestRun = "latest"
 
-// runID turns a RUN argument into what the coordinator takes, where the newest run is "".
+// runID turns a RUN argument into what the coordinator takes: an id, a unique start or end of one, or "" for the newest.
 func runID(argument string) string {
 	if argument == latestRun {
 		return ""
 	}
 	return argument
-}
-
-// findRun takes a run's id, a unique start or end of it, or "latest" or "" for the newest run.
-func findRun(cmd *cobra.Command, client *coordinator.Client, id string) (protocol.Run, error) {
-	return client.Run(cmd.Context(), runID(id))
 }
 
 // jobFlags choose among a package's jobs in one run.
@@ -40,11 +35,7 @@ func (f *jobFlags) addTo(cmd *cobra.Command) {
 
 // findJobs returns the jobs that the flags choose: a package's, or all for an empty name.
 func (f *jobFlags) findJobs(cmd *cobra.Command, client *coordinator.Client, run protocol.Run, name string) ([]protocol.JobRecord, error) {
-	platforms, err := parsePlatforms([]string{f.platform})
-	if err != nil {
-		return nil, err
-	}
-	targets, err := parseTargets([]string{f.target})
+	matches, err := placeMatcher([]string{f.platform}, []string{f.target})
 	if err != nil {
 		return nil, err
 	}
@@ -57,8 +48,7 @@ func (f *jobFlags) findJobs(cmd *cobra.Command, client *coordinator.Client, run 
 		return nil, usage.Errorf("run %s has no package %q; `portyard status %[1]s` lists its packages", run.ID, name)
 	}
 	chosen := slices.DeleteFunc(slices.Clone(named), func(job protocol.JobRecord) bool {
-		return (len(platforms) > 0 && job.Platform != platforms[0]) || (len(targets) > 0 && job.Target != targets[0]) ||
-			(f.core != "" && job.Core != f.core && job.WantCore != f.core)
+		return !matches(job.Platform, job.Target) || (f.core != "" && job.Core != f.core && job.WantCore != f.core)
 	})
 	if len(chosen) == 0 {
 		return nil, usage.Errorf("no job matches; there are jobs on %s", jobPlaces(named))
@@ -83,8 +73,8 @@ func jobPlaces(jobs []protocol.JobRecord) string {
 }
 
 // findJob returns the one job that RUN PKG and the flags name.
-func (f *jobFlags) findJob(cmd *cobra.Command, client *coordinator.Client, runID, name string) (protocol.JobRecord, error) {
-	run, err := findRun(cmd, client, runID)
+func (f *jobFlags) findJob(cmd *cobra.Command, client *coordinator.Client, id, name string) (protocol.JobRecord, error) {
+	run, err := client.Run(cmd.Context(), runID(id))
 	if err != nil {
 		return protocol.JobRecord{}, err
 	}

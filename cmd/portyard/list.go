@@ -15,7 +15,6 @@ import (
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/packagelists"
-	"github.com/portyard/portyard/protocol"
 )
 
 const concurrentChecks = 32
@@ -90,10 +89,7 @@ func checkSources(ctx context.Context, resolver *source.Resolver, list *packagel
 func printCheckedList(cmd *cobra.Command, list *packagelists.List) error {
 	var err error
 	if global.json {
-		err = printJSON(cmd, struct {
-			Packages []protocol.Package     `json:"packages"`
-			Problems []packagelists.Problem `json:"problems"`
-		}{append([]protocol.Package{}, list.Packages...), append([]packagelists.Problem{}, list.Problems...)})
+		err = printJSON(cmd, map[string]any{"packages": orEmpty(list.Packages), "problems": orEmpty(list.Problems)})
 	} else if len(list.Packages) > 0 {
 		var rows [][]string
 		for _, pkg := range list.Packages {

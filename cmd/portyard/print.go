@@ -57,3 +57,6 @@ func printList(cmd *cobra.Command, document any, header []string, rows [][]strin
 	}
 	return printResult(cmd, document, console.Table(header, rows))
 }
+
+// orEmpty makes a nil list print as [] in JSON.
+func orEmpty[T any](items []T) []T { return append([]T{}, items...) }

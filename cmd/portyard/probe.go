@@ -107,11 +107,8 @@ func (f *probeFlags) chosenTarget() (protocol.Target, error) {
 }
 
 func (f *probeFlags) probeBoard(cmd *cobra.Command, spec sandbox.Spec) (protocol.Machine, error) {
-	var cfg boardnode.Config
-	var err error
-	if f.here {
-		cfg, err = f.board.thisMachine()
-	} else {
+	cfg, err := f.board.complete(boardnode.Config{Name: "board"})
+	if !f.here {
 		cfg, err = f.board.config(cmd, f.ssh)
 	}
 	if err != nil {

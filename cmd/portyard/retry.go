@@ -56,7 +56,7 @@ func newRetryCommand() *cobra.Command {
 func reopenJobs(
 	cmd *cobra.Command, client *coordinator.Client, wait *waitFlags, retry protocol.Retry, filter packagelists.Filter, causes []string,
 ) (protocol.Run, error) {
-	run, err := findRun(cmd, client, retry.Run)
+	run, err := client.Run(cmd.Context(), runID(retry.Run))
 	if err != nil {
 		return run, err
 	}
@@ -92,11 +92,8 @@ func namesToRetry(cmd *cobra.Command, client *coordinator.Client, run protocol.R
 		return nil, err
 	}
 	var packages []protocol.Package
-	seen := map[string]bool{}
 	for _, job := range manifest.Jobs {
-		if !seen[job.Package.Name] {
-			seen[job.Package.Name], packages = true, append(packages, job.Package)
-		}
+		packages = append(packages, job.Package)
 	}
 	packages, err = filter.Apply(packages)
 	if err != nil {
@@ -106,7 +103,7 @@ func namesToRetry(cmd *cobra.Command, client *coordinator.Client, run protocol.R
 	for _, pkg := range packages {
 		names = append(names, pkg.Name)
 	}
-	return names, nil
+	return slices.Compact(slices.Sorted(slices.Values(names))), nil
 }
 
 // causesToRetry expands a party to blame into the run's causes, and says so if one matches no job.

@@ -132,3 +132,13 @@ func parseTargets(names []string) ([]protocol.Target, error) {
 	}
 	return targets, nil
 }
+
+// placeMatcher returns a test for being among some platforms and targets. An empty list allows all.
+func placeMatcher(platformNames, targetNames []string) (func(protocol.Platform, protocol.Target) bool, error) {
+	platforms, platformErr := parsePlatforms(platformNames)
+	targets, targetErr := parseTargets(targetNames)
+	return func(distribution protocol.Platform, target protocol.Target) bool {
+		return (len(platforms) == 0 || slices.Contains(platforms, distribution)) &&
+			(len(targets) == 0 || slices.Contains(targets, target))
+	}, cmp.Or(platformErr, targetErr)
+}

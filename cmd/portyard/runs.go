@@ -47,7 +47,7 @@ func printRuns(cmd *cobra.Command, runs []protocol.Run) error {
 		}
 		rows = append(rows, []string{run.ID, run.CreatedAt.Local().Format(listedTime), string(run.State), took, report.Tally(run.Tally)})
 	}
-	return printList(cmd, map[string]any{"runs": append([]protocol.Run{}, runs...)},
+	return printList(cmd, map[string]any{"runs": orEmpty(runs)},
 		[]string{"RUN", "STARTED", "STATE", "TIME", "JOBS"}, rows,
 		"There are no runs yet. Start one with `portyard run smoke`.")
 }

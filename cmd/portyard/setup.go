@@ -74,10 +74,7 @@ func (f *setupFlags) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	var freshAfter time.Time
-	if f.refresh {
-		freshAfter = time.Now()
-	}
+	started := time.Now()
 	pool, err := localSandboxes(cmd)
 	if err != nil {
 		return err
@@ -85,7 +82,9 @@ func (f *setupFlags) run(cmd *cobra.Command, _ []string) error {
 	defer pool.Close()
 	images := []string{}
 	for _, spec := range specs {
-		spec.FreshAfter = freshAfter
+		if f.refresh {
+			spec.FreshAfter = started
+		}
 		name, err := pool.Prepare(cmd.Context(), spec)
 		if err != nil {
 			return err

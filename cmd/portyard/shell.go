@@ -87,24 +87,24 @@ func (f *shellFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 // jobForShell returns the job with the recipe that it ended on, and its failure.
-func (f *shellFlags) jobForShell(cmd *cobra.Command, runID, name string) (protocol.Job, *protocol.Failure, error) {
-	client, disconnect, err := connect(cmd)
+func (f *shellFlags) jobForShell(cmd *cobra.Command, id, name string) (protocol.Job, *protocol.Failure, error) {
+	fleet, err := openFleet(cmd)
 	if err != nil {
 		return protocol.Job{}, nil, err
 	}
-	defer disconnect()
-	record, err := f.findJob(cmd, client, runID, name)
+	defer fleet.Close()
+	record, err := f.findJob(cmd, fleet.Client, id, name)
 	if err != nil {
 		return protocol.Job{}, nil, err
 	}
-	result, err := client.Result(cmd.Context(), record)
+	result, err := fleet.Client.Result(cmd.Context(), record)
 	if err != nil {
 		return protocol.Job{}, nil, err
 	}
 	if result.Source.Revision == "" {
 		return protocol.Job{}, nil, fmt.Errorf("%s has no source to open in run %s: see `portyard status %[2]s`", name, record.Run)
 	}
-	manifest, err := client.Manifest(cmd.Context(), record.Run)
+	manifest, err := fleet.Client.Manifest(cmd.Context(), record.Run)
 	if err != nil {
 		return protocol.Job{}, nil, err
 	}
@@ -172,16 +172,16 @@ func (shellSession) Event(protocol.Event) {}
 
 // Download connects only for as long as it takes, so that an idle shell does not hold the store.
 func (s shellSession) Download(ctx context.Context, object protocol.Object, path string) error {
-	client, disconnect, err := connect(s.cmd)
+	fleet, err := openFleet(s.cmd)
 	if err != nil {
 		return err
 	}
-	defer disconnect()
+	defer fleet.Close()
 	file, err := os.Create(path)
 	if err != nil {
 		return err
 	}
-	return errors.Join(copyObject(ctx, client, object, file), file.Close())
+	return errors.Join(copyObject(ctx, fleet.Client, object, file), file.Close())
 }
 
 func (shellSession) Checkpoint(context.Context, protocol.Checkpoint) error { return nil }

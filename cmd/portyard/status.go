@@ -45,7 +45,7 @@ func showStatus(cmd *cobra.Command, client *coordinator.Client, id string, detai
 	if err != nil {
 		return err
 	}
-	run, err := findRun(cmd, client, id)
+	run, err := client.Run(cmd.Context(), runID(id))
 	if err != nil {
 		return err
 	}

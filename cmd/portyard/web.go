@@ -44,12 +44,12 @@ func newWebCommand() *cobra.Command {
 		if *export == "" {
 			return f.serve(cmd)
 		}
-		client, disconnect, err := connect(cmd)
+		fleet, err := openFleet(cmd)
 		if err != nil {
 			return err
 		}
-		defer disconnect()
-		if err := web.Export(cmd.Context(), client, *export, *runs); err != nil {
+		defer fleet.Close()
+		if err := web.Export(cmd.Context(), fleet.Client, *export, *runs); err != nil {
 			return err
 		}
 		say(cmd, "The site starts at %s.", filepath.Join(*export, "index.html"))

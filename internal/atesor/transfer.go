@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/report"
 	"github.com/portyard/portyard/protocol"
@@ -55,9 +56,13 @@ func Import(ctx context.Context, client Cache, data Data) (Counts, error) {
 	if err != nil {
 		return Counts{}, err
 	}
-	examples, err := allFixes(ctx, client)
-	if err != nil {
-		return Counts{}, err
+	var examples []protocol.Fix
+	for _, role := range Roles {
+		fixes, err := client.Fixes(ctx, role)
+		if err != nil {
+			return Counts{}, err
+		}
+		examples = append(examples, fixes...)
 	}
 	merged, fresh := Merge(entries, data.Entries), NewExamples(examples, data.Examples)
 	if err := client.PutCacheEntries(ctx, merged.Write); err != nil {
@@ -71,18 +76,6 @@ func Import(ctx context.Context, client Cache, data Data) (Counts, error) {
 	return counts, client.PutFixes(ctx, fresh)
 }
 
-func allFixes(ctx context.Context, client Cache) ([]protocol.Fix, error) {
-	var all []protocol.Fix
-	for _, role := range Roles {
-		fixes, err := client.Fixes(ctx, role)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, fixes...)
-	}
-	return all, nil
-}
-
 // ImportIfChanged imports a file, unless a stamp in the folder stamps shows that it was imported as it is now.
 // It then returns nil.
 func ImportIfChanged(ctx context.Context, client Cache, path, stamps string) (*Counts, error) {
@@ -91,7 +84,7 @@ func ImportIfChanged(ctx context.Context, client Cache, path, stamps string) (*C
 		return nil, err
 	}
 	stamp := filepath.Join(stamps, fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, path, info.Size(), info.ModTime().UnixNano()))))
-	if _, err := os.Stat(stamp); err == nil {
+	if fileutil.Exists(stamp) {
 		return nil, nil
 	}
 	var data Data
@@ -102,10 +95,7 @@ func ImportIfChanged(ctx context.Context, client Cache, path, stamps string) (*C
 	if err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(stamps, 0o755); err != nil {
-		return nil, err
-	}
-	return &counts, os.WriteFile(stamp, []byte(path+"\n"), 0o644)
+	return &counts, fileutil.ReplaceUnsynced(stamp, 0o644, fileutil.Bytes([]byte(path+"\n")))
 }
 
 // Export returns one role's examples, or without a role the recipe cache, in Atesor's format.

@@ -47,13 +47,9 @@ func (h *lineHandler) Handle(_ context.Context, record slog.Record) error {
 	if record.Level >= slog.LevelWarn {
 		line = "warning: " + line
 	}
-	for _, attr := range h.attrs {
+	for _, attr := range slices.AppendSeq(slices.Clone(h.attrs), record.Attrs) {
 		line += " " + attr.String()
 	}
-	record.Attrs(func(attr slog.Attr) bool {
-		line += " " + attr.String()
-		return true
-	})
 	h.print(plain.Text(line))
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/home"
 	"github.com/portyard/portyard/internal/wait"
@@ -181,8 +182,7 @@ func ServerURLs(addresses []string, fallback string) ([]string, error) {
 
 // StoreIsExternal reports whether the home's coordinator keeps its store on external NATS servers.
 func StoreIsExternal(state home.Home) bool {
-	_, err := os.Stat(filepath.Join(state.Credentials(), jetstream.CoordinatorFile))
-	return err == nil
+	return fileutil.Exists(filepath.Join(state.Credentials(), jetstream.CoordinatorFile))
 }
 
 // DialConfig says how to reach a join file's fleet: at server, or if that is empty at the file's own addresses.

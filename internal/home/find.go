@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/portyard/portyard/internal/base/fileutil"
 )
 
 // Find returns the state home without creating it. The first of these wins: chosen (the --home
@@ -97,8 +99,5 @@ func isFolder(path string) bool {
 }
 
 func inContainer() bool {
-	return slices.ContainsFunc([]string{"/.dockerenv", "/run/.containerenv"}, func(marker string) bool {
-		_, err := os.Stat(marker)
-		return err == nil
-	})
+	return fileutil.Exists("/.dockerenv") || fileutil.Exists("/run/.containerenv")
 }

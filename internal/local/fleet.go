@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -161,15 +162,14 @@ func StartServer(ctx context.Context, config jetstream.ServerConfig) (*jetstream
 func (f *Fleet) Stop() {
 	if f.stopNodes != nil {
 		f.stopNodes()
-		f.stopNodes = nil
 	}
 }
 
 // Close stops all that the command started. It may be called again.
 func (f *Fleet) Close() {
 	f.Stop()
-	for i := len(f.closers) - 1; i >= 0; i-- {
-		f.closers[i]()
+	for _, closer := range slices.Backward(f.closers) {
+		closer()
 	}
 	f.closers = nil
 }

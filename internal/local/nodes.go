@@ -27,24 +27,21 @@ type Nodes struct {
 	Board func() (boardnode.Config, error)
 }
 
-// ownNode is a node that a command starts for its own run.
-type ownNode struct {
-	name string
-	run  func(ctx context.Context, conn *jetstream.Conn) error
-}
+type runFunc func(ctx context.Context, conn *jetstream.Conn) error
 
-func (n Nodes) forTarget(target protocol.Target, run string) (ownNode, error) {
+// forTarget returns the node that builds a run's jobs for a target, and the name that it prefers.
+func (n Nodes) forTarget(target protocol.Target, run string) (runFunc, string, error) {
 	if target == protocol.TargetNative {
 		board, err := n.Board()
-		return ownNode{name: board.Name, run: func(ctx context.Context, conn *jetstream.Conn) error {
+		return func(ctx context.Context, conn *jetstream.Conn) error {
 			board.Conn, board.Run, board.Slots = conn, run, n.Agent.Slots
 			return boardnode.Run(ctx, board)
-		}}, err
+		}, board.Name, err
 	}
-	return ownNode{name: "local", run: func(ctx context.Context, conn *jetstream.Conn) error {
+	return func(ctx context.Context, conn *jetstream.Conn) error {
 		n.Agent.Conn, n.Agent.Run = conn, run
 		return agentnode.Run(ctx, n.Agent)
-	}}, nil
+	}, "local", nil
 }
 
 // Work starts the nodes of an attached run, one for each target that has jobs left. The context
@@ -72,11 +69,11 @@ func (f *Fleet) Work(ctx context.Context, run protocol.Run, own Nodes) (context.
 		if !slices.ContainsFunc(jobs, func(job protocol.JobRecord) bool { return job.Target == target && job.State != protocol.JobDone }) {
 			continue
 		}
-		node, err := own.forTarget(target, run.ID)
+		node, name, err := own.forTarget(target, run.ID)
 		if err != nil {
 			return ctx, err
 		}
-		name, lock, err := reserveName(f.cfg.Home, node.name)
+		name, lock, err := reserveName(f.cfg.Home, name)
 		if err != nil {
 			return ctx, err
 		}
@@ -90,12 +87,12 @@ func (f *Fleet) Work(ctx context.Context, run protocol.Run, own Nodes) (context.
 	return ctx, nil
 }
 
-func (f *Fleet) runNode(ctx context.Context, name string, node ownNode) error {
+func (f *Fleet) runNode(ctx context.Context, name string, node runFunc) error {
 	for {
 		// The socket is missing only while another process takes the home over.
 		if conn, err := f.dialHome(ctx, name); err == nil {
 			defer conn.Close()
-			return node.run(ctx, conn)
+			return node(ctx, conn)
 		}
 		if !wait.For(ctx, homePollInterval) {
 			return nil

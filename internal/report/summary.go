@@ -222,9 +222,5 @@ func (s Summary) markdown() []byte {
 
 // BriefRows returns a row for each job, without reading its result.
 func BriefRows(jobs []protocol.JobRecord) []Row {
-	rows := make([]Row, len(jobs))
-	for index, job := range jobs {
-		rows[index] = NewRow(job, nil)
-	}
-	return rows
+	return each(jobs, func(job protocol.JobRecord) Row { return NewRow(job, nil) })
 }
