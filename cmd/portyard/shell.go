@@ -18,6 +18,7 @@ import (
 	"github.com/portyard/portyard/internal/llm"
 	"github.com/portyard/portyard/internal/port"
 	"github.com/portyard/portyard/internal/port/patch"
+	"github.com/portyard/portyard/internal/port/workbench"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -139,7 +140,7 @@ func editInSandbox(cmd *cobra.Command, state home.Home, job protocol.Job) (strin
 		return "", err
 	}
 	defer os.RemoveAll(dir)
-	return porter.Shell(cmd.Context(), job, shellSession{cmd, dir}, port.Terminal{
+	return porter.Shell(cmd.Context(), job, shellSession{cmd, dir}, workbench.Terminal{
 		In: cmd.InOrStdin(), Out: cmd.OutOrStdout(), Interactive: term.IsTerminal(int(os.Stdin.Fd())) && stdout(cmd).Terminal,
 	})
 }

@@ -5,11 +5,15 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/portyard/portyard/internal/base/diskfull"
+	"github.com/portyard/portyard/internal/isa"
 	"github.com/portyard/portyard/internal/llm"
 	"github.com/portyard/portyard/internal/optimize"
+	"github.com/portyard/portyard/internal/port/journal"
+	"github.com/portyard/portyard/internal/port/workbench"
 	"github.com/portyard/portyard/internal/repair/agents"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/source"
@@ -46,13 +50,13 @@ type Porter struct {
 // New returns a porter.
 func New(cfg Config) *Porter { return &Porter{cfg: cfg, sources: source.NewFetcher(cfg.Sources)} }
 
-// port is one job on its way to a verdict.
-type port struct {
+// porting is one job on its way to a verdict.
+type porting struct {
 	*Porter
 	job     protocol.Job
 	session Session
-	journal *journal
-	bench   *workbench
+	journal *journal.Journal
+	bench   *workbench.Bench
 	llm     *llm.Job
 	team    *agents.Team
 	outcome Outcome
@@ -62,79 +66,78 @@ type port struct {
 // is SKIPPED.
 func (p *Porter) Port(ctx context.Context, job protocol.Job, session Session) Outcome {
 	started := time.Now()
-	port, ctx, end := p.begin(ctx, job, session)
+	j, ctx, end := p.begin(ctx, job, session)
 	defer end()
-	if err := port.run(ctx); err != nil {
-		port.abort(ctx, err)
+	if err := j.run(ctx); err != nil {
+		j.abort(ctx, err)
 	}
-	result := &port.outcome.Result
-	port.team.Finish(ctx, result)
-	port.journal.enter("cleanup")
-	port.bench.close()
-	port.journal.enter("")
-	port.journal.printf("==> %s %s", result.Status, result.Cause)
+	result := &j.outcome.Result
+	j.team.Finish(ctx, result)
+	j.journal.Enter("cleanup")
+	j.bench.Close()
+	j.journal.Enter("")
+	j.journal.Printf("==> %s %s", result.Status, result.Cause)
 	result.StartedAt, result.DurationSeconds = started.UTC(), time.Since(started).Seconds()
-	result.Phases, result.Warnings = port.journal.phases, append(port.journal.warnings, result.Warnings...)
-	return port.outcome
+	result.Phases, result.Warnings = j.journal.Phases, append(j.journal.Warnings, result.Warnings...)
+	return j.outcome
 }
 
 // begin returns a port, and a context that ends when the job passes its time or log limit.
-func (p *Porter) begin(ctx context.Context, job protocol.Job, session Session) (*port, context.Context, func()) {
+func (p *Porter) begin(ctx context.Context, job protocol.Job, session Session) (*porting, context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	limit := cmp.Or(time.Duration(job.Package.TimeoutSeconds)*time.Second, defaultTimeout)
-	clock := startClock(limit, func() {
-		cancel(protocol.Errorf(protocol.CauseTimeout, "stopped after %s: raise timeout_seconds if the build is only slow", limit))
-	})
-	journal := &journal{session: session, overflow: func() {
-		cancel(protocol.Errorf(protocol.CauseResourceLimit, "the build printed more than %d MiB", maxLogBytes>>20))
-	}}
-	calls := llm.JobConfig{Options: job.Options, Spend: session.Spend, Event: journal.event}
+	log := journal.New(session, cmp.Or(time.Duration(job.Package.TimeoutSeconds)*time.Second, defaultTimeout), cancel)
+	calls := llm.JobConfig{Options: job.Options, Spend: session.Spend, Event: log.Event}
 	if job.Checkpoint != nil {
 		calls.Spent = job.Checkpoint.Usage
 	}
-	port := &port{
-		Porter: p, job: job, session: session, journal: journal, llm: p.cfg.LLM.Job(calls),
-		bench: &workbench{
-			job: job, sandboxes: p.cfg.Sandboxes, journal: journal, clock: clock,
-			dir: session.Dir(), pristine: filepath.Join(session.Dir(), "pristine"), emulate: job.Options.NoAccel,
-			refusals: map[string]*protocol.Verification{},
-		},
+	spec := sandbox.Spec{
+		Job: job.ID, Platform: job.Platform, Image: job.Options.Image, NoAccel: job.Options.NoAccel, CPU: job.Options.EmulateCPU, Progress: log,
+	}
+	if job.Options.RefreshImage {
+		spec.FreshAfter = job.CreatedAt
+	}
+	j := &porting{
+		Porter: p, job: job, session: session, journal: log, llm: p.cfg.LLM.Job(calls),
+		bench: &workbench.Bench{Config: workbench.Config{
+			Name: job.Package.Name, Expect: job.Package.Expect, ISA: cmp.Or(job.Options.ISA, isa.Default),
+			Dir: session.Dir(), Pristine: filepath.Join(session.Dir(), "pristine"), Sandboxes: p.cfg.Sandboxes, Spec: spec, Journal: log,
+		}},
 		outcome: Outcome{Result: protocol.Result{
 			Version: protocol.Version, Name: job.Package.Name, Platform: job.Platform, Target: job.Target, Source: job.Source,
 			Node: p.cfg.Node, EmulatedBoard: p.cfg.EmulatedBoard,
 		}},
 	}
-	port.team = agents.New(agents.Config{LLM: port.llm, Name: job.Package.Name, Platform: job.Platform, Fixes: session.Fixes})
-	return port, ctx, func() { clock.stop(); cancel(nil) }
+	j.team = agents.New(agents.Config{LLM: j.llm, Name: job.Package.Name, Platform: job.Platform, Fixes: session.Fixes})
+	return j, ctx, func() { log.Clock.Pause(); cancel(nil) }
 }
 
-func (p *port) run(ctx context.Context) error {
+func (p *porting) run(ctx context.Context) error {
 	if p.job.Options.Model != "" && !p.job.Options.NoLLM && !p.llm.Has(llm.Fixer) {
-		p.journal.warn("--model has no effect, since this node has no LLM endpoint: `portyard doctor` on the node checks its settings")
+		p.journal.Warn("--model has no effect, since this node has no LLM endpoint: `portyard doctor` on the node checks its settings")
 	}
 	if err := p.fetch(ctx); err != nil {
 		return err
 	}
-	failure, err := p.build(ctx)
+	trial, err := p.build(ctx)
 	if err != nil {
 		return err
 	}
-	return p.conclude(ctx, failure)
+	return p.conclude(ctx, trial)
 }
 
-func (p *port) fetch(ctx context.Context) error {
+func (p *porting) fetch(ctx context.Context) error {
 	if name := p.job.Package.Name; !filepath.IsLocal(name) || filepath.Base(name) != name || name == "." {
 		return protocol.Errorf(protocol.CauseBadSource, "%q cannot name a folder: rename the package", name)
 	}
-	p.journal.enter("fetch")
-	p.journal.printf("==> fetch: %s at %s", p.job.Source.URL, p.job.Source.Revision)
-	fetched, err := p.sources.Fetch(ctx, p.job.Source, p.bench.pristine, p.session.Download)
-	p.bench.epoch, p.outcome.Result.SourceEpoch = fetched.Epoch, fetched.Epoch
+	p.journal.Enter("fetch")
+	p.journal.Printf("==> fetch: %s at %s", p.job.Source.URL, p.job.Source.Revision)
+	fetched, err := p.sources.Fetch(ctx, p.job.Source, p.bench.Pristine, p.session.Download)
+	p.bench.Epoch, p.outcome.Result.SourceEpoch = fetched.Epoch, fetched.Epoch
 	return err
 }
 
 // abort gives a verdict to a port that could not go on.
-func (p *port) abort(ctx context.Context, err error) {
+func (p *porting) abort(ctx context.Context, err error) {
 	if ctx.Err() != nil {
 		if err = context.Cause(ctx); protocol.CauseOf(err, "") == "" {
 			err = protocol.Errorf(protocol.CauseCancelled, "interrupted")
@@ -144,16 +147,16 @@ func (p *port) abort(ctx context.Context, err error) {
 	if diskfull.Is(err) {
 		fallback = protocol.CauseDiskFull
 	}
-	failure := p.bench.failure(protocol.CauseOf(err, fallback), err.Error())
-	if last := p.bench.last; ctx.Err() != nil && last != nil && last.exit.Code < 0 {
-		failure.Command = last.command
-		failure.Excerpt = fmt.Sprintf("%s\n%s", lastLines(last.output.String()), failure.Message)
+	failure := p.journal.Failure(protocol.CauseOf(err, fallback), err.Error())
+	if last := p.journal.Last; ctx.Err() != nil && last != nil && last.Code < 0 {
+		failure.Command = last.Text
+		failure.Excerpt = fmt.Sprintf("%s\n%s", lastLines(last.Output()), failure.Message)
 	}
 	p.outcome.Outputs = ""
 	p.fail(failure)
 }
 
-func (p *port) fail(failure *protocol.Failure) {
+func (p *porting) fail(failure *protocol.Failure) {
 	result := &p.outcome.Result
 	result.Cause, result.Failure, result.Learned = failure.Cause, failure, nil
 	switch failure.Cause {
@@ -166,4 +169,11 @@ func (p *port) fail(failure *protocol.Failure) {
 	default:
 		result.Status = protocol.StatusFail
 	}
+}
+
+// lastLines returns the end of a command's output.
+func lastLines(output string) string {
+	const lines, most = 12, 2000
+	all := strings.Split(strings.TrimSpace(output[max(0, len(output)-most):]), "\n")
+	return strings.ToValidUTF8(strings.Join(all[max(0, len(all)-lines):], "\n"), "")
 }

@@ -9,10 +9,10 @@ import (
 	"testing"
 
 	"github.com/portyard/portyard/internal/archive"
-	"github.com/portyard/portyard/internal/port"
 	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/internal/port/recipe"
+	"github.com/portyard/portyard/internal/port/workbench"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/testbed"
 	"github.com/portyard/portyard/protocol"
@@ -64,7 +64,7 @@ func TestEditsInAShellBecomeAPatch(t *testing.T) {
 	p.Job.Package.Recipe = makeRecipe("make")
 	var screen bytes.Buffer
 	typed := strings.NewReader("sed -i /broken/d a.c\necho '#define WORD 8' > machine.h\nmake > make.log\nexit\n")
-	diff, err := p.Porter().Shell(t.Context(), p.Job, p, port.Terminal{In: typed, Out: &screen})
+	diff, err := p.Porter().Shell(t.Context(), p.Job, p, workbench.Terminal{In: typed, Out: &screen})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 // givenRecipe returns the recipe that the job came with, if any, and where it is from.
-func (p *port) givenRecipe() (*protocol.Recipe, string) {
+func (p *porting) givenRecipe() (*protocol.Recipe, string) {
 	switch {
 	case p.job.Package.Recipe != nil:
 		return p.job.Package.Recipe, "the supplied recipe"
@@ -29,7 +29,7 @@ func (p *port) givenRecipe() (*protocol.Recipe, string) {
 
 // adopt fits a recipe to this job: its platform's package names, the porter's own patches, and only
 // those patches that still apply.
-func (p *port) adopt(ctx context.Context, recipe protocol.Recipe) (protocol.Recipe, error) {
+func (p *porting) adopt(ctx context.Context, recipe protocol.Recipe) (protocol.Recipe, error) {
 	recipe = recipe.Clone()
 	profile, err := platform.Lookup(string(p.job.Platform))
 	if err != nil {
@@ -48,7 +48,7 @@ func (p *port) adopt(ctx context.Context, recipe protocol.Recipe) (protocol.Reci
 	})
 	// A recipe written by hand may give its steps alone.
 	if recipe.BuildSystem == "" && len(recipe.Steps) > 0 {
-		if plan, err := buildsys.Plan(p.bench.pristine, p.job.Package.Name); err == nil {
+		if plan, err := buildsys.Plan(p.bench.Pristine, p.job.Package.Name); err == nil {
 			recipe.BuildSystem, recipe.Toolchains = plan.BuildSystem, append(recipe.Toolchains, plan.Toolchains...)
 		}
 	}
@@ -67,13 +67,14 @@ func (p *port) adopt(ctx context.Context, recipe protocol.Recipe) (protocol.Reci
 }
 
 // applicable drops, and reports, the patches that this revision does not take.
-func (p *port) applicable(ctx context.Context, patches []protocol.Patch) ([]protocol.Patch, error) {
+func (p *porting) applicable(ctx context.Context, patches []protocol.Patch) ([]protocol.Patch, error) {
 	parent, err := os.MkdirTemp(p.session.Dir(), "patched-")
 	if err != nil {
 		return nil, err
 	}
+	defer os.RemoveAll(parent)
 	dir := filepath.Join(parent, "source")
-	if err := archive.CopyTree(ctx, p.bench.pristine, dir); err != nil {
+	if err := archive.CopyTree(ctx, p.bench.Pristine, dir); err != nil {
 		return nil, err
 	}
 	result := &p.outcome.Result
@@ -81,16 +82,15 @@ func (p *port) applicable(ctx context.Context, patches []protocol.Patch) ([]prot
 		err := patch.Apply(dir, change)
 		if err != nil && !slices.Contains(result.DroppedPatches, change.Title) {
 			result.DroppedPatches = append(result.DroppedPatches, change.Title)
-			p.journal.warn("dropped: %v", err)
+			p.journal.Warn("dropped: %v", err)
 		}
 		return err != nil
 	})
-	p.bench.patched = patchedCopy{dir, slices.Clone(patches)}
 	return patches, nil
 }
 
 // defaultPlan plans the source as the porter's patches leave it, since they may add its build files.
-func (p *port) defaultPlan(ctx context.Context) (protocol.Recipe, error) {
+func (p *porting) defaultPlan(ctx context.Context) (protocol.Recipe, error) {
 	own, err := p.adopt(ctx, protocol.Recipe{})
 	if err != nil {
 		return own, err

@@ -30,5 +30,8 @@ type Trial struct {
 	// Objects counts the object files that the build produced, as a measure of progress.
 	Objects int
 	// Dir is the local folder of the tree as the build left it, valid until the next Build.
-	Dir string
+	Dir         string
+	Environment protocol.Environment
+	// Verification is set if all steps succeeded.
+	Verification *protocol.Verification
 }

@@ -1,0 +1,101 @@
+package workbench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/portyard/portyard/internal/archive"
+	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/shellword"
+	"github.com/portyard/portyard/internal/verify"
+	"github.com/portyard/portyard/protocol"
+)
+
+// gatherScript copies the programs and libraries that the build wrote outside its tree and stage,
+// as `go install` does, to where they can be inspected. Caches and bulky data folders are skipped.
+const gatherScript = `[ -e %[1]s ] || exit 0
+mkdir -p %[2]s
+find / %[3]s -xdev \( -path %[2]s -o -path %[4]s -o -path %[5]s -o -path '%[3]s/scratch-*' -o -path /tmp/portyard-wrappers \
+    -o -path /proc -o -path /sys -o -path /var -o -path /etc -o -path /usr/share -o -path /usr/include -o -path '/usr/lib/*/*/*' \
+    -o -path '/.*' -o -name .cache -o -name 'go-build*' -o -path '*/pkg/mod' -o -path '*/.cargo/registry' \) -prune \
+  -o -type f -newer %[1]s \( -perm -100 -o -name '*.a' -o -name '*.so' -o -name '*.so.*' \) -exec cp -p --parents {} %[2]s \;
+`
+
+func (b *Build) folders() []verify.Folder { return []verify.Folder{b.Tree(), b.stage(), b.system()} }
+
+// verify fills in the trial of a build whose steps have all succeeded.
+func (b *Build) verify(ctx context.Context) (err error) {
+	b.Journal.Enter("verify")
+	script := fmt.Sprintf(gatherScript, buildMark, b.system().InBox, sandbox.Workspace, shellword.Quote(b.Tree().InBox), b.stage().InBox)
+	if _, err := b.Box.Exec(ctx, sandbox.Command{Script: script, Output: io.Discard}); err != nil {
+		return err
+	}
+	if err := b.Box.Pull(ctx); err != nil {
+		return err
+	}
+	for _, folder := range b.folders() {
+		if err := b.checkFolder(folder.Local); err != nil {
+			return err
+		}
+	}
+	if b.Outputs, err = verify.Inspect(ctx, b.baseline, b.Expect, b.folders()...); err != nil {
+		return err
+	}
+	if b.Outputs.Cause == "" {
+		if err := b.Outputs.Load(ctx, func() (sandbox.Box, error) { return b.Box.Bare(ctx, b.ISA) }, b.ISA, b.Journal); err != nil {
+			return err
+		}
+	}
+	b.trial.Objects, b.trial.Verification = b.Outputs.Objects, &b.Outputs.Verification
+	if b.Outputs.Cause != "" {
+		b.trial.Output, b.trial.Failure = b.Journal.Last.Output(), b.Journal.Failure(b.Outputs.Cause, b.Outputs.Verification.Reason)
+	} else {
+		b.Journal.Printf("==> verified: %s", b.Outputs.Verification.Reason)
+	}
+	return nil
+}
+
+// checkFolder refuses a folder of the workspace that the build has replaced by a link, which would
+// lead the node to read its own files.
+func (b *Build) checkFolder(dir string) error {
+	workspace, err := filepath.EvalSymlinks(b.workspace)
+	if err != nil {
+		return err
+	}
+	relative, err := filepath.Rel(b.workspace, dir)
+	if err != nil {
+		return err
+	}
+	resolved, err := filepath.EvalSymlinks(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil || resolved != filepath.Join(workspace, relative) {
+		return protocol.Errorf(protocol.CauseBuild, "the build replaced %s/%s by a link: it must stay a folder", sandbox.Workspace, relative)
+	}
+	return nil
+}
+
+// Roots lists what goes into protocol.ObjectOutputs, as it stands in the workspace.
+func (b *Build) Roots() ([]archive.Root, error) {
+	if err := b.baseline.Restore(); err != nil {
+		return nil, err
+	}
+	var roots []archive.Root
+	for _, folder := range b.folders() {
+		if err := b.checkFolder(folder.Local); err != nil {
+			return nil, err
+		}
+		if entries, _ := os.ReadDir(folder.Local); len(entries) > 0 {
+			roots = append(roots, archive.Root{Dir: folder.Local, Prefix: folder.Name, Skip: isGitData})
+		}
+	}
+	return roots, nil
+}
+
+func isGitData(_ string, entry fs.DirEntry) bool { return entry.Name() == ".git" }
