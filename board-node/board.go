@@ -49,7 +49,7 @@ func (b *board) open(ctx context.Context, cfg Config, images sandbox.ImageStore)
 	b.profile = withLastProbe(b.facts.reading.Machine(), cfg.profileFile())
 	b.slots, b.jobBytes = cfg.capacity(b.profile.Cores, b.profile.MemKiB)
 	b.jobBytes = min(b.jobBytes, cmp.Or(settings.Memory, b.jobBytes))
-	settings.Home, settings.Node, settings.Engine = cfg.Home.Root, cfg.Name, "podman"
+	settings.Home, settings.Node, settings.Engine = cfg.home().Root, cfg.Name, "podman"
 	settings.Memory, settings.Images = b.jobBytes, images
 	// A machine of another kind, let in as an emulated board, may as well build at its own speed.
 	settings.Accelerate = b.facts.reading.Arch == "x86_64" && b.facts.has("mmdebstrap")
@@ -57,7 +57,7 @@ func (b *board) open(ctx context.Context, cfg Config, images sandbox.ImageStore)
 		if b.host, err = newSSHHost(ctx, b.link, b.facts.workDir()); err != nil {
 			return err
 		}
-		if b.builder, err = agentnode.Sandboxes(ctx, agentnode.Config{Home: cfg.Home.Root, Name: cfg.Name}); err != nil {
+		if b.builder, err = agentnode.Sandboxes(ctx, agentnode.Config{Home: cfg.home().Root, Name: cfg.Name}); err != nil {
 			return err
 		}
 		// The driver's count of cores says nothing of the board's.
@@ -89,7 +89,7 @@ func (b *board) lost() error {
 
 // profileFile is where `portyard probe` leaves a board's profile.
 func (c Config) profileFile() string {
-	return machine.ProfileFile(c.Home.Workspace(protocol.TargetNative), protocol.TargetNative)
+	return machine.ProfileFile(c.home().Workspace(protocol.TargetNative), protocol.TargetNative)
 }
 
 // withLastProbe takes the extensions from a stored probe of the same kind of board and kernel,

@@ -18,8 +18,10 @@ import (
 // Config describes a board node.
 type Config struct {
 	Conn *jetstream.Conn
-	Home home.Home
-	Name string
+	// HomeDir is the state home's absolute path. Home, which is for Portyard's own use, counts when it is empty.
+	HomeDir string
+	Home    home.Home
+	Name    string
 	// Run, when set, is the one attached run that the node works for.
 	Run string
 	// Slots is how many jobs it runs at once; zero follows the board's cores and memory.
@@ -34,6 +36,8 @@ type Config struct {
 	// Settings is for Portyard's own use. Nil reads them from the environment.
 	Settings *settings.Settings
 }
+
+func (c Config) home() home.Home { return home.Home{Root: cmp.Or(c.HomeDir, c.Home.Root)} }
 
 // ConfigFromEnv reads which board the native target means: the one in the SSH settings, or else
 // this machine if it is riscv64.

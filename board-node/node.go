@@ -57,7 +57,7 @@ func Run(ctx context.Context, cfg Config) error {
 	}()
 	err = worker.Run(working, worker.Config{
 		Conn: cfg.Conn, Info: n.describe(first.board), Runner: &n.keeper, Slots: n.slots, Grace: cfg.Grace,
-		Environment: n.environment, Vitals: n.vitals, Dir: filepath.Join(cfg.Home.Temp(), "node-"+cfg.Name),
+		Environment: n.environment, Vitals: n.vitals, Dir: filepath.Join(cfg.home().Temp(), "node-"+cfg.Name),
 	})
 	stop()
 	return cmp.Or(<-kept, err)

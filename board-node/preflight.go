@@ -93,7 +93,7 @@ func Preflight(ctx context.Context, cfg Config) Checks {
 }
 
 func inspect(ctx context.Context, cfg Config) *inspection {
-	found, workDir := &inspection{shell: machine.LocalShell}, cfg.Home.Temp()
+	found, workDir := &inspection{shell: machine.LocalShell}, cfg.home().Temp()
 	if cfg.SSH != nil {
 		if found.logIn(ctx, *cfg.SSH); found.checks.Err() != nil {
 			return found

@@ -131,6 +131,7 @@ func (c *Coordinator) checkpoint(ctx context.Context, name string, request proto
 	}
 	record := j.record
 	record.Checkpoint = &object
+	c.locked(func() { j.requireLocked(protocol.ToolchainFeatures(request.Checkpoint.Recipe.Toolchains)) })
 	return nothing{}, c.saveJobWriteLocked(ctx, j, record)
 }
 

@@ -28,6 +28,8 @@ type job struct {
 
 	// gate is the QEMU job that must pass first.
 	gate *job
+	// features are those that its node must have, sorted and joined by commas.
+	features string
 	// planning says what the planner is doing with a pending job; empty when it does not have it.
 	planning string
 	// lane is where the job waits; nil while it is being claimed, too.
@@ -114,8 +116,15 @@ func (c *Coordinator) installLocked(j *job, record protocol.JobRecord, revision 
 		j.run.unsettled++
 	}
 	j.record, j.revision = record, revision
+	if record.State == protocol.JobPending {
+		j.features = ""
+	}
+	j.requireLocked(j.spec.Needs())
 	switch record.State {
 	case protocol.JobQueued:
+		if !j.spec.Options.Force {
+			j.requireLocked(protocol.ToolchainFeatures(c.cache.Toolchains(record)))
+		}
 		c.enterLaneLocked(j)
 	case protocol.JobRunning:
 		if c.held[record.Node] == nil {

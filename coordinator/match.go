@@ -18,6 +18,7 @@ type need struct {
 	core       string
 	memoryMB   int
 	extensions string
+	features   string
 	health     bool
 }
 
@@ -28,12 +29,21 @@ func needOf(j *job) need {
 		core:       j.spec.Options.Core,
 		memoryMB:   max(j.spec.Package.Requires.MemoryMB, j.record.MinMemoryMB),
 		extensions: strings.ToLower(strings.Join(j.spec.Package.Requires.Extensions, ",")),
+		features:   j.features,
 		health:     j.run.record.Health,
 	}
 	if j.run.record.Attached {
 		n.run = j.record.Run
 	}
 	return n
+}
+
+// requireLocked adds to a job's features. Those of the first release are left out, since every node has them.
+func (j *job) requireLocked(features []protocol.Feature) {
+	for _, feature := range slices.DeleteFunc(features, protocol.NodeInfo{}.Has) {
+		names := append(strings.FieldsFunc(j.features, func(r rune) bool { return r == ',' }), string(feature))
+		j.features = strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), ",")
+	}
 }
 
 func (n need) servedBy(info *protocol.NodeInfo) bool {
@@ -46,6 +56,11 @@ func (n need) suits(info *protocol.NodeInfo) bool {
 	}
 	if info.MemoryMB != 0 && info.MemoryMB < n.memoryMB {
 		return false
+	}
+	for feature := range strings.SplitSeq(n.features, ",") {
+		if feature != "" && !info.Has(protocol.Feature(feature)) {
+			return false
+		}
 	}
 	if n.extensions == "" || (info.Target == protocol.TargetQEMU && len(info.Extensions) == 0) {
 		return true
@@ -71,6 +86,9 @@ func (n need) String() string {
 	}
 	if n.extensions != "" {
 		wants = append(wants, "extensions "+n.extensions)
+	}
+	if n.features != "" {
+		wants = append(wants, fmt.Sprintf("a release that has %.200s", n.features))
 	}
 	if len(wants) == 0 {
 		return n.lane.String()

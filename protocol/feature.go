@@ -37,7 +37,10 @@ func Features() []Feature {
 
 // Needs returns, in order, the features that the job's options, package and supplied recipe ask of a node.
 func (s JobSpec) Needs() []Feature {
-	needs := s.Package.Recipe.Needs()
+	var needs []Feature
+	if s.Package.Recipe != nil {
+		needs = ToolchainFeatures(s.Package.Recipe.Toolchains)
+	}
 	for _, feature := range features {
 		if feature.neededBy != nil && feature.neededBy(s) {
 			needs = append(needs, feature.name)
@@ -47,12 +50,10 @@ func (s JobSpec) Needs() []Feature {
 	return slices.Compact(needs)
 }
 
-// Needs returns the features that running the recipe asks of a node. A nil recipe needs none.
-func (r *Recipe) Needs() (needs []Feature) {
-	if r != nil {
-		for _, toolchain := range r.Toolchains {
-			needs = append(needs, toolchain.Feature())
-		}
+// ToolchainFeatures returns the feature of each toolchain.
+func ToolchainFeatures(toolchains []Toolchain) (needs []Feature) {
+	for _, toolchain := range toolchains {
+		needs = append(needs, toolchain.Feature())
 	}
 	return needs
 }

@@ -68,6 +68,12 @@ func (cache *Cache) Advise(ctx context.Context, job *protocol.Job, record protoc
 	return err
 }
 
+// Toolchains returns those of the project's recipe and proofs in the job's own lane.
+func (cache *Cache) Toolchains(record protocol.JobRecord) []protocol.Toolchain {
+	entry := cache.entry(cacheKeyOf(record))
+	return append(QueryFor(entry.Proofs).Toolchains, entry.Recipe.Toolchains...)
+}
+
 // nearest prefers the same platform, then a proven recipe to an imported one, then the same target.
 func (cache *Cache) nearest(ctx context.Context, key cacheKey) (*protocol.Recipe, error) {
 	var best protocol.CacheEntry

@@ -33,7 +33,7 @@ func (cache *Cache) Candidates(run protocol.Run, spec protocol.JobSpec, record p
 			(options.Node == "" || options.Node == try.Node) && (options.Core == "" || strings.EqualFold(options.Core, try.Core))
 	}
 	var proofs []protocol.Proof
-	inputs := inputsOf(spec)
+	inputs := inputsOf(spec, protocol.VerifierVersion)
 	for _, proof := range cache.entry(key).Proofs {
 		if answers(proof, inputs) && (proof.Tested || options.NoTests) && !slices.Contains(unsettled, proof.Attempt.Optimization) {
 			proofs = append(proofs, proof)
@@ -42,7 +42,8 @@ func (cache *Cache) Candidates(run protocol.Run, spec protocol.JobSpec, record p
 	// A failure is carried forward only in the first round: a retry always builds.
 	maxAge := time.Duration(run.MaxAgeSeconds) * time.Second
 	if last := cache.setbacksOf(key).Last; last != nil && spec.Round == 0 && now.Sub(last.Attempt.FinishedAt) < maxAge &&
-		last.Attempt.Cause != protocol.CauseBudget && answers(*last, effortOf(spec)) {
+		last.Attempt.Cause != protocol.CauseBudget &&
+		answers(*last, effortOf(spec, protocol.VerifierVersion, protocol.RulesVersion)) {
 		proofs = append(proofs, *last)
 	}
 	return proofs
@@ -50,7 +51,7 @@ func (cache *Cache) Candidates(run protocol.Run, spec protocol.JobSpec, record p
 
 // HasPassed reports whether a job's revision has passed before with the same inputs.
 func (cache *Cache) HasPassed(spec protocol.JobSpec, record protocol.JobRecord) bool {
-	inputs := inputsOf(spec)
+	inputs := inputsOf(spec, protocol.VerifierVersion)
 	return slices.ContainsFunc(cache.entry(cacheKeyOf(record)).Proofs, func(proof protocol.Proof) bool {
 		return proof.Attempt.Source.Revision == record.Source.Revision && proof.Inputs == inputs
 	})
@@ -65,10 +66,10 @@ func Effective(spec protocol.JobSpec) protocol.JobSpec {
 }
 
 // inputsOf digests all that a PASS depends on, besides the source and the environment.
-func inputsOf(spec protocol.JobSpec) string {
+func inputsOf(spec protocol.JobSpec, verifier int) string {
 	pkg, options := spec.Package, spec.Options
 	inputs := map[string]any{
-		"verifier": protocol.VerifierVersion, "name": pkg.Name, "expect": slices.Sorted(slices.Values(pkg.Expect)),
+		"verifier": verifier, "name": pkg.Name, "expect": slices.Sorted(slices.Values(pkg.Expect)),
 		"recipe": pkg.Recipe, "patches": pkg.Patches, "isa": cmp.Or(options.ISA, "rv64gc"), "image": options.Image,
 		"require_tests": options.RequireTests, "no_accel": options.NoAccel, "no_repair": options.NoRepair, "cpu": options.EmulateCPU,
 	}
@@ -79,10 +80,10 @@ func inputsOf(spec protocol.JobSpec) string {
 }
 
 // effortOf adds all that could make a failed port go better.
-func effortOf(spec protocol.JobSpec) string {
+func effortOf(spec protocol.JobSpec, verifier, rules int) string {
 	pkg, options := Effective(spec).Package, spec.Options
 	return digest([]any{
-		inputsOf(spec), protocol.RulesVersion, options.NoLLM, options.Model, options.JobBudgetUSD, options.JobBudgetTokens,
+		inputsOf(spec, verifier), rules, options.NoLLM, options.Model, options.JobBudgetUSD, options.JobBudgetTokens,
 		pkg.MaxAttempts, pkg.TimeoutSeconds, options.NoTests, options.TestTimeoutSeconds, pkg.Requires,
 	})
 }

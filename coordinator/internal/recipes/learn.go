@@ -49,7 +49,8 @@ func (cache *Cache) RecordPass(ctx context.Context, spec protocol.JobSpec, recor
 	if err != nil {
 		return err
 	}
-	proof := proofOf(record, result, inputsOf(spec))
+	verifier, _ := result.Versions()
+	proof := proofOf(record, result, inputsOf(spec, verifier))
 	proof.Tested = !spec.Options.NoTests
 	return cache.entries.change(ctx, key.String(), func(entry *protocol.CacheEntry) bool {
 		newest := !spec.AskedAt.Before(entry.AskedAt)
@@ -95,7 +96,8 @@ func newestFirst[T any](item T, older []T, limit int, replaced func(T) bool) []T
 
 // RecordFailure remembers a package's failure, and the model that could not repair it.
 func (cache *Cache) RecordFailure(ctx context.Context, spec protocol.JobSpec, record protocol.JobRecord, result protocol.Result, model string) error {
-	proof := proofOf(record, result, effortOf(spec))
+	verifier, rules := result.Versions()
+	proof := proofOf(record, result, effortOf(spec, verifier, rules))
 	proof.Model = model
 	return cache.recordSetbacks(ctx, cacheKeyOf(record), spec, result, &proof)
 }
