@@ -34,6 +34,8 @@ func (c *Coordinator) checkCache(ctx context.Context, cacheCandidates []planned)
 	slices.SortFunc(cacheCandidates, func(a, b planned) int { return rank(a.job, b.job) })
 	for _, p := range cacheCandidates {
 		p.job.planning = planningCache
+		p.job.requireLocked(protocol.ToolchainFeatures(recipes.QueryFor(p.proofs).Toolchains))
+		p.need.features = p.job.features
 		key := setting{need: p.need, image: p.spec.Options.Image}
 		// What an image holds does not depend on the size of the node.
 		key.need.memoryMB, key.need.extensions = 0, ""

@@ -26,8 +26,7 @@ type Client struct {
 	resolver *source.Resolver
 }
 
-// NewClient returns a client on a connection that was dialled without a node's name. It resolves
-// local sources as sources says.
+// NewClient is Connect for Portyard's own use: another module cannot name its second parameter's type.
 func NewClient(conn *jetstream.Conn, sources source.Config) *Client {
 	return &Client{conn: conn, resolver: source.NewResolver(sources)}
 }

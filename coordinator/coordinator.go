@@ -34,7 +34,7 @@ type Config struct {
 	Conn *jetstream.Conn
 	// Store is opened on Conn, with its defaults, when nil.
 	Store *jetstream.Store
-	// Sources says how sources are resolved.
+	// Sources says how sources are resolved. The function of the same name makes one.
 	Sources source.Config
 	// Embedded marks a coordinator that lives only as long as one command. It leaves alone the runs
 	// that nobody asks it to work on.

@@ -2,6 +2,7 @@ package coordinator_test
 
 import (
 	"context"
+	"strings"
 	"testing"
 
 	"github.com/portyard/portyard/coordinator"
@@ -25,7 +26,8 @@ var (
 func passWithLaterToolchain(ctx context.Context, job protocol.Job, session port.Session) port.Outcome {
 	outcome := fleettest.Pass(ctx, job, session)
 	outcome.Result.Recipe.Toolchains = []protocol.Toolchain{laterToolchain}
-	outcome.Result.Environment.Layers = map[string]string{"base": "first", string(laterToolchain): "1"}
+	// A test node reports no version of the toolchain, so this proof holds whichever node is asked.
+	outcome.Result.Environment.Layers = map[string]string{"base": "first", string(laterToolchain): ""}
 	return outcome
 }
 
@@ -69,13 +71,15 @@ func TestAJobWaitsForANodeWithItsFeatures(t *testing.T) {
 			run := submit(f)
 			first := f.Node(firstNode, fleettest.Pass)
 			f.Port(protocol.RunSettings{}, f.Packages("plain")...)
-			f.AwaitJob(run, func(job protocol.JobRecord) bool {
-				t.Logf("the job is %s: %s", job.State, job.Waiting)
+			waiting := f.AwaitJob(run, func(job protocol.JobRecord) bool {
 				return job.State == protocol.JobDone || job.Waiting == lacksIt || job.Waiting == lacksIt+": later is absent"
 			})
+			same(t, "the verdict before a later node joins", waiting.Status, "")
 			same(t, "built by the first release's node", first.Built(), []string{"plain"})
 			f.Node(laterNode, passWithLaterToolchain)
-			same(t, "the job's node", f.Finish(run)[0].Node, "later")
+			job := f.Finish(run)[0]
+			same(t, "the job's node", job.Node, "later")
+			same(t, "cached", job.Cached, strings.Contains(name, "proof"))
 		})
 	}
 }
