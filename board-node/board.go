@@ -42,7 +42,8 @@ func (b *board) open(ctx context.Context, cfg Config, images sandbox.ImageStore)
 	if err := b.checks.Err(); err != nil {
 		return cmp.Or(ctx.Err(), fmt.Errorf("the board failed its preflight:\n%w", err))
 	}
-	settings, err := sandbox.ConfigFromEnv()
+	env := cfg.Settings.OrFromEnv()
+	settings, err := env.Sandbox, env.SandboxErr
 	if err != nil {
 		return err
 	}
@@ -57,7 +58,7 @@ func (b *board) open(ctx context.Context, cfg Config, images sandbox.ImageStore)
 		if b.host, err = newSSHHost(ctx, b.link, b.facts.workDir()); err != nil {
 			return err
 		}
-		if b.builder, err = agentnode.Sandboxes(ctx, agentnode.Config{Home: cfg.home().Root, Name: cfg.Name}); err != nil {
+		if b.builder, err = agentnode.Sandboxes(ctx, agentnode.Config{Home: cfg.home().Root, Name: cfg.Name, Settings: env}); err != nil {
 			return err
 		}
 		// The driver's count of cores says nothing of the board's.
