@@ -18,7 +18,7 @@ type Config struct {
 	Name string
 	// Slots is how many jobs it runs at once.
 	Slots int
-	// Images shares sandbox images with the fleet's other nodes.
+	// Images shares sandbox images with the fleet's other nodes. It is for Portyard's own use.
 	Images sandbox.ImageStore
 	// Settings is for Portyard's own use. Nil reads them from the environment.
 	Settings *settings.Settings
@@ -38,6 +38,7 @@ type Config struct {
 
 // Sandboxes returns the node's boxes: emulated, with the host-speed layer where there is one for this
 // machine. It starts nothing, so a run that is all cached costs no container. The caller closes it.
+// It is for Portyard's own use.
 func Sandboxes(ctx context.Context, cfg Config) (*sandbox.Pool, error) {
 	env := cfg.Settings.OrFromEnv()
 	if env.SandboxErr != nil {
