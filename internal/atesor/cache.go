@@ -162,13 +162,6 @@ func parseSandbox(key string) (protocol.Platform, protocol.Target) {
 	return protocol.Platform(name), target
 }
 
-func sandboxKey(distribution protocol.Platform, target protocol.Target) string {
-	if target == protocol.TargetNative {
-		return string(distribution) + "-riscv64-native"
-	}
-	return string(distribution) + "-riscv64"
-}
-
 // parseTime takes a time without a zone as UTC, and one that it cannot read as unknown.
 func parseTime(text string) time.Time {
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, time.DateOnly} {

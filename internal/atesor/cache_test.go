@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/portyard/portyard/internal/port/recipe"
+	"github.com/portyard/portyard/internal/report"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -88,7 +89,7 @@ func TestAnyCacheRoundTrips(t *testing.T) {
 		entry := rapid.Custom(func(r *rapid.T) object {
 			return object{
 				"repo_url":   rapid.SampledFrom([]string{"", "https://example.org/a", "https://example.org/b", "no url"}).Draw(r, "url"),
-				"build_plan": plan{[]phase{{rapid.String().Draw(r, "phase"), rapid.SliceOfN(rapid.String(), 0, 2).Draw(r, "commands")}}},
+				"build_plan": plan{[]report.Phase{{Name: rapid.String().Draw(r, "phase"), Commands: rapid.SliceOfN(rapid.String(), 0, 2).Draw(r, "commands")}}},
 			}
 		})
 		keys := rapid.SampledFrom([]string{"debian-riscv64", "ubuntu-riscv64", "alpine-riscv64", "alpine-riscv64-native"})

@@ -42,12 +42,11 @@ type originalExample struct {
 }
 
 func readExamples(list value, top members) ([]protocol.Fix, error) {
-	items, err := list.items()
-	if err != nil {
-		return nil, err
+	if !list.Is('[') {
+		return nil, list.errorf("expected a list")
 	}
 	var fixes []protocol.Fix
-	for index, item := range items {
+	for index, item := range list.children() {
 		var read example
 		if err := item.decode(&read); err != nil {
 			return nil, err
@@ -60,6 +59,7 @@ func readExamples(list value, top members) ([]protocol.Fix, error) {
 		if index == 0 {
 			kept.File = top.without("version", "examples")
 		}
+		var err error
 		if fix.Imported, err = json.Marshal(kept); err != nil {
 			return nil, item.errorf("%v", err)
 		}
@@ -154,7 +154,7 @@ func WriteExamples(role string, fixes []protocol.Fix) ([]byte, error) {
 func exampleOf(fix protocol.Fix, number int) object {
 	written := object{
 		"id": fmt.Sprintf("%s-portyard-%03d", fix.Role, number), "name": fix.Summary, "source": "auto", "tags": []string{fix.BuildSystem},
-		"build_system": fix.BuildSystem, "repo_name": fix.Package, "sandbox": sandboxKey(cmp.Or(fix.Platform, platform.Default), protocol.TargetQEMU),
+		"build_system": fix.BuildSystem, "repo_name": fix.Package, "sandbox": report.SandboxKey(cmp.Or(fix.Platform, platform.Default), protocol.TargetQEMU),
 		"reasoning": fix.Summary, "portyard": fix,
 	}
 	steps := planOf(protocol.Recipe{Packages: fix.Edit.Packages, Env: fix.Edit.Env, Compiler: fix.Edit.Compiler, Steps: fix.Edit.Steps}, fix.Platform)

@@ -41,7 +41,7 @@ func WriteCache(entries []Exported) ([]byte, error) {
 		for key, raw := range kept.Entry {
 			written[key] = raw
 		}
-		sandbox := cmp.Or(kept.Sandbox, sandboxKey(entry.Platform, entry.Target))
+		sandbox := cmp.Or(kept.Sandbox, report.SandboxKey(entry.Platform, entry.Target))
 		// Atesor keys by name alone, and two projects can share one.
 		wanted := cmp.Or(kept.Package, entry.Name)
 		name := wanted
@@ -125,13 +125,7 @@ func optimizations(exported Exported) object {
 // planOf spells a recipe as commands that each stand alone, since Atesor gives each a new shell.
 func planOf(known protocol.Recipe, distribution protocol.Platform) plan {
 	var converted plan
-	add := func(name, command string) {
-		if count := len(converted.Phases); count == 0 || converted.Phases[count-1].Name != name {
-			converted.Phases = append(converted.Phases, phase{Name: name})
-		}
-		current := &converted.Phases[len(converted.Phases)-1]
-		current.Commands = append(current.Commands, command)
-	}
+	add := func(name, command string) { converted.Phases = report.AddCommand(converted.Phases, name, command) }
 	if profile, err := platform.Lookup(string(distribution)); err == nil && len(known.Packages) > 0 {
 		add("setup", profile.InstallCommand(known.Packages))
 	}

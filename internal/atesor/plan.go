@@ -9,18 +9,14 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/report"
 	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
 
 // plan is Atesor's build plan: bash commands, each run from the source root.
 type plan struct {
-	Phases []phase `json:"phases"`
-}
-
-type phase struct {
-	Name     string   `json:"name"`
-	Commands []string `json:"commands"`
+	Phases []report.Phase `json:"phases"`
 }
 
 // recipe turns installs into the recipe's packages, and the other commands into its steps.

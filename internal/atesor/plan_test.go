@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/portyard/portyard/internal/report"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -21,7 +22,7 @@ func TestInstallsBecomePackages(t *testing.T) {
 		{"apt-get install -y $(cat deps)", "apt-get install -y $(cat deps)", ""},
 		{"echo apt-get install nasm", "echo apt-get install nasm", ""},
 	} {
-		recipe := plan{[]phase{{"setup", []string{test.command}}}}.recipe("debian", nil)
+		recipe := plan{[]report.Phase{{Name: "setup", Commands: []string{test.command}}}}.recipe("debian", nil)
 		step := ""
 		if len(recipe.Steps) > 0 {
 			step = recipe.Steps[0].Command
@@ -33,9 +34,9 @@ func TestInstallsBecomePackages(t *testing.T) {
 }
 
 func TestPhasesAndToolchains(t *testing.T) {
-	recipe := plan{[]phase{
-		{"install_dependencies", []string{"apk add go", "go mod download"}}, {"Configure", []string{"./configure"}},
-		{"go_prepare_build", []string{"env A=1 cargo build"}}, {"install", []string{"make install"}},
+	recipe := plan{[]report.Phase{
+		{Name: "install_dependencies", Commands: []string{"apk add go", "go mod download"}}, {Name: "Configure", Commands: []string{"./configure"}},
+		{Name: "go_prepare_build", Commands: []string{"env A=1 cargo build"}}, {Name: "install", Commands: []string{"make install"}},
 	}}.recipe("alpine", []string{"zlib-dev", "not a name"})
 	want := protocol.Recipe{
 		Version: protocol.Version, Platform: "alpine", Packages: []string{"zlib-dev"}, Toolchains: []protocol.Toolchain{"go", "rust"},
@@ -47,7 +48,7 @@ func TestPhasesAndToolchains(t *testing.T) {
 	if diff := cmp.Diff(want, recipe); diff != "" {
 		t.Error(diff)
 	}
-	if only := (plan{[]phase{{"setup", []string{"make"}}}}).recipe("debian", nil); only.Steps[0].Phase != protocol.PhaseBuild {
+	if only := (plan{[]report.Phase{{Name: "setup", Commands: []string{"make"}}}}).recipe("debian", nil); only.Steps[0].Phase != protocol.PhaseBuild {
 		t.Errorf("a plan without a build phase gives %+v", only.Steps)
 	}
 }

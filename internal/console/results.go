@@ -148,10 +148,9 @@ func formatCauses(groups []report.Failures) string {
 
 // Places names the files of a single port, or the folders of many.
 func Places(writer *report.Writer, rows []report.Row) string {
-	var places [][]string
+	var places []string
 	add := func(label, path string) {
-		place := []string{label + ":", path}
-		if path != "" && path != "." && !slices.ContainsFunc(places, func(other []string) bool { return slices.Equal(other, place) }) {
+		if place := fmt.Sprintf("%-8s %s\n", label+":", path); path != "" && path != "." && !slices.Contains(places, place) {
 			places = append(places, place)
 		}
 	}
@@ -170,12 +169,8 @@ func Places(writer *report.Writer, rows []report.Row) string {
 		packed = packed || row.Zip != "" || row.Files.Tree != ""
 	}
 	add("Run", writer.Home.ShownRun(writer.Run))
-	var text strings.Builder
-	for _, place := range places {
-		fmt.Fprintf(&text, "%-8s %s\n", place[0], place[1])
-	}
 	if !packed && slices.ContainsFunc(rows, func(row report.Row) bool { return row.Files.Guide != "" }) {
-		fmt.Fprintf(&text, "For the built files, use `portyard fetch %s PKG`, or --package.\n", writer.Run)
+		places = append(places, fmt.Sprintf("For the built files, use `portyard fetch %s PKG`, or --package.\n", writer.Run))
 	}
-	return text.String()
+	return strings.Join(places, "")
 }

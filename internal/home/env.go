@@ -2,6 +2,7 @@ package home
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -108,11 +109,9 @@ func loadEnvFile(path string) error {
 	if err != nil {
 		return fmt.Errorf("%s:%w", path, err)
 	}
-	for name := range settings {
-		if isSet(name) || slices.ContainsFunc(AtesorVariables[name], isSet) {
-			delete(settings, name)
-		}
-	}
+	maps.DeleteFunc(settings, func(name, _ string) bool {
+		return isSet(name) || slices.ContainsFunc(AtesorVariables[name], isSet)
+	})
 	for name, value := range settings {
 		if err := os.Setenv(name, value); err != nil {
 			return fmt.Errorf("%s: %s: %w", path, name, err)

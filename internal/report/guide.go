@@ -94,7 +94,7 @@ func writeCachedGuide(guide *page, port Port) {
 		field("Repository", code(port.url())),
 		field("Build system", text(recipe.BuildSystem)),
 		field("Architecture", "riscv64"),
-		field("Sandbox", text(port.sandboxKey())),
+		field("Sandbox", text(SandboxKey(port.Job.Platform, port.Job.Target))),
 		field("Last built", port.local(port.Result.StartedAt).Format(time.RFC3339)))
 	guide.para("> This recipe comes from the cache. `--force` builds the package again and writes a full guide.")
 	guide.para("## Dependencies")
@@ -118,21 +118,11 @@ func writePrerequisites(guide *page, port Port) {
 	source := port.Result.Source
 	guide.para("Work on a riscv64 machine that runs %s, at the root of %s (revision %s). `build.sh` does all that follows.",
 		text(string(port.Job.Platform)), code(port.url()), code(source.Revision))
-	if command := installCommand(port); command != "" {
-		guide.block("bash", command)
+	if profile, err := platform.Lookup(string(port.Job.Platform)); err == nil {
+		if packages := append(profile.ToolchainPackages(port.recipe().Toolchains), port.recipe().Packages...); len(packages) > 0 {
+			guide.block("bash", profile.InstallCommand(packages))
+		}
 	}
-}
-
-func installCommand(port Port) string {
-	profile, err := platform.Lookup(string(port.Job.Platform))
-	if err != nil {
-		return ""
-	}
-	packages := append(profile.ToolchainPackages(port.recipe().Toolchains), port.recipe().Packages...)
-	if len(packages) == 0 {
-		return ""
-	}
-	return profile.InstallCommand(packages)
 }
 
 func writeSteps(guide *page, port Port) {
@@ -168,21 +158,14 @@ func writeSteps(guide *page, port Port) {
 }
 
 func base64Lines(content string) string {
-	var lines []string
-	for chunk := range slices.Chunk([]byte(content), 57) {
-		lines = append(lines, base64.StdEncoding.EncodeToString(chunk))
-	}
-	return strings.Join(lines, "\n")
+	chunks := slices.Collect(slices.Chunk([]byte(content), 57))
+	return strings.Join(each(chunks, base64.StdEncoding.EncodeToString), "\n")
 }
 
 func changesShell(script string) bool {
-	for word := range strings.FieldsSeq(strings.NewReplacer(";", " ", "&", " ").Replace(script)) {
-		switch word {
-		case "cd", "export", "unset", "exit", "exec", "set", "source":
-			return true
-		}
-	}
-	return false
+	words := strings.Fields(strings.NewReplacer(";", " ", "&", " ").Replace(script))
+	builtins := []string{"cd", "export", "unset", "exit", "exec", "set", "source"}
+	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(builtins, word) })
 }
 
 func writeConcessions(guide *page, port Port) {

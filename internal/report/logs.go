@@ -1,12 +1,10 @@
 package report
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -35,19 +33,17 @@ func readTrace(ctx context.Context, store Store, port Port) ([]protocol.Event, e
 		return nil, err
 	}
 	defer func() { _ = content.Close() }()
+	lines, err := io.ReadAll(io.LimitReader(content, maxTraceBytes))
+	if err != nil {
+		return nil, err
+	}
 	var trace []protocol.Event
-	lines := bufio.NewReader(io.LimitReader(content, maxTraceBytes))
-	for {
-		line, err := lines.ReadBytes('\n')
+	for line := range bytes.Lines(lines) {
 		if event := (protocol.Event{}); json.Unmarshal(line, &event) == nil {
 			trace = append(trace, event)
 		}
-		if errors.Is(err, io.EOF) {
-			return trace, nil
-		} else if err != nil {
-			return nil, err
-		}
 	}
+	return trace, nil
 }
 
 // agentLog writes the trace as lines of the form `HH:MM:SS [LEVEL] logger.name: message`.

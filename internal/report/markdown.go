@@ -16,11 +16,8 @@ type page struct{ strings.Builder }
 func (p *page) para(format string, args ...any) { fmt.Fprintf(p, format+"\n\n", args...) }
 
 func (p *page) bullets(items ...string) {
-	for _, item := range items {
-		p.WriteString("- " + item + "\n")
-	}
 	if len(items) > 0 {
-		p.WriteString("\n")
+		p.para("- %s", strings.Join(items, "\n- "))
 	}
 }
 

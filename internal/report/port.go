@@ -78,18 +78,11 @@ func (p Port) buildStatus() string {
 	}
 }
 
-func (p Port) recipe() protocol.Recipe {
-	if p.Result.Recipe == nil {
-		return protocol.Recipe{}
-	}
-	return *p.Result.Recipe
-}
+func (p Port) recipe() protocol.Recipe { return *cmp.Or(p.Result.Recipe, &protocol.Recipe{}) }
 
 func (p Port) verification() protocol.Verification {
-	if p.Result.Verification == nil {
-		return protocol.Verification{Status: protocol.Unverified, Reason: "the port did not reach verification"}
-	}
-	return *p.Result.Verification
+	unreached := protocol.Verification{Status: protocol.Unverified, Reason: "the port did not reach verification"}
+	return *cmp.Or(p.Result.Verification, &unreached)
 }
 
 func (p Port) tests() protocol.Tests {
@@ -141,9 +134,12 @@ func platformName(job protocol.JobRecord) string {
 // slug names a job's files in its run's folder.
 func slug(job protocol.JobRecord) string { return fileName(job.Name) + "@" + Where(job) }
 
-// sandboxKey is Atesor's name for a platform and target.
-func (p Port) sandboxKey() string {
-	return string(p.Job.Platform) + "-riscv64" + strings.TrimPrefix(platformName(p.Job), string(p.Job.Platform))
+// SandboxKey is Atesor's name for a platform and target.
+func SandboxKey(platform protocol.Platform, target protocol.Target) string {
+	if target == protocol.TargetNative {
+		return string(platform) + "-riscv64-native"
+	}
+	return string(platform) + "-riscv64"
 }
 
 // runZone is the submitter's zone, as the run's id records it.

@@ -133,11 +133,7 @@ func (f *RunFiles) WriteAll(ctx context.Context, jobs []protocol.JobRecord) []Ro
 		f.write(ctx, job)
 	}
 	f.Wait()
-	rows := make([]Row, len(jobs))
-	for index, job := range jobs {
-		rows[index] = f.written[job.ID].row
-	}
-	return rows
+	return each(jobs, func(job protocol.JobRecord) Row { return f.written[job.ID].row })
 }
 
 // Problems returns why files are missing, after Finish.

@@ -18,14 +18,20 @@ type Phase struct {
 	Commands []string `json:"commands"`
 }
 
+// AddCommand adds a command to the last phase if that has the name, and else to a new one.
+func AddCommand(phases []Phase, name, command string) []Phase {
+	if len(phases) == 0 || phases[len(phases)-1].Name != name {
+		phases = append(phases, Phase{Name: name})
+	}
+	current := &phases[len(phases)-1]
+	current.Commands = append(current.Commands, command)
+	return phases
+}
+
 func phasesOf(recipe protocol.Recipe) []Phase {
 	phases := []Phase{}
 	for _, step := range recipe.Steps {
-		if len(phases) == 0 || phases[len(phases)-1].Name != string(step.Phase) {
-			phases = append(phases, Phase{Name: string(step.Phase)})
-		}
-		current := &phases[len(phases)-1]
-		current.Commands = append(current.Commands, step.Command)
+		phases = AddCommand(phases, string(step.Phase), step.Command)
 	}
 	return phases
 }
@@ -82,7 +88,7 @@ func stateFile(port Port, trace []protocol.Event) ([]byte, error) {
 	}
 	if job.Cached {
 		state["cached_recipe"] = object{
-			"repo_url": port.url(), "build_system": recipe.BuildSystem, "sandbox": port.sandboxKey(),
+			"repo_url": port.url(), "build_system": recipe.BuildSystem, "sandbox": SandboxKey(port.Job.Platform, port.Job.Target),
 			"last_built": result.StartedAt, "build_plan": buildPlan(port), "dependencies": list(recipe.Packages),
 		}
 	}

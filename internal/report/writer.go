@@ -213,10 +213,9 @@ func (w *Writer) writeLogs(ctx context.Context, port Port, trace []protocol.Even
 	if lines := diagnostics(port); len(lines) > 0 {
 		add(w.EngineLog(), "", lines)
 	}
-	if events := trajectory(port, trace); len(events) > 0 {
-		add(filepath.Join(w.Home.Run(w.Run), trajectoriesName, slug(port.Job)+".jsonl"), "", events)
-		add(filepath.Join(w.Home.Run(w.Run), traceName), "", events)
-	}
+	events := trajectory(port, trace)
+	add(filepath.Join(w.Home.Run(w.Run), trajectoriesName, slug(port.Job)+".jsonl"), "", events)
+	add(filepath.Join(w.Home.Run(w.Run), traceName), "", events)
 	return errors.Join(err, stamp.writeIn(w.folder(port.Job)))
 }
 

@@ -71,15 +71,11 @@ func (c cache) load(folder, key string, value any) bool {
 }
 
 func (c cache) store(folder, key string, value any) error {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
 	path, err := c.path(folder, keyOf(key))
 	if err != nil {
 		return err
 	}
-	return diskError(fileutil.ReplaceUnsynced(path, 0o600, fileutil.Bytes(data)))
+	return diskError(fileutil.ReplaceUnsynced(path, 0o600, func(w io.Writer) error { return json.NewEncoder(w).Encode(value) }))
 }
 
 // download returns the cached file with the given hash, after checking that it still has it.

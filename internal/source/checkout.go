@@ -71,11 +71,8 @@ func (c *checkout) repository(ctx context.Context, l location, commit, ref, dir 
 	if c.bytes > c.cfg.MaxBytes || c.entries > archive.DefaultMaxEntries {
 		return badSource("the checkout is larger than %d MiB (PORTYARD_SOURCE_MAX_MB) or %d files", c.cfg.MaxBytes>>20, archive.DefaultMaxEntries)
 	}
-	if _, err := git.run(ctx, "checkout", "--quiet", "--detach", commit); err != nil {
+	if _, err := git.run(ctx, "checkout", "--quiet", "--detach", commit); err != nil || len(pinned) == 0 {
 		return err
-	}
-	if len(pinned) == 0 {
-		return nil
 	}
 	urls := submoduleURLs(ctx, git)
 	for _, name := range sortedKeys(pinned) {

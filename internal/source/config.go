@@ -115,14 +115,12 @@ func (c Config) withDefaults() Config {
 	if abs, err := filepath.Abs(c.CacheDir); err == nil {
 		c.CacheDir = abs
 	}
-	excluded := make([]string, 0, len(c.Exclude)+1)
-	for _, path := range append([]string{c.CacheDir}, c.Exclude...) {
+	c.Exclude = append([]string{c.CacheDir}, c.Exclude...)
+	for index, path := range c.Exclude {
 		if real, err := filepath.EvalSymlinks(path); err == nil {
-			path = real
+			c.Exclude[index] = real
 		}
-		excluded = append(excluded, path)
 	}
-	c.Exclude = excluded
 	c.MaxBytes = cmp.Or(c.MaxBytes, archive.DefaultMaxBytes)
 	c.Rate = cmp.Or(c.Rate, defaultRate)
 	c.Patience = cmp.Or(c.Patience, defaultPatience)

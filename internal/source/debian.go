@@ -33,8 +33,7 @@ type debianArchive struct {
 	find   sync.Once
 	mirror atomic.Pointer[debianMirror]
 
-	mu      sync.Mutex
-	indexes map[string]loadedIndex
+	indexes sync.Map // index key → loadedIndex
 }
 
 type debianMirror struct {

@@ -51,9 +51,8 @@ type loadedIndex struct {
 func (c *client) debianIndex(ctx context.Context, suite, component string) (sourceIndex, error) {
 	key := strings.Join([]string{c.cfg.DebianMirror, c.cfg.DebianKeyring, suite, component}, "\n")
 	remembered := func() (loadedIndex, bool) {
-		c.debian.mu.Lock()
-		defer c.debian.mu.Unlock()
-		loaded := c.debian.indexes[key]
+		entry, _ := c.debian.indexes.Load(key)
+		loaded, _ := entry.(loadedIndex)
 		return loaded, time.Now().Before(loaded.until)
 	}
 	if loaded, ok := remembered(); ok {
@@ -84,12 +83,7 @@ func (c *client) debianIndex(ctx context.Context, suite, component string) (sour
 	if loaded.err != nil || time.Until(loaded.until) < failureLifetime {
 		loaded.until = time.Now().Add(failureLifetime)
 	}
-	c.debian.mu.Lock()
-	defer c.debian.mu.Unlock()
-	if c.debian.indexes == nil {
-		c.debian.indexes = map[string]loadedIndex{}
-	}
-	c.debian.indexes[key] = loaded
+	c.debian.indexes.Store(key, loaded)
 	return loaded.index, loaded.err
 }
 

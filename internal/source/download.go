@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"net/http"
 	"net/url"
 	"os"
@@ -15,7 +16,49 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/portyard/portyard/protocol"
 )
+
+// client is what a Resolver and a Fetcher share: the cache, and paced access to hosts.
+type client struct {
+	cfg    Config
+	cache  cache
+	limits *hostLimits
+	http   *http.Client
+	debian debianArchive
+}
+
+func newClient(cfg Config) *client {
+	cfg = cfg.withDefaults()
+	c := &client{cfg: cfg, cache: cache(cfg.CacheDir), limits: &hostLimits{rate: rate.Limit(cfg.Rate), patience: cfg.Patience}}
+	c.http = &http.Client{Transport: &http.Transport{
+		Proxy:             c.proxy,
+		ForceAttemptHTTP2: true,
+		IdleConnTimeout:   stallTimeout,
+		// A checksum is of the file as served, even if the server labels it Content-Encoding: gzip.
+		DisableCompression: true,
+	}}
+	return c
+}
+
+func (c *client) proxy(request *http.Request) (*url.URL, error) {
+	if proxy := c.debian.proxyFor(request.URL); proxy != nil {
+		return proxy, nil
+	}
+	return http.ProxyFromEnvironment(request)
+}
+
+func badSource(format string, args ...any) error {
+	return protocol.Errorf(protocol.CauseBadSource, format, args...)
+}
+
+func checksumMismatch(what, want, got string) error {
+	return protocol.Errorf(protocol.CauseChecksum,
+		"%s has SHA-256 %s, not the expected %s: if the change is genuine, update sha256 or run again", what, got, want)
+}
 
 const stallTimeout = time.Minute
 
@@ -23,24 +66,19 @@ var errNotFound = errors.New("not found")
 
 // get requests address and hands a successful or not-modified response to read, which may run more than once.
 func (c *client) get(ctx context.Context, address string, header http.Header, read func(*http.Response) error) error {
-	u, err := url.Parse(address)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return badSource("malformed URL")
 	}
+	maps.Copy(request.Header, header)
+	request.Header.Set("User-Agent", "portyard")
+	u := request.URL
 	return c.limits.do(ctx, strings.ToLower(u.Host), func() error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		stall := time.AfterFunc(stallTimeout, cancel)
 		defer stall.Stop()
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-		if err != nil {
-			return badSource("malformed URL")
-		}
-		if header != nil {
-			request.Header = header.Clone()
-		}
-		request.Header.Set("User-Agent", "portyard")
-		response, err := c.http.Do(request)
+		response, err := c.http.Do(request.Clone(ctx))
 		if err != nil {
 			return transferFault(ctx, u, errors.Unwrap(err))
 		}

@@ -170,6 +170,6 @@ func (f *Fetcher) fetchLocal(ctx context.Context, resolved Resolved, dir string)
 		if err != nil {
 			return diskError(err)
 		}
-		return withCause(protocol.CauseBadSource, cmp.Or(f.c.pack(ctx, resolved, file), file.Close()))
+		return withCause(protocol.CauseBadSource, cmp.Or((&Resolver{f.c}).Pack(ctx, resolved, file), file.Close()))
 	})
 }

@@ -72,8 +72,7 @@ func (g gitCall) run(ctx context.Context, args ...string) (string, error) {
 		return "", ctx.Err()
 	} else if err != nil && !exited {
 		return "", protocol.Errorf(protocol.CauseInternal, "git sources need git 2.29 or later on this machine: %w", err)
-	}
-	if err != nil {
+	} else if err != nil {
 		return "", g.failure(args[0], cmp.Or(stderr.String(), err.Error()))
 	}
 	return stdout.String(), nil

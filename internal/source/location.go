@@ -141,10 +141,7 @@ func lastSegment(path string) string {
 }
 
 // IsLocal reports whether url names something on the submitter's disk.
-func IsLocal(url string) bool {
-	l, err := parseLocation(url)
-	return err == nil && l.local()
-}
+func IsLocal(url string) bool { return LocalPath(url) != "" }
 
 // IsArchiveName reports whether a file is named like an archive.
 func IsArchiveName(name string) bool { return archiveSuffix.MatchString(name) }

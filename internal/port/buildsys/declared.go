@@ -98,9 +98,8 @@ func (d *Declarations) makes(name string) {
 	}
 }
 
-var versionPart = regexp.MustCompile(`\s*[<>=!]+\s*\S+`)
-
 var (
+	versionPart   = regexp.MustCompile(`\s*[<>=!]+\s*\S+`)
 	linkFlag      = regexp.MustCompile(`(?m)(?:^|[\s=])-l([A-Za-z][\w+.-]*)`)
 	pkgConfigCall = regexp.MustCompile(`pkg-config:?((?:[ \t]+[\w.+-]+)+)`)
 )

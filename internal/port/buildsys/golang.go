@@ -76,7 +76,8 @@ done`
 const goInstall = `mkdir -p "$STAGE/usr/local/bin" && cp ` + OutDir + `/bin/* "$STAGE/usr/local/bin/"`
 
 func goPlans(f Folder) []protocol.Recipe {
-	packages := readGoPackages(f)
+	packages := goPackages{folders: map[string]bool{}, imports: map[string]bool{}}
+	GoFiles(f.Tree, f.Dir, ".go", packages.add)
 	steps := []protocol.Step{step(protocol.PhaseBuild, goBuildLibrary)}
 	if packages.hasMain {
 		steps = []protocol.Step{step(protocol.PhaseBuild, goBuildPrograms), step(protocol.PhaseInstall, goInstall)}
@@ -111,12 +112,6 @@ type goPackages struct {
 	imports  map[string]bool
 	// declared is the root package's import comment.
 	declared string
-}
-
-func readGoPackages(f Folder) goPackages {
-	found := goPackages{folders: map[string]bool{}, imports: map[string]bool{}}
-	GoFiles(f.Tree, f.Dir, ".go", found.add)
-	return found
 }
 
 // GoFiles reads the files with a suffix in the folders that ./... covers in a module.

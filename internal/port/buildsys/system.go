@@ -3,6 +3,7 @@
 package buildsys
 
 import (
+	"path"
 	"slices"
 
 	"github.com/portyard/portyard/internal/tree"
@@ -100,4 +101,33 @@ func IsWorkFolder(name string) bool {
 // IsBuildFile reports whether a path names some build system's input.
 func IsBuildFile(name string) bool {
 	return slices.ContainsFunc(All, func(s *System) bool { return tree.Matches(name, s.Files...) })
+}
+
+// TestSuite is how to run a package's own tests, as a step of its recipe.
+type TestSuite struct {
+	Framework string
+	Command   string
+	// Empty reports whether a run succeeded only because it found no test. It is nil if the output cannot tell.
+	Empty func(output string) bool
+}
+
+// FindTests looks for a test suite in a built tree.
+func FindTests(dir string, recipe protocol.Recipe) (TestSuite, bool) {
+	folder := Folder{Tree: tree.New(dir), Dir: path.Clean(recipe.Dir)}
+	for _, out := range []string{OutDir, "build", "builddir", "."} {
+		for _, system := range All {
+			if system.GeneratedTests == nil {
+				continue
+			}
+			if suite := system.GeneratedTests(folder, out); suite != nil {
+				return *suite, true
+			}
+		}
+	}
+	if find := Of(recipe).Tests; find != nil {
+		if suite := find(folder); suite != nil {
+			return *suite, true
+		}
+	}
+	return TestSuite{}, false
 }

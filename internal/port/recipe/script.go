@@ -35,12 +35,8 @@ func quoteValues(values []string) string {
 // Environment returns the script that installs the recipe's compiler wrappers and exports its variables.
 // It expects $SRC and $WRAPPERS.
 func Environment(recipe protocol.Recipe) string {
-	return installWrappers(recipe.Compiler) + exports(recipe)
-}
-
-// exports sets the recipe's variables.
-func exports(recipe protocol.Recipe) string {
 	var script strings.Builder
+	script.WriteString(installWrappers(recipe.Compiler))
 	for _, name := range slices.Sorted(maps.Keys(recipe.Env)) {
 		fmt.Fprintf(&script, "export %s=%s\n", name, quoteValue(recipe.Env[name]))
 	}

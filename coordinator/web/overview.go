@@ -89,3 +89,28 @@ func passShare(tally protocol.Tally) float64 {
 
 // passRate rounds down, so that 100% means all.
 func passRate(tally protocol.Tally) string { return fmt.Sprintf("%d%%", int(100*passShare(tally))) }
+
+type fleetView struct {
+	Nodes []protocol.Node
+	Stats protocol.Stats
+	// Jobs holds the running jobs by id.
+	Jobs map[string]protocol.JobRecord
+}
+
+func (s *site) fleetPage(ctx context.Context) (shown page, err error) {
+	view := fleetView{Jobs: map[string]protocol.JobRecord{}}
+	if view.Nodes, err = s.client.Nodes(ctx); err != nil {
+		return shown, err
+	}
+	if view.Stats, err = s.client.Stats(ctx); err != nil {
+		return shown, err
+	}
+	for _, node := range view.Nodes {
+		for _, id := range node.Jobs {
+			if view.Jobs[id], err = s.client.Job(ctx, id); err != nil {
+				return shown, err
+			}
+		}
+	}
+	return page{Name: "fleet", Title: "Fleet", View: view, Live: true}, nil
+}
