@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -54,7 +55,7 @@ func (b binfmt) ensure(context.Context) error {
 	if _, err := os.Stat(filepath.Join(b.dir, "register")); err != nil {
 		if err := syscall.Mount("binfmt_misc", b.dir, "binfmt_misc", 0, ""); err != nil && !errors.Is(err, syscall.EBUSY) {
 			// Inside a container the table is hidden, though the host's entries apply.
-			if inContainer() {
+			if fileutil.Exists("/.dockerenv") || fileutil.Exists("/run/.containerenv") {
 				return nil
 			}
 			return needsRoot("binfmt_misc is not mounted", err)
@@ -107,12 +108,6 @@ func (b binfmt) rule() string {
 
 func needsRoot(problem string, err error) error {
 	return &protocol.Error{Cause: protocol.CauseSandbox, Err: fmt.Errorf("%s (%w): run `sudo portyard setup --emulator`", problem, err)}
-}
-
-func inContainer() bool {
-	_, errDocker := os.Stat("/.dockerenv")
-	_, errPodman := os.Stat("/run/.containerenv")
-	return errDocker == nil || errPodman == nil
 }
 
 // RegisterEmulator makes this machine run riscv64 programs. Unless it does already, that needs root.

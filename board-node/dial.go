@@ -31,11 +31,8 @@ func (r *refusal) Error() string { return r.problem + "; " + r.remedy }
 // reached is tried twice.
 func dial(ctx context.Context, route []hop, confirm func(host, fingerprint string) bool) (*ssh.Client, error) {
 	client, err := dialOnce(ctx, route, confirm)
-	if _, refused := errors.AsType[*refusal](err); err == nil || refused {
+	if _, refused := errors.AsType[*refusal](err); err == nil || refused || !wait.For(ctx, time.Second) {
 		return client, err
-	}
-	if !wait.For(ctx, time.Second) {
-		return nil, err
 	}
 	return dialOnce(ctx, route, confirm)
 }

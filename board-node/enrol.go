@@ -195,7 +195,7 @@ func (i *Installer) StartService(ctx context.Context) error {
 	return nil
 }
 
-// ServiceLog returns the node's last words, or why they cannot be had.
+// ServiceLog returns the end of the node's log, or why it cannot be read.
 func (i *Installer) ServiceLog(ctx context.Context) string {
 	output, err := i.board.shell(ctx, i.place.logScript(i.board.facts.hasSystemd()))
 	if err != nil {

@@ -109,12 +109,10 @@ var sshSettings = []string{"HOST", "HOSTNAME", "PORT", "USER", "IDENTITY_FILE"}
 
 // remoteFromEnv reads the board from the PORTYARD_SSH_* settings, or else from Atesor's.
 func remoteFromEnv() (Remote, error) {
-	for _, prefix := range []string{"PORTYARD_SSH_", "ATESOR_SSH_"} {
-		if remote, err := remoteFromSettings(prefix); !errors.Is(err, errNoBoard) {
-			return remote, err
-		}
+	if remote, err := remoteFromSettings("PORTYARD_SSH_"); !errors.Is(err, errNoBoard) {
+		return remote, err
 	}
-	return Remote{}, errNoBoard
+	return remoteFromSettings("ATESOR_SSH_")
 }
 
 func remoteFromSettings(prefix string) (Remote, error) {

@@ -11,47 +11,39 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/coordinator"
-	"github.com/portyard/portyard/internal/source"
-	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
 
 // measureLargeResult sends one result from a node, through the coordinator, to a client.
 func measureLargeResult(ctx context.Context, dir string) error {
-	if err := errors.Join(issue(dir, jetstream.RoleNode, "node"), issue(dir, jetstream.RoleOperator, "person"), writeOutputs(dir)); err != nil {
+	if err := writeOutputs(dir); err != nil {
 		return err
 	}
-	service, err := startChild("child-coordinator", dir)
+	f, err := startFleet(ctx, dir, "node")
 	if err != nil {
 		return err
 	}
-	defer service.stop()
+	defer f.stop()
 	node, err := startChild("child-node", dir)
 	if err != nil {
 		return err
 	}
 	defer node.stop()
-	conn, err := dial(ctx, dir, "person")
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	client := coordinator.NewClient(conn, source.Config{})
 
 	processes := []struct {
 		name      string
 		pid, idle int
-	}{{name: "coordinator with NATS", pid: service.cmd.Process.Pid}, {name: "node", pid: node.cmd.Process.Pid}, {name: "client", pid: os.Getpid()}}
+	}{{name: "coordinator with NATS", pid: f.service.cmd.Process.Pid}, {name: "node", pid: node.cmd.Process.Pid}, {name: "client", pid: os.Getpid()}}
 	for i, process := range processes {
 		processes[i].idle, _ = memory(process.pid)
 	}
 	began := time.Now()
-	run, err := portAll(ctx, client, pinnedPackages(1))
+	run, err := portAll(ctx, f.client, pinnedPackages(1))
 	if err != nil {
 		return err
 	}
 	stored := time.Now()
-	size, err := readOutputs(ctx, client, run)
+	size, err := readOutputs(ctx, f.client, run)
 	if err != nil {
 		return err
 	}

@@ -30,13 +30,10 @@ const (
 func measureUnchanged(ctx context.Context, dir string) error {
 	state := home.Home{Root: filepath.Join(dir, "home")}
 	list, err := writePackages(dir)
-	if err == nil {
-		err = errors.Join(state.Create(), wrapEngines(dir))
+	if err := errors.Join(err, state.Create(), wrapEngines(dir)); err != nil {
+		return err
 	}
-	if err == nil {
-		err = fillCache(ctx, state, list)
-	}
-	if err != nil {
+	if err := fillCache(ctx, state, list); err != nil {
 		return err
 	}
 	if err := timeCommand(ctx, "unchanged", dir, state, list); err != nil {
@@ -112,22 +109,19 @@ func fillCache(ctx context.Context, state home.Home, listPath string) error {
 		return err
 	}
 	defer server.Close()
-	stopCoordinator, client, err := startCoordinator(ctx, server, coordinator.Config{})
-	if err != nil {
-		return err
-	}
-	defer stopCoordinator()
 	conn, err := server.Connect(ctx, "bench")
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	ctx, stopNode := context.WithCancel(ctx)
-	worked := make(chan error)
-	go func() { worked <- noop{environment: environment}.work(ctx, conn, state.Temp()) }()
-	_, err = portAll(ctx, client, list.Packages)
-	stopNode()
-	return errors.Join(err, <-worked)
+	return withCoordinator(ctx, server, func(client *coordinator.Client) error {
+		ctx, stopNode := context.WithCancel(ctx)
+		worked := make(chan error)
+		go func() { worked <- noop{environment: environment}.work(ctx, conn, state.Temp()) }()
+		_, err := portAll(ctx, client, list.Packages)
+		stopNode()
+		return errors.Join(err, <-worked)
+	})
 }
 
 func timeCommand(ctx context.Context, title, dir string, state home.Home, list string) error {

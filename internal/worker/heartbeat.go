@@ -77,7 +77,7 @@ func (w *worker) sayGoodbye(ctx context.Context) {
 	defer cancel()
 	beat := w.heartbeat()
 	beat.Leaving = true
-	_ = w.Conn.Call(ctx, protocol.OpHeartbeat, beat, nil) // Silence says the same, a lease later.
+	_ = w.Conn.Call(ctx, protocol.OpHeartbeat, beat, nil) // Otherwise the coordinator notices when the lease ends.
 }
 
 func (w *worker) obey(ctx context.Context, orders protocol.Orders) {

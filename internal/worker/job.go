@@ -4,24 +4,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"runtime/debug"
 	"syscall"
 
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/internal/port"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
 
-// errStopped ends a build at the coordinator's word.
+// errStopped ends a build that the coordinator has told the node to stop.
 var errStopped = errors.New("the run was stopped")
 
 // uploadTries is how often content that arrives damaged is sent.
 const uploadTries = 3
 
-// claim is a job in the node's hands.
+// claim is a job that the node holds a lease on.
 type claim struct {
 	protocol.Lease
 	id  string
@@ -86,7 +85,7 @@ func (w *worker) work(held *claim) {
 	w.mu.Lock()
 	delete(w.claims, held.Lease)
 	w.mu.Unlock()
-	if err := removeTree(dir); err != nil {
+	if err := fileutil.RemoveTree(dir); err != nil {
 		w.log().Warn("cannot remove a job's scratch folder", "error", err)
 	}
 }
@@ -154,19 +153,4 @@ func fault(result protocol.Result, err error) protocol.Result {
 	}
 	result.Failure = &protocol.Failure{Cause: result.Cause, Message: err.Error()}
 	return result
-}
-
-// removeTree also removes what a build has made read-only.
-func removeTree(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	// What cannot be opened up shows in the second removal's error.
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }

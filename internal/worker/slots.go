@@ -15,7 +15,7 @@ type Slots struct {
 	// building and uploading count jobs; waiting counts the building ones that want the node to themselves.
 	building, uploading, waiting int
 	exclusive                    bool
-	// idle is the coordinator's word that the node should take nothing.
+	// idle is set while the coordinator tells the node to take no job.
 	idle bool
 }
 

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/internal/port"
 	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/jetstream"
@@ -87,7 +88,7 @@ func Run(ctx context.Context, config Config) error {
 		claims:   map[protocol.Lease]*claim{},
 		answered: map[string]bool{},
 	}
-	if err := removeTree(w.Dir); err != nil {
+	if err := fileutil.RemoveTree(w.Dir); err != nil {
 		w.log().Warn("cannot clear the node's scratch folder", "error", err)
 	}
 	if err := os.MkdirAll(w.Dir, 0o700); err != nil {
@@ -102,7 +103,7 @@ func Run(ctx context.Context, config Config) error {
 }
 
 func (w *worker) run(ctx context.Context) error {
-	// The node stops in three steps: it takes no more, it ends its builds, it falls silent.
+	// The node stops in three steps: it stops taking jobs, ends its builds, and stops its heartbeat.
 	alive, silence := context.WithCancel(context.WithoutCancel(ctx))
 	defer silence()
 	building, endBuilds := context.WithCancel(alive)

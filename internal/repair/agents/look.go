@@ -37,7 +37,7 @@ type looking struct {
 
 func (l looking) requests() []look { return l.Look }
 
-// desk is what an agent may consult.
+// desk is what an agent may read: the source, a failed build and the package index.
 type desk struct {
 	tree
 	// built is the tree as a failed build left it, for files such as config.log. It may be nil.
@@ -68,10 +68,7 @@ func (t *Team) openBuilt(dir string) *os.Root {
 		return nil
 	}
 	defer workspace.Close()
-	built, err := workspace.OpenRoot(source)
-	if err != nil {
-		return nil
-	}
+	built, _ := workspace.OpenRoot(source) // nil if it cannot be opened
 	return built
 }
 
