@@ -78,11 +78,8 @@ func (l *link) explain(ctx context.Context, err error) error {
 	if ctx.Err() == nil {
 		wait.For(l.alive, 200*time.Millisecond)
 	}
-	switch {
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case l.lost() != nil:
-		return l.lost()
+	if cause := cmp.Or(ctx.Err(), l.lost()); cause != nil {
+		return cause
 	}
 	return protocol.Errorf(protocol.CauseOf(err, protocol.CauseSandbox), "%s: %w", l.remote, err)
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/portyard/portyard/internal/llm"
 	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/shellword"
-	"github.com/portyard/portyard/internal/tree"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -112,17 +111,12 @@ var (
 	interfaceFile = regexp.MustCompile(`\.(h|hh|hpp|1)$|^(go\.mod|doc\.go|main\.go|Cargo\.toml|lib\.rs|main\.rs)$`)
 )
 
+// briefing describes the package, and quotes the start of its README and interface files, those nearest the root first.
 func (s *stage) briefing() string {
 	var text strings.Builder
-	profile := s.Record.Package
+	profile, source := s.Record.Package, s.source()
 	fmt.Fprintf(&text, "Package: %s\nLanguage: %s\nPrograms: %s\nLibraries: %s\n", s.Job.Package.Name, s.Record.Language,
 		strings.Join(profile.Programs, " "), strings.Join(profile.Libraries, " "))
-	quoteFiles(&text, s.source(), *profile)
-	return text.String()
-}
-
-// quoteFiles adds the start of the README and of interface files, those nearest the root first.
-func quoteFiles(text *strings.Builder, source *tree.Tree, profile protocol.PackageProfile) {
 	const mostText, mostOfFile = 40_000, 8000
 	for _, pattern := range []string{"*", "include/*", "include/*/*", "src/*", "*/*"} {
 		for _, name := range source.Glob(pattern) {
@@ -135,6 +129,7 @@ func quoteFiles(text *strings.Builder, source *tree.Tree, profile protocol.Packa
 			}
 		}
 	}
+	return text.String()
 }
 
 const (

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"path"
@@ -40,13 +41,13 @@ func Inspect(ctx context.Context, baseline *Baseline, expect []string, folders .
 		ABIWarnings: []string{}, ExpectedMissing: []string{}, Examined: found.examined, Truncated: found.truncated,
 	}}
 	v := &outputs.Verification
-	var names, armed []string
+	var names, madeExecutable []string
 	var copied int
 	for _, file := range found.files {
 		shipped := baseline.isShipped(file)
 		switch {
 		case shipped && baseline.isMadeExecutable(file):
-			armed = append(armed, file.path())
+			madeExecutable = append(madeExecutable, file.path())
 			v.Counts.Foreign++
 			v.Foreign = appendListed(v.Foreign, file, true)
 		case shipped && file.class == classForeign:
@@ -76,7 +77,7 @@ func Inspect(ctx context.Context, baseline *Baseline, expect []string, folders .
 			v.ExpectedMissing = append(v.ExpectedMissing, glob)
 		}
 	}
-	outputs.judge(armed, copied)
+	outputs.judge(madeExecutable, copied)
 	return outputs, nil
 }
 
@@ -93,12 +94,12 @@ func (o *Outputs) listBuilt() {
 	}
 }
 
-func (o *Outputs) judge(armed []string, copied int) {
+func (o *Outputs) judge(madeExecutable []string, copied int) {
 	v := &o.Verification
 	switch {
-	case len(armed) > 0:
+	case len(madeExecutable) > 0:
 		o.refuse(protocol.WrongArch, protocol.CauseForeignProgram,
-			"the build made %s executable, a program for another machine that came with the source", armed[0])
+			"the build made %s executable, a program for another machine that came with the source", madeExecutable[0])
 	case v.Counts.Foreign > 0:
 		o.refuse(protocol.WrongArch, protocol.CauseWrongArch,
 			"the build produced code for another machine: %s is %s (%d such files)", v.Foreign[0].Path, v.Foreign[0].Arch, v.Counts.Foreign)
@@ -154,4 +155,33 @@ func appendListed(list []protocol.Artifact, f file, prebuilt bool) []protocol.Ar
 		content.Close()
 	}
 	return append(list, artifact)
+}
+
+// Code identifies the machine code and data of one output, whatever its debug information.
+type Code [sha256.Size]byte
+
+// Code returns the code of each riscv64 output in the named folder, by its path there.
+func (o *Outputs) Code(folder string) map[string]Code {
+	code := map[string]Code{}
+	for _, f := range o.built {
+		if f.folder.Name != folder {
+			continue
+		}
+		sum := sha256.New()
+		for _, part := range f.code {
+			sum.Write(part[:])
+		}
+		code[f.name] = Code(sum.Sum(nil))
+	}
+	return code
+}
+
+// Beyond returns the extensions that the outputs were compiled for and isa lacks.
+func (o *Outputs) Beyond(isa string) []string {
+	var extensions []string
+	for _, f := range o.built {
+		extensions = append(extensions, beyond(isa, f.extensions)...)
+	}
+	slices.Sort(extensions)
+	return slices.Compact(extensions)
 }

@@ -120,15 +120,14 @@ func (d desk) answer(ctx context.Context, request look) (title, text string, err
 	case request.Search != "":
 		text, err = d.search(ctx, request.Search, request.In)
 		return "search " + request.Search, text, err
-	case request.Provides == "" && request.Package == "":
-		return "empty request", "", errors.New("give read, search, provides or package")
 	case request.Provides != "":
 		text, err = d.providers(ctx, request.Provides)
 		return "provides " + request.Provides, text, err
-	default:
+	case request.Package != "":
 		exists, err := d.hasPackage(ctx, request.Package)
 		return "package " + request.Package, fmt.Sprintf("exists: %t", exists), err
 	}
+	return "empty request", "", errors.New("give read, search, provides or package")
 }
 
 func (d desk) loadIndex(ctx context.Context) (sandbox.Index, error) {
