@@ -47,7 +47,8 @@ func (b *board) open(ctx context.Context, cfg Config, images sandbox.ImageStore)
 	if err != nil {
 		return err
 	}
-	b.profile = withLastProbe(b.facts.reading.Machine(), cfg.profileFile())
+	lastProbe := machine.ProfileFile(cfg.Home.Workspace(protocol.TargetNative), protocol.TargetNative)
+	b.profile = withLastProbe(b.facts.reading.Machine(), lastProbe)
 	b.slots, b.jobBytes = cfg.capacity(b.profile.Cores, b.profile.MemKiB)
 	b.jobBytes = min(b.jobBytes, cmp.Or(settings.Memory, b.jobBytes))
 	settings.Home, settings.Node, settings.Engine = cfg.home().Root, cfg.Name, "podman"
@@ -86,11 +87,6 @@ func (b *board) lost() error {
 		return nil
 	}
 	return b.link.lost()
-}
-
-// profileFile is where `portyard probe` leaves a board's profile.
-func (c Config) profileFile() string {
-	return machine.ProfileFile(c.home().Workspace(protocol.TargetNative), protocol.TargetNative)
 }
 
 // withLastProbe takes the extensions from a stored probe of the same kind of board and kernel,

@@ -103,9 +103,9 @@ func (l *link) run(ctx context.Context, process sandbox.Process, stop func()) (i
 		return -1, l.explain(ctx, err)
 	}
 	defer session.Close()
-	stdout, stderr := shareWriters(process.Stdout, process.Stderr)
-	defer stdout.close()
-	session.Stdout, session.Stderr = stdout, stderr
+	var gate writerGate
+	defer gate.close()
+	session.Stdout, session.Stderr = sharedWriter{&gate, process.Stdout}, sharedWriter{&gate, process.Stderr}
 	// Unlike Session.Stdin, a pipe is not waited for.
 	input, err := session.StdinPipe()
 	if err != nil {
@@ -191,11 +191,6 @@ type sharedWriter struct {
 type writerGate struct {
 	mu     sync.Mutex
 	closed bool
-}
-
-func shareWriters(stdout, stderr io.Writer) (sharedWriter, sharedWriter) {
-	gate := &writerGate{}
-	return sharedWriter{gate, stdout}, sharedWriter{gate, stderr}
 }
 
 func (w sharedWriter) Write(data []byte) (int, error) {

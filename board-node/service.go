@@ -20,11 +20,7 @@ func (i installation) home() string     { return path.Join(i.dir, "node") }
 
 // launcherScript holds the whole command, so that every kind of service manager starts one thing.
 func (i installation) launcherScript(command []string) string {
-	words := []string{"exec"}
-	for _, word := range command {
-		words = append(words, shellword.Quote(word))
-	}
-	return fmt.Sprintf("#!/bin/sh\n# Written by `portyard board add`. Settings go in node/.env, beside this file.\n%s\n", strings.Join(words, " "))
+	return fmt.Sprintf("#!/bin/sh\n# Written by `portyard board add`. Settings go in node/.env, beside this file.\nexec %s\n", shellword.Join(command...))
 }
 
 // The unit stops the node alone at first, so that it can hand back its jobs and remove their

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -11,12 +10,17 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/protocol"
 )
 
 // measureLargeResult sends one result from a node, through the coordinator, to a client.
 func measureLargeResult(ctx context.Context, dir string) error {
-	if err := writeOutputs(dir); err != nil {
+	err := fileutil.ReplaceUnsynced(filepath.Join(dir, protocol.ObjectOutputs), 0o644, func(file io.Writer) error {
+		_, err := io.CopyN(file, rand.NewChaCha8([32]byte{}), *resultBytes)
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	f, err := startFleet(ctx, dir, "node")
@@ -53,15 +57,6 @@ func measureLargeResult(ctx context.Context, dir string) error {
 		fmt.Printf("%-22s %4d MB idle, %4d MB more at its peak\n", process.name, process.idle, peak-process.idle)
 	}
 	return nil
-}
-
-func writeOutputs(dir string) error {
-	file, err := os.Create(filepath.Join(dir, protocol.ObjectOutputs))
-	if err != nil {
-		return err
-	}
-	_, err = io.CopyN(file, rand.NewChaCha8([32]byte{}), *resultBytes)
-	return errors.Join(err, file.Close())
 }
 
 func readOutputs(ctx context.Context, client *coordinator.Client, run protocol.Run) (int64, error) {

@@ -61,13 +61,11 @@ func run() (err error) {
 		}
 		defer os.RemoveAll(dir)
 	}
-	if *profileDir != "" {
-		return profiled(filepath.Join(*profileDir, os.Args[1]), func() error { return measures[os.Args[1]](ctx, dir) })
+	measure := measures[os.Args[1]]
+	if *profileDir == "" {
+		return measure(ctx, dir)
 	}
-	return measures[os.Args[1]](ctx, dir)
-}
-
-func profiled(stem string, measure func() error) error {
+	stem := filepath.Join(*profileDir, os.Args[1])
 	cpu, cpuErr := os.Create(stem + ".cpu")
 	heap, heapErr := os.Create(stem + ".heap")
 	if err := errors.Join(cpuErr, heapErr); err != nil {
@@ -76,7 +74,7 @@ func profiled(stem string, measure func() error) error {
 	if err := pprof.StartCPUProfile(cpu); err != nil {
 		return err
 	}
-	err := measure()
+	err = measure(ctx, dir)
 	pprof.StopCPUProfile()
 	return errors.Join(err, pprof.WriteHeapProfile(heap), cpu.Close(), heap.Close())
 }

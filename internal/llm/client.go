@@ -38,7 +38,10 @@ type pause struct {
 
 // New returns a client. It makes no call.
 func New(cfg Config) *Client {
-	cfg = cfg.withDefaults()
+	cfg.MaxOutputTokens = cmp.Or(cfg.MaxOutputTokens, defaultMaxOutputTokens)
+	cfg.Timeout = cmp.Or(cfg.Timeout, defaultTimeout)
+	cfg.RetryWait = cmp.Or(cfg.RetryWait, defaultRetryWait)
+	cfg.Job = cfg.Job.or(Budget{defaultJobUSD, defaultJobTokens})
 	secrets := slices.Concat([]string{cfg.Key}, cfg.Secrets, slices.Collect(maps.Values(cfg.ProviderKeys)))
 	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	return &Client{

@@ -122,14 +122,6 @@ func (c Config) check() error {
 	return nil
 }
 
-func (c Config) withDefaults() Config {
-	c.MaxOutputTokens = cmp.Or(c.MaxOutputTokens, defaultMaxOutputTokens)
-	c.Timeout = cmp.Or(c.Timeout, defaultTimeout)
-	c.RetryWait = cmp.Or(c.RetryWait, defaultRetryWait)
-	c.Job = c.Job.or(Budget{defaultJobUSD, defaultJobTokens})
-	return c
-}
-
 // environment reads variables and gathers what is wrong with them.
 type environment struct{ problems []error }
 

@@ -34,7 +34,7 @@ func parseCPUInfo(lines []string) ([]string, protocol.CoreIdentity) {
 }
 
 func with(extensions []string, more ...string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(append(slices.Clone(extensions), more...))))
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(extensions, more))))
 }
 
 func without(extensions []string, name string) []string {

@@ -167,11 +167,7 @@ func (s *stage) runOrStop(ctx context.Context, purpose, script string) (string, 
 }
 
 func stopwatch(run timing.Run) string {
-	line := scratch + "/stopwatch"
-	for _, argument := range run.Arguments() {
-		line += " " + shellword.Quote(argument)
-	}
-	return line
+	return scratch + "/stopwatch " + shellword.Join(run.Arguments()...)
 }
 
 // generate returns the path of a seeded input. The box keeps the latest two.

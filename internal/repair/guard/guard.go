@@ -65,7 +65,9 @@ func (p Policy) Check(before, after protocol.Recipe) error {
 func violations(recipe protocol.Recipe) []Violation {
 	var found []Violation
 	for _, step := range recipe.Steps {
-		found = append(found, scriptViolations(step.Command)...)
+		var in inspector
+		in.script(step.Command, true)
+		found = append(found, in.found...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(recipe.Env)) {
 		found = append(found, wordViolations(name+"="+recipe.Env[name])...)

@@ -26,12 +26,6 @@ type inspector struct {
 	found    []Violation
 }
 
-func scriptViolations(script string) []Violation {
-	var in inspector
-	in.script(script, true)
-	return in.found
-}
-
 func (in *inspector) flag(kind Kind, evidence string) {
 	in.found = append(in.found, Violation{kind, evidence})
 }
