@@ -103,6 +103,18 @@ func withLastProbe(profile protocol.Machine, file string) protocol.Machine {
 	return profile
 }
 
+// Image names a sandbox image. Its Spec is what Probe, Installer.Probe and Installer.PrepareImage take.
+type Image struct {
+	Platform protocol.Platform
+	// Toolchains are those beyond GCC.
+	Toolchains []protocol.Toolchain
+}
+
+// Spec returns the image in Portyard's internal form, whose fields are outside the promise of compatibility.
+func (i Image) Spec() sandbox.Spec {
+	return sandbox.Spec{Platform: i.Platform, Toolchains: i.Toolchains}
+}
+
 // Probe returns a board's whole profile, as seen from the sandbox that spec describes.
 func Probe(ctx context.Context, cfg Config, spec sandbox.Spec) (protocol.Machine, error) {
 	b, err := openBoard(ctx, cfg, inspect(ctx, cfg), nil)

@@ -20,7 +20,7 @@ const (
 var (
 	// An empty list is sent as none, as by the first release.
 	firstNode = nodeInfo{Name: "first", Features: []protocol.Feature{}}
-	laterNode = nodeInfo{Name: "later", Features: append(protocol.Features(), laterToolchain.Feature())}
+	laterNode = nodeInfo{Name: "later", Features: append(protocol.Features(), "toolchain:later")}
 )
 
 func passWithLaterToolchain(ctx context.Context, job protocol.Job, session port.Session) port.Outcome {
@@ -85,9 +85,9 @@ func TestAJobWaitsForANodeWithItsFeatures(t *testing.T) {
 }
 
 func TestNodesStateEveryToolchain(t *testing.T) {
-	for _, toolchain := range platform.Toolchains() {
-		if !(nodeInfo{Features: protocol.Features()}).Has(toolchain.Feature()) {
-			t.Errorf("toolchain %s has no row in protocol's table of features", toolchain)
+	for _, feature := range protocol.ToolchainFeatures(platform.Toolchains()) {
+		if !(nodeInfo{Features: protocol.Features()}).Has(feature) {
+			t.Errorf("%s has no row in protocol's table of features", feature)
 		}
 	}
 }

@@ -1,9 +1,6 @@
 package protocol
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
 // Feature names something that a node can do. A node ignores fields that it does not know, so a job that
 // depends on a new one must go only to nodes that state its feature.
@@ -17,18 +14,14 @@ var features = []struct {
 	// neededBy is nil for a toolchain, which is needed by the recipes that name it.
 	neededBy func(JobSpec) bool
 }{
-	{name: ToolchainClang.Feature(), first: true},
-	{name: ToolchainGo.Feature(), first: true},
-	{name: ToolchainRust.Feature(), first: true},
+	{name: "toolchain:clang", first: true},
+	{name: "toolchain:go", first: true},
+	{name: "toolchain:rust", first: true},
 	{name: "optimize", first: true, neededBy: func(s JobSpec) bool { return s.Options.Optimize || s.Package.Optimize }},
 }
 
-// Feature returns the feature of the nodes that can provide the toolchain.
-func (t Toolchain) Feature() Feature { return "toolchain:" + Feature(t) }
-
 // Features returns what this release's nodes can do.
-func Features() []Feature {
-	var all []Feature
+func Features() (all []Feature) {
 	for _, feature := range features {
 		all = append(all, feature.name)
 	}
@@ -36,8 +29,7 @@ func Features() []Feature {
 }
 
 // Needs returns, in order, the features that the job's options, package and supplied recipe ask of a node.
-func (s JobSpec) Needs() []Feature {
-	var needs []Feature
+func (s JobSpec) Needs() (needs []Feature) {
 	if s.Package.Recipe != nil {
 		needs = ToolchainFeatures(s.Package.Recipe.Toolchains)
 	}
@@ -53,7 +45,7 @@ func (s JobSpec) Needs() []Feature {
 // ToolchainFeatures returns the feature of each toolchain.
 func ToolchainFeatures(toolchains []Toolchain) (needs []Feature) {
 	for _, toolchain := range toolchains {
-		needs = append(needs, toolchain.Feature())
+		needs = append(needs, "toolchain:"+Feature(toolchain))
 	}
 	return needs
 }
@@ -66,9 +58,4 @@ func (n NodeInfo) Has(wanted Feature) bool {
 		}
 	}
 	return slices.Contains(n.Features, wanted)
-}
-
-// Versions returns the versions of the verifier and the rules that made the result.
-func (r Result) Versions() (verifier, rules int) {
-	return cmp.Or(r.VerifierVersion, 1), cmp.Or(r.RulesVersion, 1)
 }

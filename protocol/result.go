@@ -79,6 +79,11 @@ type Result struct {
 	Objects  map[string]Object `json:"objects,omitempty"`
 }
 
+// Versions returns the versions of the verifier and the rules that made the result.
+func (r Result) Versions() (verifier, rules int) {
+	return max(r.VerifierVersion, 1), max(r.RulesVersion, 1)
+}
+
 // PhaseTime is the time spent in one part of a port, such as fetch, build or verify.
 type PhaseTime struct {
 	Name    string  `json:"name"`
