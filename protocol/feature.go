@@ -2,17 +2,14 @@ package protocol
 
 import "slices"
 
-// Feature names something that a node can do. A node ignores fields that it does not know, so a job that
-// depends on a new one must go only to nodes that state its feature.
+// Feature names something that a node can do. A node ignores unknown fields, so each new job field needs one.
 type Feature string
 
 // features lists what this release's nodes can do, and which jobs need it. Never remove or rename a row.
 var features = []struct {
-	name Feature
-	// first marks the features of the first release, whose nodes state none.
-	first bool
-	// neededBy is nil for a toolchain, which is needed by the recipes that name it.
-	neededBy func(JobSpec) bool
+	name     Feature
+	first    bool               // The first release has it, though its nodes state none.
+	neededBy func(JobSpec) bool // Nil for a toolchain, which the recipes that name it need.
 }{
 	{name: "toolchain:clang", first: true},
 	{name: "toolchain:go", first: true},
