@@ -43,18 +43,22 @@ func TestWhatMakesACacheHit(t *testing.T) {
 		{name: "require-tests", change: func(_ *protocol.Package, o *protocol.Options) { o.RequireTests = true }},
 		{name: "image-update", change: func(*protocol.Package, *protocol.Options) { node.UpdateImage("second") }},
 	} {
-		pkg := f.Packages(test.name)[0]
-		first := f.Port(settings{Options: test.first}, pkg)[0]
-		built := len(node.Jobs())
-		var options protocol.Options
-		test.change(&pkg, &options)
-		second := f.Port(settings{Options: options}, pkg)[0]
-		same(t, test.name+": status, hit and builds", []any{second.Status, second.Cached, len(node.Jobs()) > built}, []any{protocol.StatusPass, test.hit, !test.hit})
-		if test.hit {
-			same(t, test.name+": stands in", []any{second.From, second.Objects}, []any{first.ID, first.Objects})
-		} else {
-			same(t, test.name+": first plan", lastJob(node).Known.Steps[0].Command, "make "+test.name)
-		}
+		t.Run(test.name, func(t *testing.T) {
+			pkg := f.Packages(test.name)[0]
+			first := f.Port(settings{Options: test.first}, pkg)[0]
+			built := len(node.Jobs())
+			var options protocol.Options
+			test.change(&pkg, &options)
+			second := f.Port(settings{Options: options}, pkg)[0]
+			got := fmt.Sprintf("%s, builds: %d", verdicts([]protocol.JobRecord{second}), len(node.Jobs())-built)
+			if test.hit {
+				same(t, "the second run", got, test.name+" PASS cached, builds: 0")
+				same(t, "the reused job and objects", []any{second.From, second.Objects}, []any{first.ID, first.Objects})
+			} else {
+				same(t, "the second run", got, test.name+" PASS, builds: 1")
+				same(t, "first plan", lastJob(node).Known.Steps[0].Command, "make "+test.name)
+			}
+		})
 	}
 }
 
@@ -62,7 +66,8 @@ func TestANewerSystemPackageEndsAHit(t *testing.T) {
 	f := startFleet(t)
 	f.Node(nodeInfo{}, func(ctx context.Context, job protocol.Job, session port.Session) port.Outcome {
 		outcome := fleettest.Pass(ctx, job, session)
-		outcome.Result.Environment = protocol.Environment{Layers: map[string]string{"base": "first"}, Packages: map[string]string{"libz-dev": job.Package.Name}}
+		outcome.Result.Environment = protocol.Environment{Layers: map[string]string{"base": "first"},
+			Packages: map[string]string{"libz-dev": job.Package.Name}}
 		return outcome
 	})
 	f.Port(settings{}, f.Packages("1.2", "1.3")...)
@@ -103,7 +108,7 @@ func TestALargeRecipeIsAnotherLanesFirstPlan(t *testing.T) {
 	jobs := f.Port(settings{Platforms: []protocol.Platform{"alpine"}, Targets: []protocol.Target{protocol.TargetNative}}, f.Packages("a")...)
 	same(t, "verdicts", verdicts(jobs), "a PASS")
 	known := lastJob(board).Known
-	same(t, "known recipe", []any{known.Platform, known.Patches[0].Diff == diff}, []any{protocol.Platform("debian"), true})
+	same(t, "known recipe", []any{known.Platform, known.Patches[0].Diff}, []any{protocol.Platform("debian"), diff})
 }
 
 func TestProjectsOfOneNameDoNotCollide(t *testing.T) {
@@ -200,12 +205,11 @@ func TestImportsArePlansNotProof(t *testing.T) {
 	f := startFleet(t)
 	node := f.Node(nodeInfo{}, fleettest.Pass)
 	proven := f.Port(settings{}, f.Packages("proven")...)[0]
-	plan := protocol.CacheEntry{Platform: "debian", Target: protocol.TargetQEMU, Imported: json.RawMessage(`{"x":1}`), Recipe: protocol.Recipe{Steps: []protocol.Step{{Command: "imported"}}}}
+	plan := protocol.CacheEntry{Platform: "debian", Target: protocol.TargetQEMU, Imported: json.RawMessage(`{"x":1}`),
+		Recipe: protocol.Recipe{Steps: []protocol.Step{{Command: "imported"}}}}
 	over, byName, broken := plan, plan, plan
 	over.Project, byName.Project, byName.Name = proven.Source.Project, "name:fresh", "fresh"
-	if err := f.Client.PutCacheEntries(f.Ctx, []protocol.CacheEntry{byName, broken}); err == nil {
-		t.Fatal("an entry without a project was imported")
-	}
+	contains(t, "an entry without a project", f.Client.PutCacheEntries(f.Ctx, []protocol.CacheEntry{byName, broken}), "it needs a project")
 	entries, err := f.Client.CacheEntries(f.Ctx)
 	f.Must(err)
 	same(t, "entries after a refusal", len(entries), 1)

@@ -38,9 +38,8 @@ func TestScheduleSurvivesARestartAndReadsItsListAfresh(t *testing.T) {
 	schedule := protocol.Schedule{Name: "nightly", Cron: "0 2 * * *", TimeZone: "Asia/Shanghai", List: list, Deadline: "6h"}
 	_, err := f.Client.AddSchedule(f.Ctx, schedule, false)
 	f.Must(err)
-	if _, err := f.Client.AddSchedule(f.Ctx, schedule, false); err == nil {
-		t.Error("a second schedule took the name")
-	}
+	_, err = f.Client.AddSchedule(f.Ctx, schedule, false)
+	contains(t, "a second schedule of the name", err, "already a schedule named nightly")
 	f.Down()
 	f.Up()
 	runsAfter := func(days int) ([]protocol.Run, []protocol.Schedule) {
@@ -51,11 +50,12 @@ func TestScheduleSurvivesARestartAndReadsItsListAfresh(t *testing.T) {
 		return runs, failed
 	}
 	runs, _ := runsAfter(5)
-	if len(runs) != 1 || !strings.Contains(runs[0].ID, "-020000+0800-nightly-") || runs[0].Priority != protocol.PriorityNightly || runs[0].Deadline.IsZero() {
+	if len(runs) != 1 || !strings.Contains(runs[0].ID, "-020000+0800-nightly-") ||
+		runs[0].Priority != protocol.PriorityNightly || runs[0].Deadline.IsZero() {
 		t.Fatalf("five missed nights gave %+v", runs)
 	}
 	if runs, _ := runsAfter(6); len(runs) != 1 {
-		t.Fatal("a run overlapped the one before")
+		t.Fatalf("a run overlapped the one before: %+v", runs)
 	}
 	f.Node(protocol.NodeInfo{}, fleettest.Pass)
 	f.Finish(runs[0])
@@ -71,7 +71,7 @@ func TestScheduleSurvivesARestartAndReadsItsListAfresh(t *testing.T) {
 	}
 	f.Must(f.Client.RemoveSchedule(f.Ctx, "nightly"))
 	if runs, _ := runsAfter(9); len(runs) != 2 {
-		t.Error("a removed schedule fired")
+		t.Errorf("a removed schedule fired: %+v", runs)
 	}
 }
 
@@ -199,7 +199,8 @@ func TestRetentionRemovesOldThingsButNoRecipe(t *testing.T) {
 	if err := f.Coordinator.Trouble(f.Ctx); err == nil || !strings.Contains(err.Error(), "--store-size") {
 		t.Errorf("a full store says %v", err)
 	}
-	if pruned := prune(small, time.Hour); pruned.Runs != 0 || stored(jobs[0], protocol.ObjectOutputs) || !stored(jobs[0], protocol.ObjectLog) || !stored(jobs[1], protocol.ObjectOutputs) {
+	if pruned := prune(small, time.Hour); pruned.Runs != 0 || stored(jobs[0], protocol.ObjectOutputs) ||
+		!stored(jobs[0], protocol.ObjectLog) || !stored(jobs[1], protocol.ObjectOutputs) {
 		t.Errorf("by size, only the oldest outputs should go: %+v", pruned)
 	}
 	f.Must(space.Guard(f.Ctx))

@@ -4,14 +4,17 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"reflect"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/portyard/portyard/coordinator"
 	"github.com/portyard/portyard/internal/fleettest"
@@ -31,8 +34,22 @@ func startFleet(t *testing.T) *fleettest.Fleet {
 
 func same[T any](t *testing.T, what string, got, want T) {
 	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Fatalf("%s: got %+v, want %+v", what, got, want)
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Fatalf("%s differs (-want +got):\n%s", what, diff)
+	}
+}
+
+func wantError(t *testing.T, what string, got, want error) {
+	t.Helper()
+	if !errors.Is(got, want) {
+		t.Fatalf("%s: got the error %v, want %v", what, got, want)
+	}
+}
+
+func contains(t *testing.T, what string, got any, part string) {
+	t.Helper()
+	if text := fmt.Sprint(got); !strings.Contains(text, part) {
+		t.Fatalf("%s: got %q, want it to contain %q", what, text, part)
 	}
 }
 
@@ -90,8 +107,8 @@ func TestJobsGetTheirSourceAndStoreTheirResults(t *testing.T) {
 	f.Must(err)
 	same(t, "result", []any{result.Name, result.Node, len(result.Warnings[0])}, []any{"g++ 1:2", "node", 2 * len(large)})
 	same(t, "log", contentOf(f, result.Objects[protocol.ObjectLog]), "built g++ 1:2\n")
-	same(t, "trace has the phase", strings.Contains(contentOf(f, result.Objects[protocol.ObjectTrace]), `"name":"build"`), true)
-	same(t, "outputs are whole", contentOf(f, result.Objects[protocol.ObjectOutputs]) == string(large), true)
+	contains(t, "trace has the phase", contentOf(f, result.Objects[protocol.ObjectTrace]), `"name":"build"`)
+	same(t, "hash of the outputs", sha256.Sum256([]byte(contentOf(f, result.Objects[protocol.ObjectOutputs]))), sha256.Sum256(large))
 	run, err := f.Client.Run(f.Ctx, "")
 	f.Must(err)
 	same(t, "run", []any{run.State, run.Tally}, []any{protocol.RunFinished, protocol.Tally{Total: 2, Passed: 2}})
@@ -103,13 +120,14 @@ func TestBadAndParkedEntriesConcernOnlyThemselves(t *testing.T) {
 	packages := f.Packages("good", "parked", "musl-only")
 	packages[1].Skip = "upstream is gone"
 	packages[2].Platforms = []protocol.Platform{"alpine"}
-	packages = append(packages, protocol.Package{Name: "missing", URL: filepath.Join(t.TempDir(), "missing")}, protocol.Package{Name: "odd", URL: "gopher://127.0.0.1/x"})
+	packages = append(packages, protocol.Package{Name: "missing", URL: filepath.Join(t.TempDir(), "missing")},
+		protocol.Package{Name: "odd", URL: "gopher://127.0.0.1/x"})
 	jobs := f.Port(settings{Platforms: []protocol.Platform{"ubuntu", "debian"}}, packages...)
 	same(t, "verdicts", verdicts(jobs), "good PASS, parked SKIPPED parked, musl-only SKIPPED parked, missing FAIL bad-source, odd FAIL bad-source")
 	same(t, "built", node.Built(), []string{"good"})
 	result, err := f.Client.Result(f.Ctx, jobs[3])
 	f.Must(err)
-	same(t, "the failure names the path", strings.Contains(result.Failure.Message, "missing"), true)
+	contains(t, "the failure names the path", result.Failure.Message, "missing")
 }
 
 func TestSubmissionsAreCheckedAndIdempotent(t *testing.T) {
@@ -138,7 +156,7 @@ func TestSubmissionsAreCheckedAndIdempotent(t *testing.T) {
 	_, err = f.Client.Run(f.Ctx, "ab12")
 	f.Must(err)
 	_, err = f.Client.Run(f.Ctx, "other")
-	same(t, "an unknown run is not found", errors.Is(err, coordinator.ErrNotFound), true)
+	wantError(t, "an unknown run is not found", err, coordinator.ErrNotFound)
 }
 
 func TestAPassMustBeBacked(t *testing.T) {
@@ -229,14 +247,21 @@ func TestDeletingARunFreesItsObjectsButNoRecipe(t *testing.T) {
 	stored, err := f.Store.Objects.List(f.Ctx)
 	f.Must(err)
 	same(t, "objects with a use", len(uses), len(stored))
-	same(t, "essential", []bool{uses[job.Result.Name].Essential, uses[job.Objects[protocol.ObjectOutputs].Name].Essential}, []bool{true, false})
+	essential := func() (kinds []string) {
+		for _, use := range uses {
+			if use.Essential {
+				kinds = append(kinds, use.Kind)
+			}
+		}
+		slices.Sort(kinds)
+		return kinds
+	}
+	same(t, "essential objects", essential(), []string{"manifest", "result"})
 
 	f.Must(f.Coordinator.Pruner().Fleet.DeleteRun(f.Ctx, job.Run))
 	uses, err = f.Coordinator.Pruner().FindUses(f.Ctx)
 	f.Must(err)
-	for name, use := range uses {
-		same(t, name+" is essential", use.Essential, false)
-	}
+	same(t, "essential objects without the run", essential(), nil)
 	history, err := f.Client.History(f.Ctx, "a")
 	f.Must(err)
 	entries, err := f.Client.CacheEntries(f.Ctx)

@@ -3,6 +3,7 @@ package coordinator_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"sync/atomic"
@@ -25,36 +26,33 @@ type handNode struct {
 	boot string
 }
 
+func (n handNode) heartbeat() {
+	info := nodeInfo{Target: protocol.TargetQEMU, Platforms: []protocol.Platform{"debian"}, Slots: 1}
+	n.f.Must(n.conn.Call(n.f.Ctx, protocol.OpHeartbeat, protocol.Heartbeat{Boot: n.boot, Info: info}, nil))
+}
+
+// claim asks until it is granted a job, and ends the test if none comes.
 func (n handNode) claim(id string) protocol.Grant {
-	for {
-		beat := protocol.Heartbeat{Boot: n.boot, Info: nodeInfo{Target: protocol.TargetQEMU, Platforms: []protocol.Platform{"debian"}, Slots: 1}}
-		n.f.Must(n.conn.Call(n.f.Ctx, protocol.OpHeartbeat, beat, nil))
+	for start := time.Now(); ; time.Sleep(10 * time.Millisecond) {
+		n.heartbeat()
 		var grant protocol.Grant
 		err := n.conn.Call(n.f.Ctx, protocol.OpClaim, protocol.Claim{ID: id, Boot: n.boot, Lane: debianOnQEMU}, &grant)
 		if err == nil && grant.Job != nil {
 			return grant
 		}
-		time.Sleep(10 * time.Millisecond)
+		if time.Since(start) > time.Minute {
+			n.f.Must(errors.Join(fmt.Errorf("claim %s got no job in a minute, only %+v", id, grant), err))
+		}
 	}
 }
 
 func (n handNode) commit(grant protocol.Grant, objects map[string]protocol.Staged) error {
-	commit := protocol.Commit{Lease: protocol.Lease{Job: grant.Job.ID, Fence: grant.Fence}, Result: fleettest.Failure(protocol.CauseLink).Result, Objects: objects}
-	return n.conn.Call(n.f.Ctx, protocol.OpCommit, commit, nil)
+	return n.fail(grant, protocol.CauseLink, objects)
 }
 
-func TestASilentNodeLosesItsJobAndItsLateResult(t *testing.T) {
-	t.Parallel()
-	f := fleettest.Start(t, coordinator.Config{Lease: 2 * time.Second})
-	run := f.Submit(settings{}, f.Packages("a")...)
-	silent := handNode{f, f.Dial("silent"), "boot"}
-	grant := silent.claim("claim")
-	f.Must(silent.conn.StageChunk(f.Ctx, jetstream.Upload("claim", protocol.LiveLog), 0, []byte("last words\n")))
-	f.Node(nodeInfo{}, fleettest.Pass)
-	job := f.Finish(run)[0]
-	same(t, "late commit is stale", errors.Is(silent.commit(grant, nil), jetstream.ErrStale), true)
-	same(t, "job", []any{job.Status, job.Node, job.Earlier[0].Cause}, []any{protocol.StatusPass, "node", protocol.CauseNodeLost})
-	same(t, "the lost try's log", contentOf(f, job.Earlier[0].Objects[protocol.ObjectLog]), "last words\n")
+func (n handNode) fail(grant protocol.Grant, cause protocol.Cause, objects map[string]protocol.Staged) error {
+	lease := protocol.Lease{Job: grant.Job.ID, Fence: grant.Fence}
+	return n.conn.Call(n.f.Ctx, protocol.OpCommit, protocol.Commit{Lease: lease, Result: fleettest.Failure(cause).Result, Objects: objects}, nil)
 }
 
 func TestRepeatedRequestsChangeNothing(t *testing.T) {
@@ -63,9 +61,9 @@ func TestRepeatedRequestsChangeNothing(t *testing.T) {
 	node := handNode{f, f.Dial("node"), "boot"}
 	grant := node.claim("claim")
 	same(t, "repeated claim", node.claim("claim"), grant)
-	same(t, "another node's commit is stale", errors.Is(handNode{f, f.Dial("other"), "boot"}.commit(grant, nil), jetstream.ErrStale), true)
+	wantError(t, "another node's commit is stale", handNode{f, f.Dial("other"), "boot"}.commit(grant, nil), jetstream.ErrStale)
 	f.Must(node.commit(grant, nil))
-	same(t, "repeated commit is stale", errors.Is(node.commit(grant, nil), jetstream.ErrStale), true)
+	wantError(t, "repeated commit is stale", node.commit(grant, nil), jetstream.ErrStale)
 	run, err := f.Client.Run(f.Ctx, run.ID)
 	f.Must(err)
 	same(t, "tally", run.Tally, protocol.Tally{Total: 2, Failed: 1, Waiting: 1})
@@ -83,7 +81,7 @@ func TestAnUploadThatDoesNotMatchItsHashIsNotCommitted(t *testing.T) {
 	}
 	wrong := stage("what was sent")
 	wrong.SHA256 = strings.Repeat("0", 64)
-	same(t, "commit is refused", errors.Is(node.commit(grant, map[string]protocol.Staged{protocol.ObjectLog: wrong}), jetstream.ErrDamaged), true)
+	wantError(t, "commit is refused", node.commit(grant, map[string]protocol.Staged{protocol.ObjectLog: wrong}), jetstream.ErrDamaged)
 	f.Must(node.commit(grant, map[string]protocol.Staged{protocol.ObjectLog: stage("sent again")}))
 	same(t, "log", contentOf(f, f.Finish(run)[0].Objects[protocol.ObjectLog]), "sent again")
 }
@@ -93,14 +91,16 @@ func TestANodeReadsOnlyWhatItsJobsNeed(t *testing.T) {
 	run := f.Submit(settings{}, f.Packages("a")...)
 	node := handNode{f, f.Dial("node"), "boot"}
 	grant := node.claim("claim")
-	readable := func(object protocol.Object) bool {
+	read := func(object protocol.Object) error {
 		_, err := io.ReadAll(node.conn.Open(f.Ctx, object, time.Second))
-		return err == nil
+		return err
 	}
-	same(t, "source and manifest", []bool{readable(*grant.Job.Source.Object), readable(run.Manifest)}, []bool{true, false})
+	const refusal = "no job of node node needs object"
+	f.Must(read(*grant.Job.Source.Object))
+	contains(t, "reading the manifest", read(run.Manifest), refusal)
 	f.Must(node.commit(grant, nil))
-	same(t, "source after the commit", readable(*grant.Job.Source.Object), false)
-	same(t, "a client's request is refused", node.conn.Call(f.Ctx, "cancel", run.ID, nil) != nil, true)
+	contains(t, "reading the source after the commit", read(*grant.Job.Source.Object), refusal)
+	contains(t, "a client's request", node.conn.Call(f.Ctx, "cancel", run.ID, nil), `has no "cancel" request for node`)
 }
 
 func TestAJobThatKeepsKillingNodesIsSetAside(t *testing.T) {
@@ -203,7 +203,7 @@ func TestASecondProcessTakesOverANodesName(t *testing.T) {
 	first := f.Node(nodeInfo{}, fleettest.Pass)
 	f.AwaitNode("node", protocol.NodeReady)
 	f.Node(nodeInfo{}, fleettest.Pass)
-	same(t, "the first is told", errors.Is(first.Wait(), jetstream.ErrStale), true)
+	wantError(t, "the first is told", first.Wait(), jetstream.ErrStale)
 }
 
 func TestInfrastructureFaultsAreRetriedABoundedNumberOfTimes(t *testing.T) {
@@ -225,7 +225,7 @@ func TestANodeThatFailsEverythingIsQuarantined(t *testing.T) {
 	f := fleettest.Start(t, coordinator.Config{QuarantineAfter: 2, Backoff: 500 * time.Millisecond})
 	broken := f.Node(nodeInfo{Name: "broken"}, fleettest.Fail(protocol.CauseSandbox))
 	run := f.Submit(settings{}, f.Packages(strings.Split("abcdefghijkl", "")...)...)
-	same(t, "the reason names the fault", strings.Contains(f.AwaitNode("broken", protocol.NodeQuarantined).Reason, "scripted sandbox"), true)
+	contains(t, "the reason names the fault", f.AwaitNode("broken", protocol.NodeQuarantined).Reason, "scripted sandbox")
 	f.AwaitJob(run, waitsFor("broken is quarantined"))
 	f.Node(nodeInfo{}, fleettest.Pass)
 	same(t, "passes", strings.Count(verdicts(f.Finish(run)), "PASS"), 12)
@@ -265,15 +265,16 @@ func TestRetryKeepsEarlierTriesAndHonoursItsFilters(t *testing.T) {
 	jobs = retry(protocol.Retry{Names: []string{"assembly"}, Options: protocol.Options{Model: "wiser", TimeoutSeconds: 7}}, 1)
 	same(t, "verdicts", verdicts(jobs), "good PASS, assembly PASS, libc FAIL libc")
 	same(t, "earlier try", jobs[1].Earlier, []protocol.Attempt{before[1].Attempt})
-	same(t, "revision is the same", jobs[1].Source.Revision == before[1].Source.Revision, false)
+	if revision := jobs[1].Source.Revision; revision == before[1].Source.Revision {
+		t.Errorf("the retry built the old revision %s", revision)
+	}
 	same(t, "options", lastJob(node).Options, protocol.Options{Model: "wiser", TimeoutSeconds: 7, ISA: "rv64gcv"})
 
 	jobs = retry(protocol.Retry{Targets: []protocol.Target{protocol.TargetNative}}, 1)
 	same(t, "on a board", []any{verdicts(jobs[2:]), jobs[3].Node}, []any{"libc FAIL libc, libc PASS", "board"})
 	retry(protocol.Retry{Names: []string{"good"}}, 0)
-	if _, _, err := f.Client.Retry(f.Ctx, protocol.Retry{Names: []string{"typo"}}); err == nil {
-		t.Error("an unknown name was accepted")
-	}
+	_, _, err := f.Client.Retry(f.Ctx, protocol.Retry{Names: []string{"typo"}})
+	contains(t, "an unknown name", err, `has no package "typo"`)
 	same(t, "builds on QEMU", len(node.Built()), 5)
 }
 
@@ -286,7 +287,9 @@ func TestAnImageOutOfEveryonesReachQuarantinesNobody(t *testing.T) {
 	}
 	jobs := f.Port(settings{Platforms: []protocol.Platform{"alpine"}}, f.Packages("a", "b")...)
 	same(t, "verdicts", verdicts(jobs), "a FAIL image-unavailable, b FAIL image-unavailable")
-	same(t, "the second try was on the same node", jobs[0].Node == jobs[0].Earlier[0].Node, false)
+	if node := jobs[0].Node; node == jobs[0].Earlier[0].Node {
+		t.Errorf("both attempts were on node %s", node)
+	}
 	same(t, "nodes", f.Coordinator.Stats().Nodes, map[protocol.NodeState]int{protocol.NodeReady: 2})
 }
 

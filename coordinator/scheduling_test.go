@@ -68,7 +68,8 @@ func TestJobsCutOffByTheDeadlineGoFirstNextTime(t *testing.T) {
 func TestBoardsGetOnlyWhatPassedOnQEMU(t *testing.T) {
 	f := startFleet(t)
 	board := f.Node(boardNamed("board", "", 0), fleettest.Pass)
-	night := settings{Targets: onBoth, BoardsAfterQEMU: true, TargetTimeouts: map[protocol.Target]int{protocol.TargetNative: 900}, Options: protocol.Options{TimeoutSeconds: 60}}
+	night := settings{Targets: onBoth, BoardsAfterQEMU: true, TargetTimeouts: map[protocol.Target]int{protocol.TargetNative: 900},
+		Options: protocol.Options{TimeoutSeconds: 60}}
 	run := f.Submit(night, f.Packages("good", "bad")...)
 	f.AwaitJob(run, waitsFor("its pass on QEMU"))
 	f.AwaitJob(run, waitsFor("no node for debian/qemu"))

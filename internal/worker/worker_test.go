@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/portyard/portyard/coordinator"
 	"github.com/portyard/portyard/internal/fleettest"
@@ -35,13 +36,20 @@ func TestAnUploadOverlapsTheNextBuild(t *testing.T) {
 	// The first job's outputs are a pipe, which only the second build fills.
 	pipe := filepath.Join(t.TempDir(), "pipe")
 	f.Must(syscall.Mkfifo(pipe, 0o600))
+	stuck := time.AfterFunc(time.Minute, func() {
+		t.Error("the second build did not start while the first job's upload was waiting")
+		_ = os.WriteFile(pipe, nil, 0o600) // This frees the upload, so that the test can end.
+	})
+	defer stuck.Stop()
 	var started atomic.Int32
 	f.Node(protocol.NodeInfo{Slots: 1}, func(ctx context.Context, job protocol.Job, session port.Session) port.Outcome {
 		outcome := fleettest.Pass(ctx, job, session)
 		if started.Add(1) == 1 {
 			outcome.Outputs = pipe
-		} else if err := os.WriteFile(pipe, []byte("outputs"), 0o600); err != nil {
-			t.Error(err)
+		} else if stuck.Stop() {
+			if err := os.WriteFile(pipe, []byte("outputs"), 0o600); err != nil {
+				t.Error(err)
+			}
 		}
 		return outcome
 	})
