@@ -19,6 +19,7 @@ import (
 	"github.com/pkg/sftp"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -188,7 +189,7 @@ func upload(ctx context.Context, files *sftp.Client, source io.Reader, size int6
 	}
 	if err = file.Chmod(mode); err == nil && size > 0 {
 		const packet = 32 << 10
-		_, err = file.ReadFromWithConcurrency(stoppableReader{ctx, source}, int(min(size/packet+1, transfers)))
+		_, err = file.ReadFromWithConcurrency(fileutil.Cancellable(ctx, source), int(min(size/packet+1, transfers)))
 	}
 	return errors.Join(err, file.Close())
 }
@@ -218,22 +219,9 @@ func (m *mirror) receive(ctx context.Context, root *os.Root, name string, wanted
 	}
 	// The library splits a large read into requests that run side by side.
 	buffer := make([]byte, min(wanted.size, 1<<20)+1)
-	_, err = io.CopyBuffer(struct{ io.Writer }{file}, stoppableReader{ctx, io.LimitReader(source, wanted.size)}, buffer)
+	_, err = io.CopyBuffer(struct{ io.Writer }{file}, fileutil.Cancellable(ctx, io.LimitReader(source, wanted.size)), buffer)
 	if err = errors.Join(err, file.Chmod(wanted.mode), file.Close()); err != nil {
 		return fmt.Errorf("fetch %s: %w", name, err)
 	}
 	return root.Chtimes(name, time.Time{}, time.Unix(wanted.modified, 0))
-}
-
-// stoppableReader ends a transfer with its context, which the library does not take.
-type stoppableReader struct {
-	ctx context.Context
-	io.Reader
-}
-
-func (r stoppableReader) Read(data []byte) (int, error) {
-	if err := r.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return r.Reader.Read(data)
 }

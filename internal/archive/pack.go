@@ -15,6 +15,8 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/portyard/portyard/internal/base/fileutil"
 )
 
 // Root is a folder, or a single file, to pack.
@@ -105,7 +107,7 @@ func writeEntry(ctx context.Context, w *tar.Writer, name, at string, info fs.Fil
 	if err := w.WriteHeader(header); err != nil {
 		return err
 	}
-	_, err = io.CopyBuffer(w, contextReader{ctx, file}, buffer)
+	_, err = io.CopyBuffer(w, fileutil.Cancellable(ctx, file), buffer)
 	return err
 }
 

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/portyard/portyard/internal/base/fileutil"
 )
 
 const maxDepth = 256
@@ -152,7 +154,7 @@ func (w *treeWriter) writeFile(name string, header *tar.Header, content io.Reade
 		return err
 	}
 	// Hiding the file's ReadFrom makes the copy use the shared buffer.
-	_, err = io.CopyBuffer(struct{ io.Writer }{file}, contextReader{w.ctx, content}, w.buffer)
+	_, err = io.CopyBuffer(struct{ io.Writer }{file}, fileutil.Cancellable(w.ctx, content), w.buffer)
 	if err := cmp.Or(err, file.Chmod(fs.FileMode(header.Mode).Perm()|0o400), file.Close()); err != nil {
 		return fmt.Errorf("unpack %q: %w", name, err)
 	}
@@ -205,16 +207,4 @@ func SetModTime(path string, t time.Time) error {
 		return &fs.PathError{Op: "set time of", Path: path, Err: err}
 	}
 	return nil
-}
-
-type contextReader struct {
-	ctx context.Context
-	r   io.Reader
-}
-
-func (c contextReader) Read(b []byte) (int, error) {
-	if err := c.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return c.r.Read(b)
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -165,8 +166,10 @@ func (c *Client) faultOf(response *http.Response, err error) *fault {
 		response.Body = io.NopCloser(bytes.NewReader(body))
 	}
 	var f *fault
-	if err != nil {
-		f = transportFault(err)
+	if failure, ok := errors.AsType[net.Error](err); ok && failure.Timeout() {
+		f = &fault{kind: timedOut, detail: err.Error()}
+	} else if err != nil {
+		f = &fault{kind: unreachable, detail: err.Error()}
 	} else if f = responseFault(response.StatusCode, response.Header, body); f == nil {
 		return nil
 	}

@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -72,13 +70,6 @@ var (
 	namesBadKey   = regexp.MustCompile(`(?i)api[_ ]key[_ ](not valid|invalid)|invalid[_ ]api[_ ]key`)
 	namesJSONMode = regexp.MustCompile(`(?i)response_format|json[_ ](object|mode)`)
 )
-
-func transportFault(err error) *fault {
-	if failure, ok := errors.AsType[net.Error](err); ok && failure.Timeout() {
-		return &fault{kind: timedOut, detail: err.Error()}
-	}
-	return &fault{kind: unreachable, detail: err.Error()}
-}
 
 // providerError is the error object of OpenAI, Gemini and OpenRouter, or a bare string.
 type providerError struct {

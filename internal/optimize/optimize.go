@@ -129,26 +129,22 @@ func (s *stage) run(ctx context.Context) (err error) {
 		return s.addPGO(ctx)
 	}
 	// Reserve the board once for all steps: each wait for it can last as long as another job's build.
-	release, err := s.takeBoard(ctx)
-	if err != nil {
-		return err
+	if s.Exclusive != nil {
+		s.logf("waiting to have the board alone")
+		resume := s.pauseBudget()
+		release, err := s.Exclusive(ctx)
+		resume()
+		if err != nil {
+			return err
+		}
+		defer release()
 	}
-	defer release()
 	for _, step := range []func(context.Context) error{s.comparePrevious, s.timeTunes, s.addPGO, s.timeTunes, s.confirm} {
 		if err := step(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (s *stage) takeBoard(ctx context.Context) (release func(), err error) {
-	if s.Exclusive == nil {
-		return func() {}, nil
-	}
-	defer s.pauseBudget()()
-	s.logf("waiting to have the board alone")
-	return s.Exclusive(ctx)
 }
 
 func languageOf(recipe protocol.Recipe) string {

@@ -50,23 +50,22 @@ type listing struct {
 func scan(ctx context.Context, folders ...Folder) (listing, error) {
 	found := listing{links: map[string][]string{}}
 	for _, folder := range folders {
-		root, err := os.OpenRoot(folder.Local)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if err != nil {
-			return found, err
-		}
-		err = found.add(ctx, root, folder)
-		root.Close()
-		if err != nil {
+		if err := found.add(ctx, folder); err != nil {
 			return found, err
 		}
 	}
 	return found, nil
 }
 
-func (l *listing) add(ctx context.Context, root *os.Root, folder Folder) error {
+func (l *listing) add(ctx context.Context, folder Folder) error {
+	root, err := os.OpenRoot(folder.Local)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer root.Close()
 	return fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:

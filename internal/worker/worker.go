@@ -146,7 +146,7 @@ func (w *worker) run(ctx context.Context) error {
 // pull takes one offer for each free slot. A job's build lasts as long as building, and its commit as alive.
 func (w *worker) pull(taking, building, alive context.Context, lane protocol.Lane) {
 	puller := w.Conn.Puller(lane)
-	for w.Slots.awaitFree(taking) {
+	for w.Slots.await(taking, w.Slots.free) {
 		delivery, err := puller.Next(taking)
 		if err != nil {
 			if !errors.Is(err, jetstream.ErrNotFound) || !w.Conn.Connected() {
@@ -241,8 +241,6 @@ func (s *Slots) Exclusive(ctx context.Context) (release func(), err error) {
 func (s *Slots) free() bool {
 	return !s.idle && !s.exclusive && s.waiting == 0 && s.building < s.size && s.uploading <= s.size
 }
-
-func (s *Slots) awaitFree(ctx context.Context) bool { return s.await(ctx, s.free) }
 
 func (s *Slots) take() (taken bool) {
 	s.update(func() {

@@ -2,6 +2,7 @@
 package fileutil
 
 import (
+	"context"
 	"io"
 	"io/fs"
 	"os"
@@ -107,4 +108,19 @@ func FreeSpace(dir string) (int64, error) {
 	var stat unix.Statfs_t
 	err := unix.Statfs(dir, &stat)
 	return int64(stat.Bavail) * stat.Bsize, err
+}
+
+// Cancellable returns a reader that fails once ctx has ended, so that a long copy can be stopped.
+func Cancellable(ctx context.Context, source io.Reader) io.Reader { return contextReader{ctx, source} }
+
+type contextReader struct {
+	ctx    context.Context
+	source io.Reader
+}
+
+func (r contextReader) Read(data []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return r.source.Read(data)
 }
