@@ -43,7 +43,10 @@ func (f *jobFlags) findJobs(cmd *cobra.Command, client *coordinator.Client, run 
 	if err != nil {
 		return nil, err
 	}
-	named := jobsNamed(jobs, name)
+	exact := slices.ContainsFunc(jobs, func(job protocol.JobRecord) bool { return job.Name == name })
+	named := slices.DeleteFunc(jobs, func(job protocol.JobRecord) bool {
+		return name != "" && job.Name != name && (exact || !strings.EqualFold(job.Name, name))
+	})
 	if len(named) == 0 {
 		return nil, usage.Errorf("run %s has no package %q; `portyard status %[1]s` lists its packages", run.ID, name)
 	}
@@ -54,13 +57,6 @@ func (f *jobFlags) findJobs(cmd *cobra.Command, client *coordinator.Client, run 
 		return nil, usage.Errorf("no job matches; there are jobs on %s", jobPlaces(named))
 	}
 	return chosen, nil
-}
-
-func jobsNamed(jobs []protocol.JobRecord, name string) []protocol.JobRecord {
-	exact := slices.ContainsFunc(jobs, func(job protocol.JobRecord) bool { return job.Name == name })
-	return slices.DeleteFunc(jobs, func(job protocol.JobRecord) bool {
-		return name != "" && job.Name != name && (exact || !strings.EqualFold(job.Name, name))
-	})
 }
 
 func jobPlaces(jobs []protocol.JobRecord) string {

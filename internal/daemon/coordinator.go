@@ -107,7 +107,13 @@ func (c *Coordinator) serve(ctx context.Context) error {
 	if listener != nil {
 		defer func() { _ = listener.Close() }()
 	}
-	core, err := c.startCore(ctx, link)
+	store, err := jetstream.OpenStore(ctx, link.conn, jetstream.StoreConfig{Replicas: c.NATS.Replicas})
+	if err != nil {
+		return fmt.Errorf("open the store: %w", err)
+	}
+	core, err := coordinator.Start(ctx, coordinator.Config{
+		Conn: link.conn, Store: store, Authority: link.authority, Sources: c.Sources, Lease: c.Lease, Logger: slog.Default(),
+	})
 	if err != nil {
 		return err
 	}
@@ -126,16 +132,6 @@ func (c *Coordinator) serve(ctx context.Context) error {
 	core.Attend(ctx, coordinator.Duties{Retention: c.Retention, Disk: c.disk(), Webhook: c.Webhook})
 	tasks.Wait()
 	return context.Cause(ctx)
-}
-
-func (c *Coordinator) startCore(ctx context.Context, link *storeLink) (*coordinator.Coordinator, error) {
-	store, err := jetstream.OpenStore(ctx, link.conn, jetstream.StoreConfig{Replicas: c.NATS.Replicas})
-	if err != nil {
-		return nil, fmt.Errorf("open the store: %w", err)
-	}
-	return coordinator.Start(ctx, coordinator.Config{
-		Conn: link.conn, Store: store, Authority: link.authority, Sources: c.Sources, Lease: c.Lease, Logger: slog.Default(),
-	})
 }
 
 func watchStore(ctx context.Context, server *jetstream.Server, fail func(error)) {
