@@ -20,26 +20,18 @@ func (c *Coordinator) claim(ctx context.Context, name string, claim protocol.Cla
 	if err := protocol.CheckName("claim", claim.ID); err != nil {
 		return protocol.Grant{}, err
 	}
-	var n *node
-	c.locked(func() {
-		if known := c.nodes[name]; c.onlineLocked(known) && known.boot == claim.Boot {
-			n = known
-		}
-	})
-	if n == nil {
+	n := withLock(c, func() *node { return c.nodes[name] })
+	if withLock(c, func() bool { return !c.onlineLocked(n) || n.boot != claim.Boot }) {
 		c.conn.Wake(name)
 		return protocol.Grant{}, jetstream.Errorf(jetstream.ErrUnavailable, "node %s must send a heartbeat first", name)
 	}
 	// A repeated claim must find the first one finished.
 	n.claiming.Lock()
 	defer n.claiming.Unlock()
-	var j *job
-	var info protocol.NodeInfo
-	var rest time.Duration
-	c.locked(func() {
-		info = n.record.NodeInfo
-		j, rest = c.pickLocked(n, claim)
-	})
+	c.mu.Lock()
+	info := n.record.NodeInfo
+	j, rest := c.pickLocked(n, claim)
+	c.mu.Unlock()
 	if j == nil {
 		return protocol.Grant{Rest: rest}, nil
 	}
@@ -145,6 +137,5 @@ func (c *Coordinator) spend(ctx context.Context, name string, request protocol.S
 	if record := spent(j.record, request.Usage); record.Spent != j.record.Spent {
 		err = c.saveJobWriteLocked(ctx, j, record)
 	}
-	c.locked(func() { total = c.runViewLocked(j.run).Usage })
-	return total, err
+	return withLock(c, func() protocol.Usage { return c.runViewLocked(j.run).Usage }), err
 }

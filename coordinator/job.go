@@ -75,7 +75,8 @@ func (c *Coordinator) saveJobWriteLocked(ctx context.Context, j *job, record pro
 		}
 	})
 	if record.State == protocol.JobDone {
-		c.log.Info("job finished", "job", record.ID, "name", record.Name, "status", record.Status, "cause", record.Cause, "node", record.Node, "cached", record.Cached)
+		c.log.Info("job finished", "job", record.ID, "name", record.Name, "status", record.Status, "cause", record.Cause,
+			"node", record.Node, "cached", record.Cached)
 		if c.config.OnJobFinished != nil {
 			c.config.OnJobFinished(record)
 		}
@@ -143,9 +144,7 @@ func (j *job) touchLocked() {
 
 // lockLeasedJob finds the job of a lease that the node holds, and takes its write lock.
 func (c *Coordinator) lockLeasedJob(node string, lease protocol.Lease) (*job, error) {
-	var j *job
-	c.locked(func() { j = c.activeJobLocked(lease.Job) })
-	if j != nil {
+	if j := withLock(c, func() *job { return c.activeJobLocked(lease.Job) }); j != nil {
 		j.write.Lock()
 		if holds(j.record, node, lease.Fence) {
 			return j, nil

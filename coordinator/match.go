@@ -237,7 +237,7 @@ func (c *Coordinator) whyWaitingLocked(j *job, fleet *capacityCache, now time.Ti
 	case record.State == protocol.JobQueued && j.gate != nil && j.gate.record.State != protocol.JobDone:
 		return "waiting for its pass on QEMU"
 	case now.Before(record.NotBefore) && len(record.Earlier) > 0:
-		last := record.Earlier[len(record.Earlier)-1]
+		last := record.LastTry()
 		return fmt.Sprintf("trying again at %s, after a fault on %s (%s)", record.NotBefore.UTC().Format("15:04:05 MST"), last.Node, last.Cause)
 	}
 	switch o := fleet.capacityLocked(j); {
