@@ -42,16 +42,13 @@ func importCache(cmd *cobra.Command, paths []string) error {
 			return usage.Errorf("%w\nNothing was imported.", err) //nolint:staticcheck // It is printed as it stands.
 		}
 	}
-	fleet, err := openFleet(cmd)
-	if err != nil {
-		return err
-	}
-	defer fleet.Close()
-	counts, err := atesor.Import(cmd.Context(), fleet.Client, data)
-	if err != nil {
-		return err
-	}
-	return printResult(cmd, counts, fmt.Sprintf("Imported %s.\n", counts))
+	return useClient(cmd, func(client *coordinator.Client) error {
+		counts, err := atesor.Import(cmd.Context(), client, data)
+		if err != nil {
+			return err
+		}
+		return printResult(cmd, counts, fmt.Sprintf("Imported %s.\n", counts))
+	})
 }
 
 // adoptAtesorHomes imports each data file of a discovered Atesor home once, and again when it has

@@ -6,7 +6,6 @@ import (
 	"io"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -107,7 +106,13 @@ func newHistoryCommand() *cobra.Command {
 			case logOf < 1 || logOf > len(tries):
 				return usage.Errorf("--log takes a number from 1 to %d", len(tries))
 			}
-			return printLogOf(cmd, client, tries[logOf-1])
+			try := tries[logOf-1]
+			object, logged := try.Objects[protocol.ObjectLog]
+			if !logged {
+				return fmt.Errorf("try %d left no log", try.Number)
+			}
+			write := func(w io.Writer) error { return copyObject(cmd.Context(), client, object, w) }
+			return printLog(cmd, map[string]any{"run": try.Run}, write)
 		}),
 	}
 	cmd.Flags().IntVar(&logOf, "log", 0, "print the log of the try with this `number`")
@@ -143,20 +148,4 @@ func printTries(cmd *cobra.Command, tries []pastTry) error {
 	}
 	header := []string{"TRY", "RUN", "WHERE", "REVISION", "STATUS", "CAUSE", "BY", "ERROR"}
 	return printResult(cmd, map[string]any{"tries": tries}, console.Table(header, rows))
-}
-
-func printLogOf(cmd *cobra.Command, client *coordinator.Client, try pastTry) error {
-	object, logged := try.Objects[protocol.ObjectLog]
-	if !logged {
-		return fmt.Errorf("try %d left no log", try.Number)
-	}
-	write := func(w io.Writer) error { return copyObject(cmd.Context(), client, object, w) }
-	if !global.json {
-		return console.WithoutEscapes(cmd.OutOrStdout(), write)
-	}
-	var log strings.Builder
-	if err := write(&log); err != nil {
-		return err
-	}
-	return printJSON(cmd, map[string]any{"run": try.Run, "log": log.String()})
 }

@@ -33,19 +33,26 @@ func newLogsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if global.json {
-			var log strings.Builder
-			if err := copyLog(cmd, client, job, *follow, &log); err != nil {
-				return err
-			}
-			return printJSON(cmd, map[string]any{"job": job.ID, "name": job.Name, "log": log.String()})
+		write := func(w io.Writer) error { return copyLog(cmd, client, job, *follow, w) }
+		if !global.json && !stdout(cmd).Terminal {
+			return write(cmd.OutOrStdout())
 		}
-		if !stdout(cmd).Terminal {
-			return copyLog(cmd, client, job, *follow, cmd.OutOrStdout())
-		}
-		return console.WithoutEscapes(cmd.OutOrStdout(), func(w io.Writer) error { return copyLog(cmd, client, job, *follow, w) })
+		return printLog(cmd, map[string]any{"job": job.ID, "name": job.Name}, write)
 	})
 	return cmd
+}
+
+// printLog prints what write copies: as text without escapes, or with --json as a field of document.
+func printLog(cmd *cobra.Command, document map[string]any, write func(io.Writer) error) error {
+	if !global.json {
+		return console.WithoutEscapes(cmd.OutOrStdout(), write)
+	}
+	var log strings.Builder
+	if err := write(&log); err != nil {
+		return err
+	}
+	document["log"] = log.String()
+	return printJSON(cmd, document)
 }
 
 func copyLog(cmd *cobra.Command, client *coordinator.Client, job protocol.JobRecord, follow bool, w io.Writer) error {

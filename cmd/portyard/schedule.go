@@ -77,14 +77,14 @@ func newScheduleAddCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return withClient(func(cmd *cobra.Command, client *coordinator.Client, _ []string) error {
+		return useClient(cmd, func(client *coordinator.Client) error {
 			added, err := client.AddSchedule(cmd.Context(), schedule, f.replace)
 			if err != nil {
 				return err
 			}
 			say(cmd, "Schedule %s first fires at %s, provided that `portyard coordinator` runs.", added.Name, nextInZone(added))
 			return printIfJSON(cmd, added)
-		})(cmd, args)
+		})
 	}
 	return cmd
 }

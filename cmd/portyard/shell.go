@@ -14,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	agentnode "github.com/portyard/portyard/agent-node"
+	"github.com/portyard/portyard/coordinator"
 	"github.com/portyard/portyard/internal/home"
 	"github.com/portyard/portyard/internal/llm"
 	"github.com/portyard/portyard/internal/port"
@@ -173,16 +174,13 @@ func (shellSession) Event(protocol.Event) {}
 
 // Download connects only for as long as it takes, so that an idle shell does not hold the store.
 func (s shellSession) Download(ctx context.Context, object protocol.Object, path string) error {
-	fleet, err := openFleet(s.cmd)
-	if err != nil {
-		return err
-	}
-	defer fleet.Close()
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(copyObject(ctx, fleet.Client, object, file), file.Close())
+	return useClient(s.cmd, func(client *coordinator.Client) error {
+		file, err := os.Create(path)
+		if err != nil {
+			return err
+		}
+		return errors.Join(copyObject(ctx, client, object, file), file.Close())
+	})
 }
 
 func (shellSession) Checkpoint(context.Context, protocol.Checkpoint) error { return nil }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/portyard/portyard/coordinator"
 	"github.com/portyard/portyard/coordinator/web"
 	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/daemon"
@@ -44,16 +45,13 @@ func newWebCommand() *cobra.Command {
 		if *export == "" {
 			return f.serve(cmd)
 		}
-		fleet, err := openFleet(cmd)
-		if err != nil {
-			return err
-		}
-		defer fleet.Close()
-		if err := web.Export(cmd.Context(), fleet.Client, *export, *runs); err != nil {
-			return err
-		}
-		say(cmd, "The site starts at %s.", filepath.Join(*export, "index.html"))
-		return nil
+		return useClient(cmd, func(client *coordinator.Client) error {
+			if err := web.Export(cmd.Context(), client, *export, *runs); err != nil {
+				return err
+			}
+			say(cmd, "The site starts at %s.", filepath.Join(*export, "index.html"))
+			return nil
+		})
 	}
 	return cmd
 }
