@@ -155,7 +155,12 @@ func (c *Coordinator) start(ctx context.Context) (err error) {
 	if err := c.load(ctx); err != nil {
 		return err
 	}
-	if err := c.openServices(ctx); err != nil {
+	c.pruner = &retention.Pruner{Fleet: localFleet{c}, Cache: c.cache, Objects: c.store.Objects, Jobs: c.jobRecords, Names: c.names}
+	if c.schedules, err = cron.Open(ctx, c.store, localFleet{c}, c.now); err != nil {
+		return err
+	}
+	// An earlier coordinator may have stopped while its disk was full.
+	if err := c.store.Staging.Refuse(ctx, false); err != nil {
 		return err
 	}
 	c.serveClients()

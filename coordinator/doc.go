@@ -15,5 +15,5 @@
 //  4. A claim raises the job's fence and starts a lease, which heartbeats renew. It ends with a commit
 //     (commit.go) or the lease's expiry (tend.go). A commit with an older fence is refused.
 //  5. Config.ended (lifecycle.go) decides whether the job is done or queued again. A job that met a
-//     fault avoids that node, and a node with a streak of faults is quarantined (quarantine.go).
+//     fault avoids that node, and a node with a streak of faults is quarantined (nodes.go).
 package coordinator

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/portyard/portyard/coordinator/internal/cron"
 	"github.com/portyard/portyard/coordinator/internal/notify"
 	"github.com/portyard/portyard/coordinator/internal/retention"
 	"github.com/portyard/portyard/internal/wait"
@@ -19,15 +18,6 @@ const (
 	noticeInterval   = time.Second
 	spaceInterval    = time.Second
 )
-
-func (c *Coordinator) openServices(ctx context.Context) (err error) {
-	c.pruner = &retention.Pruner{Fleet: localFleet{c}, Cache: c.cache, Objects: c.store.Objects, Jobs: c.jobRecords, Names: c.names}
-	if c.schedules, err = cron.Open(ctx, c.store, localFleet{c}, c.now); err != nil {
-		return err
-	}
-	// An earlier coordinator may have stopped while its disk was full.
-	return c.store.Staging.Refuse(ctx, false)
-}
 
 // Duties is what a coordinator does by itself when it is a service.
 type Duties struct {
