@@ -69,9 +69,7 @@ func (c *Coordinator) saveJobWriteLocked(ctx context.Context, j *job, record pro
 		c.installLocked(j, record, revision)
 		if record.State == protocol.JobDone {
 			c.stats.Finished[record.Status]++
-			if record.Cached {
-				c.stats.CacheHits++
-			}
+			c.stats.CacheHits += count(record.Cached)
 		}
 	})
 	if record.State == protocol.JobDone {

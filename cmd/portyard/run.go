@@ -131,7 +131,7 @@ func cancelRun(cmd *cobra.Command, client *coordinator.Client, args []string) er
 	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), cancelTimeout)
 	defer cancel()
-	if ended, err := client.Watch(ctx, run.ID, func(protocol.Run, []protocol.JobRecord) {}); err == nil {
+	if ended, err := client.Watch(ctx, run.ID, nil); err == nil {
 		run = ended
 	} else {
 		say(cmd, "The cancellation is recorded, and the remaining builds stop when their nodes hear of it.")

@@ -91,7 +91,20 @@ func (r Restore) Run(ctx context.Context) error {
 	if r.NATS.URL == "" {
 		return r.embedded(ctx)
 	}
-	return r.external(ctx)
+	if err := r.credentials(); err != nil {
+		return err
+	}
+	service := &Coordinator{Home: r.Home, NATS: r.NATS}
+	link, err := service.openLink(ctx, func(error) {})
+	if err != nil {
+		return err
+	}
+	defer link.close()
+	store, err := jetstream.OpenStore(ctx, link.conn, jetstream.StoreConfig{Replicas: r.NATS.Replicas})
+	if err != nil {
+		return err
+	}
+	return store.Restore(ctx, r.reader())
 }
 
 func (r Restore) reader() io.Reader { return io.NewSectionReader(r.File, 0, 1<<62) }
@@ -140,23 +153,6 @@ func withPrivateStore(ctx context.Context, dir string, use func(*jetstream.Store
 		return err
 	}
 	return use(store)
-}
-
-func (r Restore) external(ctx context.Context) error {
-	if err := r.credentials(); err != nil {
-		return err
-	}
-	service := &Coordinator{Home: r.Home, NATS: r.NATS}
-	link, err := service.openLink(ctx, func(error) {})
-	if err != nil {
-		return err
-	}
-	defer link.close()
-	store, err := jetstream.OpenStore(ctx, link.conn, jetstream.StoreConfig{Replicas: r.NATS.Replicas})
-	if err != nil {
-		return err
-	}
-	return store.Restore(ctx, r.reader())
 }
 
 // credentials keeps those that the home has, as the backup's older ones could let a revoked node back in.

@@ -73,10 +73,7 @@ func (c *Coordinator) disk() *coordinator.Disk {
 }
 
 func (c *Coordinator) awaitFreeSpace(ctx context.Context) {
-	for warned := false; ; warned = true {
-		if !wait.For(ctx, time.Second) {
-			return
-		}
+	for warned := false; wait.For(ctx, time.Second); warned = true {
 		if free, err := c.disk().Balance(); err != nil || free >= minFreeToReopen {
 			return
 		}

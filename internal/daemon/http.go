@@ -103,22 +103,21 @@ func ListenForDashboard(address, certFile, keyFile string) (listener net.Listene
 	if err != nil {
 		return nil, "", usage.Errorf("--address %q is not HOST:PORT", address)
 	}
-	if certFile == "" && keyFile == "" {
-		if !loopback.Is(host) {
-			return nil, "", usage.Errorf("--address %s is beyond loopback, where the token must not travel in the clear: add --tls-cert and --tls-key", address)
+	var secure *tls.Config
+	if certFile != "" || keyFile != "" {
+		certificate, err := tls.LoadX509KeyPair(certFile, keyFile)
+		if err != nil {
+			return nil, "", usage.Errorf("--tls-cert and --tls-key must name a certificate and its key: %w", err)
 		}
-		listener, err = net.Listen("tcp", address)
-		scheme = "http"
-	} else {
-		certificate, loadErr := tls.LoadX509KeyPair(certFile, keyFile)
-		if loadErr != nil {
-			return nil, "", usage.Errorf("--tls-cert and --tls-key must name a certificate and its key: %w", loadErr)
-		}
-		listener, err = tls.Listen("tcp", address, &tls.Config{Certificates: []tls.Certificate{certificate}})
-		scheme = "https"
+		secure = &tls.Config{Certificates: []tls.Certificate{certificate}}
+	} else if !loopback.Is(host) {
+		return nil, "", usage.Errorf("--address %s is beyond loopback, where the token must not travel in the clear: add --tls-cert and --tls-key", address)
 	}
-	if err != nil {
+	if listener, err = net.Listen("tcp", address); err != nil {
 		return nil, "", fmt.Errorf("%w: choose another with --address", err)
 	}
-	return listener, scheme, nil
+	if secure != nil {
+		return tls.NewListener(listener, secure), "https", nil
+	}
+	return listener, "http", nil
 }

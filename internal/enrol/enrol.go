@@ -204,7 +204,7 @@ func runHealthJob(ctx context.Context, client *coordinator.Client, node string, 
 	if err != nil {
 		return job, err
 	}
-	if _, err := client.Watch(ctx, run.ID, func(protocol.Run, []protocol.JobRecord) {}); err != nil {
+	if _, err := client.Watch(ctx, run.ID, nil); err != nil {
 		return job, err
 	}
 	if job, err = client.Job(ctx, protocol.JobID(run.ID, 0)); err == nil && job.Status != protocol.StatusPass {
