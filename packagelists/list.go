@@ -11,10 +11,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/portyard/portyard/internal/archive"
 	"github.com/portyard/portyard/internal/base/fileutil"
@@ -168,26 +166,4 @@ func schemeHint(path string) string {
 		return "; a URL needs its scheme, as in https://" + path
 	}
 	return ""
-}
-
-var trailingComment = regexp.MustCompile(`(?:^|\s)#.*`)
-
-// readText reads one source a line.
-func (b *builder) readText(text string) {
-	number := 0
-	for line := range strings.Lines(text) {
-		number++
-		url := trim(strings.Trim(trim(trailingComment.ReplaceAllString(trim(line), "")), `"`))
-		if url == "" {
-			continue
-		}
-		// A table without its header, or prose, must not pass for a list of paths.
-		if strings.ContainsFunc(url, unicode.IsSpace) || strings.ContainsAny(url, ",;") && source.IsLocal(url) {
-			if _, err := os.Stat(fileutil.Absolute(b.dir, url)); err != nil {
-				b.fail(number, "not a URL or an existing path: write one source a line, start comments with #, or give a table the header name,url")
-				continue
-			}
-		}
-		b.addEntry(protocol.Package{}, number, []field{{"url", number, textValue(url)}})
-	}
 }

@@ -2,15 +2,12 @@ package main
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"os/exec"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/console"
 	"github.com/portyard/portyard/internal/llm"
 	"github.com/portyard/portyard/internal/platform"
@@ -89,59 +86,4 @@ func printChecks(cmd *cobra.Command, checks []sandbox.Check) error {
 	}
 	table := console.Table([]string{"CHECK", "STATE", "DETAIL"}, rows)
 	return cmp.Or(printResult(cmd, map[string]any{"ok": code == exitOK, "checks": checks}, table), exitWith(code))
-}
-
-func newCleanCommand() *cobra.Command {
-	var what sandbox.Cleaning
-	var platformName string
-	var all bool
-	cmd := &cobra.Command{
-		Use:   "clean",
-		Short: "Remove leftover containers, and on request images and downloads",
-		Long: `Remove the containers that this state home's dead processes left, and on request images and downloads.
-
-Images and downloads serve every state home on this machine, and come back when needed.
-Running jobs, results and recipes are never touched.`,
-		Example: `  portyard clean
-  portyard clean --old-images
-  portyard clean --all`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			what.Images, what.Downloads = what.Images || all, what.Downloads || all
-			if platformName != "" {
-				profile, err := platform.Lookup(platformName)
-				if err != nil {
-					return usage.Mark(err)
-				}
-				what.Platform = profile.Name
-			}
-			return cleanSandboxes(cmd, what)
-		},
-	}
-	flags := cmd.Flags()
-	flags.BoolVar(&what.OldImages, "old-images", false, "remove the images of other releases and settings")
-	flags.BoolVar(&what.Images, "images", false, "remove all of Portyard's images")
-	flags.StringVar(&platformName, "platform", "", "remove only this platform's images")
-	flags.BoolVar(&what.Downloads, "downloads", false, "remove cached package lists, system packages and Go modules")
-	flags.BoolVar(&all, "all", false, "remove images and downloads")
-	commandLineOnly(flags, "old-images", "images", "platform", "downloads")
-	return cmd
-}
-
-func cleanSandboxes(cmd *cobra.Command, what sandbox.Cleaning) error {
-	pool, err := localSandboxes(cmd)
-	if err != nil {
-		return err
-	}
-	defer pool.Close()
-	done, err := pool.Clean(cmd.Context(), what)
-	var text strings.Builder
-	for _, name := range done.Images {
-		fmt.Fprintln(&text, "removed", name)
-	}
-	for _, name := range done.InUse {
-		fmt.Fprintln(&text, "kept", name, "(in use)")
-	}
-	fmt.Fprintf(&text, "Removed: containers %d, images %d, downloads %d MiB.\n", done.Containers, len(done.Images), done.DownloadBytes>>20)
-	return errors.Join(err, printResult(cmd, done, text.String()))
 }

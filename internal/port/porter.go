@@ -1,11 +1,9 @@
-// Package port takes one package from its pinned source to a verdict. It knows nothing of NATS.
 package port
 
 import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"path/filepath"
 	"strings"
 	"time"
@@ -15,38 +13,12 @@ import (
 	"github.com/portyard/portyard/internal/llm"
 	"github.com/portyard/portyard/internal/optimize"
 	"github.com/portyard/portyard/internal/port/journal"
-	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/port/workbench"
 	"github.com/portyard/portyard/internal/repair/agents"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/protocol"
 )
-
-// Session is a port's link to whoever asked for it.
-type Session interface {
-	// Dir is an empty scratch folder that the caller removes afterwards.
-	Dir() string
-	// Log receives the text that becomes protocol.ObjectLog.
-	Log() io.Writer
-	// Event adds to what becomes protocol.ObjectTrace.
-	Event(event protocol.Event)
-	// Download copies a stored object to a local path.
-	Download(ctx context.Context, object protocol.Object, path string) error
-	// Checkpoint saves the progress of a repair.
-	Checkpoint(ctx context.Context, checkpoint protocol.Checkpoint) error
-	// Fixes returns the fleet's stored fixes for a role, at most a hundred.
-	Fixes(ctx context.Context, role string) ([]protocol.Fix, error)
-	// Spend adds usage to the run's total, and returns that total.
-	Spend(ctx context.Context, usage protocol.Usage) (protocol.Usage, error)
-}
-
-// Outcome is a finished port.
-type Outcome struct {
-	Result protocol.Result
-	// Outputs is the file that becomes protocol.ObjectOutputs; empty when there is none.
-	Outputs string
-}
 
 const (
 	defaultTimeout     = time.Hour
@@ -204,32 +176,4 @@ func lastLines(output string) string {
 	const lines, most = 12, 2000
 	all := strings.Split(strings.TrimSpace(output[max(0, len(output)-most):]), "\n")
 	return strings.ToValidUTF8(strings.Join(all[max(0, len(all)-lines):], "\n"), "")
-}
-
-// Shell builds the job's supplied recipe as far as it goes, and hands its sandbox to a person.
-// It returns their edits to the source as a diff.
-func (p *Porter) Shell(ctx context.Context, job protocol.Job, session Session, terminal workbench.Terminal) (string, error) {
-	const noLimit = 30 * 24 * time.Hour
-	job.Package.TimeoutSeconds = int(noLimit.Seconds())
-	j, ctx, end := p.begin(ctx, job, session)
-	defer end()
-	defer j.bench.Close()
-	if err := j.fetch(ctx); err != nil {
-		return "", err
-	}
-	plan := protocol.Recipe{Steps: []protocol.Step{{Phase: protocol.PhaseBuild, Command: "true"}}}
-	if job.Package.Recipe != nil {
-		plan = *job.Package.Recipe
-	}
-	if err := recipe.Check(plan); err != nil {
-		return "", err
-	}
-	trial, err := j.bench.Build(ctx, plan)
-	if err != nil {
-		return "", err
-	}
-	if trial.Failure != nil {
-		fmt.Fprintf(terminal.Out, "\nThe step that failed: %s\nIts error: %s\n", trial.Failure.Command, trial.Failure.Message)
-	}
-	return j.bench.Interact(ctx, terminal)
 }

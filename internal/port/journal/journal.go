@@ -9,8 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/portyard/portyard/internal/repair/diagnose"
-	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -142,80 +140,4 @@ func (c *capture) line(number int) int {
 		return number + c.cutLines
 	}
 	return number
-}
-
-// Clock is a job's time limit. It stops while the node prepares a sandbox, as a first image build
-// is not the package's time.
-type Clock struct {
-	timer *time.Timer
-	ends  time.Time
-}
-
-func startClock(limit time.Duration, expire func()) *Clock {
-	return &Clock{timer: time.AfterFunc(limit, expire), ends: time.Now().Add(limit)}
-}
-
-// Left returns the time until the limit.
-func (c *Clock) Left() time.Duration { return time.Until(c.ends) }
-
-// Pause stops the clock until the returned function is called.
-func (c *Clock) Pause() (resume func()) {
-	left := c.Left()
-	c.timer.Stop()
-	return func() {
-		c.ends = time.Now().Add(left)
-		c.timer.Reset(left)
-	}
-}
-
-// Command is a command that has run. Its exit code is -1 if it did not end by itself.
-type Command struct {
-	sandbox.Exit
-	Text     string
-	Duration time.Duration
-	output   capture
-	// logLine is the line of the log after which its output stands.
-	logLine int
-}
-
-// Run runs a command, and records it in the log and the trace.
-func (j *Journal) Run(name, command string, run func(output io.Writer) (sandbox.Exit, error)) (*Command, error) {
-	done := &Command{Text: command, logLine: j.Printf("==> %s: %s", name, command)}
-	j.Last = done
-	start := time.Now()
-	var err error
-	done.Exit, err = run(io.MultiWriter(j, &done.output))
-	done.Duration = time.Since(start)
-	if err != nil {
-		done.Code = -1
-	} else if done.Failed() {
-		j.Printf("==> %s failed with exit code %d", name, done.Code)
-	}
-	j.Event(protocol.Event{Kind: protocol.EventCommand, Name: name, Text: command, ExitCode: done.Code, Seconds: done.Duration.Seconds()})
-	return done, err
-}
-
-// Failed reports whether the command failed or passed a limit.
-func (c *Command) Failed() bool { return c.Code != 0 || c.Limit != "" }
-
-// Output returns what it printed, with the middle cut out past 4 MiB.
-func (c *Command) Output() string { return c.output.String() }
-
-// Diagnose returns its first real error.
-func (c *Command) Diagnose(phase protocol.Phase) *protocol.Failure {
-	failure := diagnose.Step(c.output.String(), c.Exit)
-	failure.Phase, failure.Command = phase, c.Text
-	if failure.LogLine > 0 {
-		failure.LogLine = c.logLine + c.output.line(failure.LogLine)
-	}
-	return &failure
-}
-
-// Failure logs an error that no command printed.
-func (j *Journal) Failure(cause protocol.Cause, message string) *protocol.Failure {
-	return &protocol.Failure{
-		Cause: cause, Message: message, Excerpt: message,
-		LogLine:   j.Printf("==> error: %s", message),
-		Signature: diagnose.Signature(cause, message),
-	}
 }

@@ -3,65 +3,12 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-
-	"github.com/portyard/portyard/protocol"
 )
-
-// version is set with -ldflags "-X main.version=...".
-var version string
-
-// release returns this build's version.
-func release() string {
-	if version != "" {
-		return version
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
-	}
-	return "devel"
-}
-
-func newVersionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "version",
-		Short:   "Print the release and its protocol version",
-		Example: "  portyard version --json",
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			system := runtime.GOOS + "/" + runtime.GOARCH
-			return printResult(cmd,
-				map[string]any{"version": release(), "protocol": protocol.Version, "go": runtime.Version(), "system": system},
-				fmt.Sprintf("portyard %s (protocol %d, %s, %s)\n", release(), protocol.Version, runtime.Version(), system))
-		},
-	}
-}
-
-func newCompletionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:       "completion bash|zsh|fish",
-		Short:     "Print a shell's completion script",
-		Example:   "  source <(portyard completion bash)\n  portyard completion fish > ~/.config/fish/completions/portyard.fish",
-		ValidArgs: []string{"bash", "zsh", "fish"},
-		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			switch root, out := cmd.Root(), cmd.OutOrStdout(); args[0] {
-			case "zsh":
-				return root.GenZshCompletion(out)
-			case "fish":
-				return root.GenFishCompletion(out, true)
-			default:
-				return root.GenBashCompletionV2(out, true)
-			}
-		},
-	}
-}
 
 func newReferenceCommand() *cobra.Command {
 	return &cobra.Command{

@@ -1,0 +1,111 @@
+package port
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/portyard/portyard/internal/archive"
+	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/port/buildsys"
+	"github.com/portyard/portyard/internal/port/patch"
+	"github.com/portyard/portyard/protocol"
+)
+
+// givenRecipe returns the recipe that the job came with, if any, and where it is from.
+func (p *porting) givenRecipe() (*protocol.Recipe, string) {
+	switch {
+	case p.job.Package.Recipe != nil:
+		return p.job.Package.Recipe, "the supplied recipe"
+	case p.job.Known != nil && !p.job.Options.Force:
+		return p.job.Known, "the stored recipe"
+	default:
+		return nil, ""
+	}
+}
+
+// adopt fits a recipe to this job: its platform's package names, the porter's own patches, and only
+// those patches that still apply.
+func (p *porting) adopt(ctx context.Context, recipe protocol.Recipe) (protocol.Recipe, error) {
+	recipe = recipe.Clone()
+	profile, err := platform.Lookup(string(p.job.Platform))
+	if err != nil {
+		return recipe, err
+	}
+	if recipe.Platform != profile.Name {
+		recipe.Packages = profile.TranslateAll(recipe.Packages)
+	}
+	recipe.Version, recipe.Platform = cmp.Or(recipe.Version, protocol.Version), profile.Name
+	recipe.Packages = slices.DeleteFunc(recipe.Packages, func(name string) bool {
+		toolchain, provided := profile.Provided(name)
+		if provided && toolchain != "" {
+			recipe.Toolchains = append(recipe.Toolchains, toolchain)
+		}
+		return provided
+	})
+	// A recipe written by hand may give its steps alone.
+	if recipe.BuildSystem == "" && len(recipe.Steps) > 0 {
+		if plan, err := buildsys.Plan(p.bench.Pristine, p.job.Package.Name); err == nil {
+			recipe.BuildSystem, recipe.Toolchains = plan.BuildSystem, append(recipe.Toolchains, plan.Toolchains...)
+		}
+	}
+	recipe.Toolchains = slices.Compact(slices.Sorted(slices.Values(recipe.Toolchains)))
+
+	for _, patch := range p.job.Package.Patches {
+		if !slices.ContainsFunc(recipe.Patches, func(have protocol.Patch) bool { return have.Diff == patch.Diff }) {
+			patch.Origin = cmp.Or(patch.Origin, protocol.OriginPerson)
+			recipe.Patches = append(recipe.Patches, patch)
+		}
+	}
+	if len(recipe.Patches) > 0 && !p.job.Options.NoRepair {
+		recipe.Patches, err = p.applicable(ctx, recipe.Patches)
+	}
+	return recipe, err
+}
+
+// applicable drops, and reports, the patches that this revision does not take.
+func (p *porting) applicable(ctx context.Context, patches []protocol.Patch) ([]protocol.Patch, error) {
+	parent, err := os.MkdirTemp(p.session.Dir(), "patched-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(parent)
+	dir := filepath.Join(parent, "source")
+	if err := archive.CopyTree(ctx, p.bench.Pristine, dir); err != nil {
+		return nil, err
+	}
+	result := &p.outcome.Result
+	patches = slices.DeleteFunc(patches, func(change protocol.Patch) bool {
+		err := patch.Apply(dir, change)
+		if err != nil && !slices.Contains(result.DroppedPatches, change.Title) {
+			result.DroppedPatches = append(result.DroppedPatches, change.Title)
+			p.journal.Warn("dropped: %v", err)
+		}
+		return err != nil
+	})
+	return patches, nil
+}
+
+// defaultPlan plans the source as the porter's patches leave it, since they may add its build files.
+func (p *porting) defaultPlan(ctx context.Context) (protocol.Recipe, error) {
+	own, err := p.adopt(ctx, protocol.Recipe{})
+	if err != nil {
+		return own, err
+	}
+	dir, err := p.bench.Source(ctx, own)
+	if err != nil {
+		return own, err
+	}
+	plan, err := buildsys.Plan(dir, p.job.Package.Name)
+	plan.Platform, plan.Patches = own.Platform, own.Patches
+	return plan, err
+}
+
+// sameBuild reports whether two recipes differ in their system packages at most.
+func sameBuild(a, b protocol.Recipe) bool {
+	return a.Dir == b.Dir && slices.Equal(a.Steps, b.Steps) && slices.Equal(a.Patches, b.Patches) &&
+		maps.Equal(a.Env, b.Env) && a.Compiler.IsZero() && b.Compiler.IsZero()
+}
