@@ -37,11 +37,11 @@ linters:
         steps:
           files:
             - "**/internal/source/**"
-            - "**/internal/scout/**"
+            - "**/internal/port/scout/**"
             - "**/internal/port/*/**"
-            - "**/internal/repair/**"
-            - "**/internal/verify/**"
-            - "**/internal/optimize/**"
+            - "**/internal/port/repair/**"
+            - "**/internal/port/verify/**"
+            - "**/internal/port/optimize/**"
             - "**/internal/sandbox/**"
             - "!$test"
           deny:

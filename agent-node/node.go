@@ -13,10 +13,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/portyard/portyard/internal/home"
-	"github.com/portyard/portyard/internal/llm"
-	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/internal/port"
+	"github.com/portyard/portyard/internal/port/llm"
 	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/internal/settings"
 	"github.com/portyard/portyard/internal/worker"
 	"github.com/portyard/portyard/jetstream"

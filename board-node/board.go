@@ -9,9 +9,9 @@ import (
 	"slices"
 
 	agentnode "github.com/portyard/portyard/agent-node"
-	"github.com/portyard/portyard/internal/machine"
-	"github.com/portyard/portyard/internal/machine/boxprobe"
 	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/sandbox/machine"
+	"github.com/portyard/portyard/internal/sandbox/machine/boxprobe"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/portyard/portyard/internal/machine"
-	"github.com/portyard/portyard/internal/shellword"
+	"github.com/portyard/portyard/internal/base/shellword"
+	"github.com/portyard/portyard/internal/sandbox/machine"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/portyard/portyard/internal/machine"
-	"github.com/portyard/portyard/internal/testbed/sshd"
+	"github.com/portyard/portyard/internal/sandbox/machine"
+	"github.com/portyard/portyard/internal/testing/testbed/sshd"
 )
 
 func healthyFacts() facts {

@@ -12,8 +12,8 @@ import (
 	"path"
 	"strings"
 
+	"github.com/portyard/portyard/internal/base/shellword"
 	"github.com/portyard/portyard/internal/sandbox"
-	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )

@@ -19,8 +19,8 @@ import (
 
 	"github.com/pkg/sftp"
 
+	"github.com/portyard/portyard/internal/base/wait"
 	"github.com/portyard/portyard/internal/sandbox"
-	"github.com/portyard/portyard/internal/wait"
 )
 
 //go:embed guard.sh

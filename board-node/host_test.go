@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/internal/sandbox"
-	"github.com/portyard/portyard/internal/testbed/sshd"
+	"github.com/portyard/portyard/internal/testing/testbed/sshd"
 	"github.com/portyard/portyard/protocol"
 )
 

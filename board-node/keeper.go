@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/portyard/portyard/internal/machine"
+	"github.com/portyard/portyard/internal/base/wait"
 	"github.com/portyard/portyard/internal/port"
-	"github.com/portyard/portyard/internal/wait"
+	"github.com/portyard/portyard/internal/sandbox/machine"
 	"github.com/portyard/portyard/protocol"
 )
 

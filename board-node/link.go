@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/portyard/portyard/internal/base/shellword"
+	"github.com/portyard/portyard/internal/base/wait"
 	"github.com/portyard/portyard/internal/sandbox"
-	"github.com/portyard/portyard/internal/shellword"
-	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/protocol"
 )
 

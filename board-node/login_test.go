@@ -12,7 +12,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
-	"github.com/portyard/portyard/internal/testbed/sshd"
+	"github.com/portyard/portyard/internal/testing/testbed/sshd"
 )
 
 func remoteOf(server *sshd.Server) Remote {

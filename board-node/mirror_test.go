@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	"github.com/portyard/portyard/internal/testbed/sshd"
+	"github.com/portyard/portyard/internal/testing/testbed/sshd"
 )
 
 // snapshot describes a tree with its content.

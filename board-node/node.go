@@ -9,10 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/portyard/portyard/internal/llm"
-	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/internal/port"
+	"github.com/portyard/portyard/internal/port/llm"
 	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/internal/worker"
 	"github.com/portyard/portyard/protocol"
 )

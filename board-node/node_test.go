@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/coordinator"
-	"github.com/portyard/portyard/internal/fleettest"
 	"github.com/portyard/portyard/internal/home"
-	"github.com/portyard/portyard/internal/machine"
-	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/internal/sandbox"
-	"github.com/portyard/portyard/internal/testbed"
-	"github.com/portyard/portyard/internal/testbed/sshd"
+	"github.com/portyard/portyard/internal/sandbox/machine"
+	"github.com/portyard/portyard/internal/sandbox/platform"
+	"github.com/portyard/portyard/internal/testing/fleettest"
+	"github.com/portyard/portyard/internal/testing/testbed"
+	"github.com/portyard/portyard/internal/testing/testbed/sshd"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/pkg/sftp"
 
-	"github.com/portyard/portyard/internal/machine"
 	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/sandbox/machine"
 )
 
 // Outcome is how a check went.

@@ -5,7 +5,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/portyard/portyard/internal/shellword"
+	"github.com/portyard/portyard/internal/base/shellword"
 )
 
 const serviceName = "portyard-board"

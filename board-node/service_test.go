@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/portyard/portyard/internal/machine"
+	"github.com/portyard/portyard/internal/sandbox/machine"
 )
 
 func TestSupervisorKeepsOneNodeRunning(t *testing.T) {

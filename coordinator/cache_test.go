@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/portyard/portyard/internal/fleettest"
 	"github.com/portyard/portyard/internal/port"
+	"github.com/portyard/portyard/internal/testing/fleettest"
 	"github.com/portyard/portyard/protocol"
 )
 

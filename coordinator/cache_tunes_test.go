@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/portyard/portyard/coordinator"
-	"github.com/portyard/portyard/internal/fleettest"
 	"github.com/portyard/portyard/internal/port"
+	"github.com/portyard/portyard/internal/testing/fleettest"
 	"github.com/portyard/portyard/protocol"
 )
 

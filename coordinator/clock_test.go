@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/coordinator"
-	"github.com/portyard/portyard/internal/fleettest"
+	"github.com/portyard/portyard/internal/testing/fleettest"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )

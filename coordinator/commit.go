@@ -9,7 +9,7 @@ import (
 
 	"github.com/portyard/portyard/coordinator/internal/kv"
 	"github.com/portyard/portyard/coordinator/internal/recipes"
-	"github.com/portyard/portyard/internal/faultpoint"
+	"github.com/portyard/portyard/internal/testing/faultpoint"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )

@@ -9,7 +9,7 @@ import (
 
 	"github.com/portyard/portyard/coordinator/internal/notify"
 	"github.com/portyard/portyard/coordinator/internal/retention"
-	"github.com/portyard/portyard/internal/wait"
+	"github.com/portyard/portyard/internal/base/wait"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/portyard/portyard/internal/fleettest"
+	"github.com/portyard/portyard/internal/testing/fleettest"
 	"github.com/portyard/portyard/protocol"
 )
 

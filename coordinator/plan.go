@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/portyard/portyard/coordinator/internal/kv"
-	"github.com/portyard/portyard/internal/faultpoint"
+	"github.com/portyard/portyard/internal/base/wait"
 	"github.com/portyard/portyard/internal/source"
-	"github.com/portyard/portyard/internal/wait"
+	"github.com/portyard/portyard/internal/testing/faultpoint"
 	"github.com/portyard/portyard/protocol"
 )
 

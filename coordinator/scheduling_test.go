@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/portyard/portyard/internal/fleettest"
 	"github.com/portyard/portyard/internal/port"
+	"github.com/portyard/portyard/internal/testing/fleettest"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -11,8 +11,8 @@ import (
 	"unicode"
 
 	"github.com/portyard/portyard/coordinator/internal/kv"
-	"github.com/portyard/portyard/internal/faultpoint"
-	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/sandbox/platform"
+	"github.com/portyard/portyard/internal/testing/faultpoint"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )

@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/portyard/portyard/internal/testbed"
+	"github.com/portyard/portyard/internal/testing/testbed"
 )
 
 const atesorCache = `{"version": "2.0", "packages": {"odd": {"debian-riscv64": {"repo_url": %q, "build_system": "make", "extra": [1, 2],

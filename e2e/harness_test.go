@@ -19,7 +19,7 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/internal/report"
-	"github.com/portyard/portyard/internal/testbed"
+	"github.com/portyard/portyard/internal/testing/testbed"
 )
 
 const patience = 5 * time.Minute

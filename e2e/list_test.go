@@ -17,9 +17,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/portyard/portyard/internal/llm/llmtest"
+	"github.com/portyard/portyard/internal/port/llm/llmtest"
 	"github.com/portyard/portyard/internal/report"
-	"github.com/portyard/portyard/internal/testbed"
+	"github.com/portyard/portyard/internal/testing/testbed"
 )
 
 const (

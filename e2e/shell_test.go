@@ -3,7 +3,7 @@ package e2e_test
 import (
 	"testing"
 
-	"github.com/portyard/portyard/internal/testbed"
+	"github.com/portyard/portyard/internal/testing/testbed"
 )
 
 func TestAnEditInTheShellIsSavedAndReplayed(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/portyard/portyard/internal/wait"
+	"github.com/portyard/portyard/internal/base/wait"
 )
 
 // ErrRefused means that the fleet and a join file do not accept each other, which waiting cannot mend.

@@ -17,8 +17,8 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"github.com/portyard/portyard/internal/base/fileutil"
-	"github.com/portyard/portyard/internal/loopback"
-	"github.com/portyard/portyard/internal/plain"
+	"github.com/portyard/portyard/internal/base/loopback"
+	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
-	"github.com/portyard/portyard/internal/faultpoint"
+	"github.com/portyard/portyard/internal/testing/faultpoint"
 	"github.com/portyard/portyard/protocol"
 )
 

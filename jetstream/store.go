@@ -9,7 +9,7 @@ import (
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
-	"github.com/portyard/portyard/internal/wait"
+	"github.com/portyard/portyard/internal/base/wait"
 	"github.com/portyard/portyard/protocol"
 )
 

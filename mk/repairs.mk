@@ -3,4 +3,4 @@
 # Repair every rule's fixture in a real sandbox.
 rule-fixtures: test-deps build
 	./portyard setup --toolchain go,rust
-	go test -tags fixtures -timeout 60m ./internal/repair/rules
+	go test -tags fixtures -timeout 60m ./internal/port/repair/rules

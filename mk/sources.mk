@@ -6,4 +6,4 @@ bench-sources: ## Resolve 700 folders, and 700 repositories on a throttling serv
 fuzz-sources: ## Fuzz the readers of lists, URLs and archives
 	go test ./packagelists -run '^$$' -fuzz FuzzList -fuzztime 30s
 	go test ./internal/source -run '^$$' -fuzz FuzzLocation -fuzztime 30s
-	go test ./internal/archive -run '^$$' -fuzz FuzzUnpack -fuzztime 30s
+	go test ./internal/base/archive -run '^$$' -fuzz FuzzUnpack -fuzztime 30s

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/protocol"
 )
 

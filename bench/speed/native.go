@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	agentnode "github.com/portyard/portyard/agent-node"
-	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/internal/port/recipe"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/protocol"
 )

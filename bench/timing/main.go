@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/portyard/portyard/internal/optimize/timing"
+	"github.com/portyard/portyard/internal/port/optimize/timing"
 	"github.com/portyard/portyard/protocol"
 )
 

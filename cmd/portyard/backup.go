@@ -8,9 +8,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/daemon"
-	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/jetstream"
 )
 

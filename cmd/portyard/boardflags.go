@@ -9,11 +9,11 @@ import (
 	"golang.org/x/term"
 
 	boardnode "github.com/portyard/portyard/board-node"
+	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/console"
-	"github.com/portyard/portyard/internal/plain"
-	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/portyard/portyard/coordinator"
-	"github.com/portyard/portyard/internal/plain"
-	"github.com/portyard/portyard/internal/shellword"
+	"github.com/portyard/portyard/internal/base/plain"
+	"github.com/portyard/portyard/internal/base/shellword"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/protocol"
 )

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/portyard/portyard/internal/base/usage"
-	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 )
 
 func newCleanCommand() *cobra.Command {

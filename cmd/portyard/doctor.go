@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/portyard/portyard/internal/console"
-	"github.com/portyard/portyard/internal/llm"
-	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/port/llm"
 	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 )
 
 func newDoctorCommand() *cobra.Command {

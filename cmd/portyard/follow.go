@@ -17,10 +17,10 @@ import (
 
 	agentnode "github.com/portyard/portyard/agent-node"
 	boardnode "github.com/portyard/portyard/board-node"
+	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/console"
 	"github.com/portyard/portyard/internal/local"
-	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/report"
 	"github.com/portyard/portyard/protocol"
 )

@@ -14,11 +14,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/internal/base/usage"
+	"github.com/portyard/portyard/internal/base/wait"
 	"github.com/portyard/portyard/internal/console"
 	"github.com/portyard/portyard/internal/daemon"
-	"github.com/portyard/portyard/internal/plain"
-	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )

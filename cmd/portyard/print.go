@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/internal/console"
-	"github.com/portyard/portyard/internal/plain"
 )
 
 func printJSON(cmd *cobra.Command, document any) error {

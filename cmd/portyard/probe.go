@@ -13,11 +13,11 @@ import (
 
 	agentnode "github.com/portyard/portyard/agent-node"
 	boardnode "github.com/portyard/portyard/board-node"
+	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/internal/base/usage"
-	"github.com/portyard/portyard/internal/machine"
-	"github.com/portyard/portyard/internal/machine/boxprobe"
-	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/sandbox/machine"
+	"github.com/portyard/portyard/internal/sandbox/machine/boxprobe"
 	"github.com/portyard/portyard/protocol"
 )
 

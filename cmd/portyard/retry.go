@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/local"
-	"github.com/portyard/portyard/internal/plain"
 	"github.com/portyard/portyard/packagelists"
 	"github.com/portyard/portyard/protocol"
 )

@@ -11,7 +11,7 @@ import (
 
 	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/isa"
-	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/packagelists"
 	"github.com/portyard/portyard/protocol"
 )

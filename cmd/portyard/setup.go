@@ -8,8 +8,8 @@ import (
 
 	agentnode "github.com/portyard/portyard/agent-node"
 	"github.com/portyard/portyard/internal/base/usage"
-	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/protocol"
 )
 

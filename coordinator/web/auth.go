@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/portyard/portyard/internal/loopback"
+	"github.com/portyard/portyard/internal/base/loopback"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/coordinator"
-	"github.com/portyard/portyard/internal/plain"
+	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/internal/report"
 	"github.com/portyard/portyard/protocol"
 )

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/internal/port/recipe"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/protocol"
 )

@@ -16,7 +16,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/portyard/portyard/internal/base/jsonpos"
-	"github.com/portyard/portyard/internal/plain"
+	"github.com/portyard/portyard/internal/base/plain"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/internal/report"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/protocol"
 )
 

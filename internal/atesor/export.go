@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/report"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/protocol"
 )
 

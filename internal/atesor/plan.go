@@ -8,9 +8,9 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/base/shellword"
 	"github.com/portyard/portyard/internal/report"
-	"github.com/portyard/portyard/internal/shellword"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/portyard/portyard/internal/base/fileutil"
-	"github.com/portyard/portyard/internal/plain"
+	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/internal/report"
 	"github.com/portyard/portyard/protocol"
 )

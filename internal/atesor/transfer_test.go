@@ -8,7 +8,7 @@ import (
 
 	"github.com/portyard/portyard/coordinator"
 	"github.com/portyard/portyard/internal/atesor"
-	"github.com/portyard/portyard/internal/fleettest"
+	"github.com/portyard/portyard/internal/testing/fleettest"
 )
 
 func TestAFileIsImportedOnceAndExportedAgain(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/portyard/portyard/coordinator"
-	"github.com/portyard/portyard/internal/plain"
+	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -6,7 +6,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/portyard/portyard/internal/plain"
+	"github.com/portyard/portyard/internal/base/plain"
 )
 
 // RouteLog shows what the embedded coordinator and nodes log above the live lines, and keeps it in

@@ -14,7 +14,7 @@ import (
 	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
 
-	"github.com/portyard/portyard/internal/plain"
+	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/internal/base/wait"
 	"github.com/portyard/portyard/internal/home"
 	"github.com/portyard/portyard/internal/source"
-	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/jetstream"
 )
 

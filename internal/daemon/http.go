@@ -20,9 +20,9 @@ import (
 
 	"github.com/portyard/portyard/coordinator"
 	"github.com/portyard/portyard/coordinator/web"
+	"github.com/portyard/portyard/internal/base/loopback"
 	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/home"
-	"github.com/portyard/portyard/internal/loopback"
 )
 
 // listenHTTP opens the --http address, and returns nil if it is off.

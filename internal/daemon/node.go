@@ -15,11 +15,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/internal/base/trim"
 	"github.com/portyard/portyard/internal/base/usage"
+	"github.com/portyard/portyard/internal/base/wait"
 	"github.com/portyard/portyard/internal/home"
 	"github.com/portyard/portyard/internal/source"
-	"github.com/portyard/portyard/internal/trim"
-	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )

@@ -17,8 +17,8 @@ import (
 
 	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/internal/base/usage"
+	"github.com/portyard/portyard/internal/base/wait"
 	"github.com/portyard/portyard/internal/home"
-	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/jetstream"
 )
 

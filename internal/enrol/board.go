@@ -11,8 +11,8 @@ import (
 	boardnode "github.com/portyard/portyard/board-node"
 	"github.com/portyard/portyard/coordinator"
 	"github.com/portyard/portyard/internal/base/usage"
-	"github.com/portyard/portyard/internal/machine"
 	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/sandbox/machine"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/portyard/portyard/coordinator"
-	"github.com/portyard/portyard/internal/fleettest"
+	"github.com/portyard/portyard/internal/testing/fleettest"
 	"github.com/portyard/portyard/protocol"
 )
 

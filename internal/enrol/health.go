@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/coordinator"
-	"github.com/portyard/portyard/internal/wait"
+	"github.com/portyard/portyard/internal/base/wait"
 	"github.com/portyard/portyard/protocol"
 )
 

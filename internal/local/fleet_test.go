@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/portyard/portyard/internal/fleettest"
 	"github.com/portyard/portyard/internal/home"
 	"github.com/portyard/portyard/internal/port"
+	"github.com/portyard/portyard/internal/testing/fleettest"
 	"github.com/portyard/portyard/internal/worker"
 	"github.com/portyard/portyard/protocol"
 )

@@ -13,8 +13,8 @@ import (
 
 	agentnode "github.com/portyard/portyard/agent-node"
 	boardnode "github.com/portyard/portyard/board-node"
+	"github.com/portyard/portyard/internal/base/wait"
 	"github.com/portyard/portyard/internal/home"
-	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )

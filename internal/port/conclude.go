@@ -6,8 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/portyard/portyard/internal/archive"
-	"github.com/portyard/portyard/internal/repair"
+	"github.com/portyard/portyard/internal/base/archive"
+	"github.com/portyard/portyard/internal/port/repair"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/portyard/portyard/internal/llm"
-	"github.com/portyard/portyard/internal/llm/llmtest"
-	"github.com/portyard/portyard/internal/testbed"
+	"github.com/portyard/portyard/internal/port/llm"
+	"github.com/portyard/portyard/internal/port/llm/llmtest"
+	"github.com/portyard/portyard/internal/testing/testbed"
 	"github.com/portyard/portyard/protocol"
 )
 

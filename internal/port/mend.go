@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/portyard/portyard/internal/repair"
+	"github.com/portyard/portyard/internal/port/repair"
+	"github.com/portyard/portyard/internal/port/scout"
 	"github.com/portyard/portyard/internal/sandbox"
-	"github.com/portyard/portyard/internal/scout"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"os"
 
-	"github.com/portyard/portyard/internal/archive"
-	"github.com/portyard/portyard/internal/optimize"
+	"github.com/portyard/portyard/internal/base/archive"
+	"github.com/portyard/portyard/internal/port/optimize"
 	"github.com/portyard/portyard/internal/port/workbench"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/protocol"

@@ -3,7 +3,7 @@ package port_test
 import (
 	"testing"
 
-	"github.com/portyard/portyard/internal/testbed"
+	"github.com/portyard/portyard/internal/testing/testbed"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -8,13 +8,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/portyard/portyard/internal/archive"
+	"github.com/portyard/portyard/internal/base/archive"
 	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/port/workbench"
 	"github.com/portyard/portyard/internal/sandbox"
-	"github.com/portyard/portyard/internal/testbed"
+	"github.com/portyard/portyard/internal/testing/testbed"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/portyard/portyard/internal/archive"
+	"github.com/portyard/portyard/internal/base/archive"
 	"github.com/portyard/portyard/internal/port"
-	"github.com/portyard/portyard/internal/testbed"
+	"github.com/portyard/portyard/internal/testing/testbed"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/portyard/portyard/internal/plain"
-	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/base/plain"
+	"github.com/portyard/portyard/internal/base/shellword"
 	"github.com/portyard/portyard/internal/port/recipe"
-	"github.com/portyard/portyard/internal/shellword"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/protocol"
 )
 

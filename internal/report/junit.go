@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/portyard/portyard/internal/plain"
+	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/portyard/portyard/internal/plain"
+	"github.com/portyard/portyard/internal/base/plain"
 )
 
 // page builds a Markdown document. Its methods take Markdown: pass untrusted text through text or

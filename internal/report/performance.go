@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/portyard/portyard/internal/machine"
-	"github.com/portyard/portyard/internal/plain"
+	"github.com/portyard/portyard/internal/base/plain"
+	"github.com/portyard/portyard/internal/sandbox/machine"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/portyard/portyard/coordinator"
-	"github.com/portyard/portyard/internal/fleettest"
 	"github.com/portyard/portyard/internal/home"
 	"github.com/portyard/portyard/internal/report"
+	"github.com/portyard/portyard/internal/testing/fleettest"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/portyard/portyard/internal/plain"
+	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/portyard/portyard/internal/plain"
+	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/portyard/portyard/internal/archive"
+	"github.com/portyard/portyard/internal/base/archive"
 	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/protocol"
 )

@@ -20,7 +20,7 @@ import (
 
 	"github.com/klauspost/compress/flate"
 
-	"github.com/portyard/portyard/internal/archive"
+	"github.com/portyard/portyard/internal/base/archive"
 	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/protocol"

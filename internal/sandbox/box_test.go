@@ -19,7 +19,7 @@ import (
 
 	agentnode "github.com/portyard/portyard/agent-node"
 	"github.com/portyard/portyard/internal/sandbox"
-	"github.com/portyard/portyard/internal/testbed"
+	"github.com/portyard/portyard/internal/testing/testbed"
 )
 
 func open(t *testing.T, pool *sandbox.Pool, spec sandbox.Spec) sandbox.Box {

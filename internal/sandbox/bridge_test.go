@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/portyard/portyard/internal/sandbox"
-	"github.com/portyard/portyard/internal/testbed"
+	"github.com/portyard/portyard/internal/testing/testbed"
 )
 
 func TestABoxKeepsItsNetworkWhenTheBridgeLosesAPort(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/portyard/portyard/internal/plain"
-	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/internal/sandbox/engine"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 )
 
 // The limits of a box, unless configured.

@@ -12,8 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/internal/base/shellword"
 	"github.com/portyard/portyard/internal/sandbox/engine"
-	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
 

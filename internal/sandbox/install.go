@@ -12,9 +12,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/base/shellword"
 	"github.com/portyard/portyard/internal/sandbox/catalog"
-	"github.com/portyard/portyard/internal/shellword"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 )
 
 // Install implements Box.

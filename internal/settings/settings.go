@@ -3,8 +3,8 @@
 package settings
 
 import (
-	"github.com/portyard/portyard/internal/llm"
-	"github.com/portyard/portyard/internal/optimize"
+	"github.com/portyard/portyard/internal/port/llm"
+	"github.com/portyard/portyard/internal/port/optimize"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/source"
 )

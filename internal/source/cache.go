@@ -16,7 +16,7 @@ import (
 
 	"github.com/portyard/portyard/internal/base/diskfull"
 	"github.com/portyard/portyard/internal/base/fileutil"
-	"github.com/portyard/portyard/internal/trim"
+	"github.com/portyard/portyard/internal/base/trim"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -9,7 +9,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/portyard/portyard/internal/archive"
+	"github.com/portyard/portyard/internal/base/archive"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/portyard/portyard/internal/archive"
+	"github.com/portyard/portyard/internal/base/archive"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/portyard/portyard/internal/loopback"
+	"github.com/portyard/portyard/internal/base/loopback"
 	"github.com/portyard/portyard/protocol"
 )
 

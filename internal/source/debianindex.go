@@ -17,7 +17,7 @@ import (
 	"github.com/ProtonMail/go-crypto/openpgp/clearsign"
 	"pault.ag/go/debian/version"
 
-	"github.com/portyard/portyard/internal/archive"
+	"github.com/portyard/portyard/internal/base/archive"
 	"github.com/portyard/portyard/internal/base/stanza"
 	"github.com/portyard/portyard/protocol"
 )

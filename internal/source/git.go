@@ -16,7 +16,7 @@ import (
 
 	"github.com/portyard/portyard/internal/base/diskfull"
 	"github.com/portyard/portyard/internal/base/fileutil"
-	"github.com/portyard/portyard/internal/loopback"
+	"github.com/portyard/portyard/internal/base/loopback"
 	"github.com/portyard/portyard/protocol"
 )
 

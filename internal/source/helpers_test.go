@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/portyard/portyard/internal/archive"
+	"github.com/portyard/portyard/internal/base/archive"
 	"github.com/portyard/portyard/protocol"
 )
 

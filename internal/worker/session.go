@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/portyard/portyard/internal/base/wait"
 	"github.com/portyard/portyard/internal/port"
-	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/internal/base/fileutil"
+	"github.com/portyard/portyard/internal/base/wait"
 	"github.com/portyard/portyard/internal/port"
-	"github.com/portyard/portyard/internal/wait"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )

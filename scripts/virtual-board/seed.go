@@ -11,8 +11,8 @@ import (
 	"slices"
 
 	agentnode "github.com/portyard/portyard/agent-node"
-	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 )
 
 // store is this machine with another container store.

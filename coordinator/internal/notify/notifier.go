@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/coordinator/internal/compare"
-	"github.com/portyard/portyard/internal/wait"
+	"github.com/portyard/portyard/internal/base/wait"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )

@@ -15,7 +15,7 @@ import (
 	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/portyard/portyard/coordinator/internal/compare"
-	"github.com/portyard/portyard/internal/plain"
+	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/protocol"
 )
 

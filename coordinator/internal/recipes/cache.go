@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/coordinator/internal/kv"
-	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )

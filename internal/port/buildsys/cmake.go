@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/portyard/portyard/internal/tree"
+	"github.com/portyard/portyard/internal/base/tree"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -15,8 +15,8 @@ import (
 
 	"golang.org/x/mod/module"
 
-	"github.com/portyard/portyard/internal/shellword"
-	"github.com/portyard/portyard/internal/tree"
+	"github.com/portyard/portyard/internal/base/shellword"
+	"github.com/portyard/portyard/internal/base/tree"
 	"github.com/portyard/portyard/protocol"
 )
 

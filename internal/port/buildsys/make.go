@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/portyard/portyard/internal/shellword"
-	"github.com/portyard/portyard/internal/tree"
+	"github.com/portyard/portyard/internal/base/shellword"
+	"github.com/portyard/portyard/internal/base/tree"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/port/recipe"
-	"github.com/portyard/portyard/internal/repair/guard"
-	"github.com/portyard/portyard/internal/scout"
-	"github.com/portyard/portyard/internal/testbed"
+	"github.com/portyard/portyard/internal/port/repair/guard"
+	"github.com/portyard/portyard/internal/port/scout"
+	"github.com/portyard/portyard/internal/testing/testbed"
 	"github.com/portyard/portyard/protocol"
 )
 

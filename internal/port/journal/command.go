@@ -4,7 +4,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/portyard/portyard/internal/repair/diagnose"
+	"github.com/portyard/portyard/internal/port/diagnose"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/protocol"
 )

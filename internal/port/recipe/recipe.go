@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/protocol"
 )
 

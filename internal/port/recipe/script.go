@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/portyard/portyard/internal/shellword"
+	"github.com/portyard/portyard/internal/base/shellword"
 	"github.com/portyard/portyard/protocol"
 )
 

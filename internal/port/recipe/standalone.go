@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/portyard/portyard/internal/platform"
-	"github.com/portyard/portyard/internal/shellword"
+	"github.com/portyard/portyard/internal/base/shellword"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/protocol"
 )
 

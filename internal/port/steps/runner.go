@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/portyard/portyard/internal/base/shellword"
 	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/sandbox"
-	"github.com/portyard/portyard/internal/shellword"
 	"github.com/portyard/portyard/protocol"
 )
 

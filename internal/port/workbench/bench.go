@@ -10,13 +10,13 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/portyard/portyard/internal/archive"
+	"github.com/portyard/portyard/internal/base/archive"
+	"github.com/portyard/portyard/internal/port/diagnose"
 	"github.com/portyard/portyard/internal/port/journal"
 	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/internal/port/recipe"
-	"github.com/portyard/portyard/internal/repair"
-	"github.com/portyard/portyard/internal/repair/diagnose"
-	"github.com/portyard/portyard/internal/repair/rules"
+	"github.com/portyard/portyard/internal/port/repair"
+	"github.com/portyard/portyard/internal/port/repair/rules"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/protocol"
 )

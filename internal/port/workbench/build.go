@@ -11,15 +11,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/portyard/portyard/internal/archive"
+	"github.com/portyard/portyard/internal/base/archive"
 	"github.com/portyard/portyard/internal/port/journal"
 	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/internal/port/recipe"
+	"github.com/portyard/portyard/internal/port/repair"
+	"github.com/portyard/portyard/internal/port/repair/rules"
 	"github.com/portyard/portyard/internal/port/steps"
-	"github.com/portyard/portyard/internal/repair"
-	"github.com/portyard/portyard/internal/repair/rules"
+	"github.com/portyard/portyard/internal/port/verify"
 	"github.com/portyard/portyard/internal/sandbox"
-	"github.com/portyard/portyard/internal/verify"
 	"github.com/portyard/portyard/protocol"
 )
 

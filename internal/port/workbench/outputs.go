@@ -9,10 +9,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/portyard/portyard/internal/archive"
+	"github.com/portyard/portyard/internal/base/archive"
+	"github.com/portyard/portyard/internal/base/shellword"
+	"github.com/portyard/portyard/internal/port/verify"
 	"github.com/portyard/portyard/internal/sandbox"
-	"github.com/portyard/portyard/internal/shellword"
-	"github.com/portyard/portyard/internal/verify"
 	"github.com/portyard/portyard/protocol"
 )
 

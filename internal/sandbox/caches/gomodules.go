@@ -20,7 +20,7 @@ import (
 	"golang.org/x/mod/sumdb/dirhash"
 
 	"github.com/portyard/portyard/internal/base/fileutil"
-	"github.com/portyard/portyard/internal/trim"
+	"github.com/portyard/portyard/internal/base/trim"
 	"github.com/portyard/portyard/protocol"
 )
 

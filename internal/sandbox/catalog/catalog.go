@@ -21,9 +21,9 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/internal/base/fileutil"
-	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/internal/sandbox/engine"
 	"github.com/portyard/portyard/internal/sandbox/images"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/protocol"
 )
 

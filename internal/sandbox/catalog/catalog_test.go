@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 )
 
 func TestSearchAgreesWithMatchingEveryFile(t *testing.T) {

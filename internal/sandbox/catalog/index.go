@@ -18,9 +18,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/internal/sandbox/engine"
 	"github.com/portyard/portyard/internal/sandbox/images"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/portyard/portyard/internal/shellword"
+	"github.com/portyard/portyard/internal/base/shellword"
 )
 
 const bundleMount = "/run/portyard/ca-certificates.crt"

@@ -14,9 +14,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/portyard/portyard/internal/platform"
+	"github.com/portyard/portyard/internal/base/shellword"
 	"github.com/portyard/portyard/internal/sandbox/engine"
-	"github.com/portyard/portyard/internal/shellword"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -16,8 +16,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/portyard/portyard/internal/platform"
 	"github.com/portyard/portyard/internal/sandbox/engine"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/protocol"
 )
 

@@ -1,0 +1,137 @@
+package rules
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/portyard/portyard/internal/base/shellword"
+	"github.com/portyard/portyard/protocol"
+)
+
+const refreshConfigGuess = `for name in config.guess config.sub; do
+  find "$SRC" -name $name -exec install -m 755 "$(automake --print-libdir)/$name" {} \;
+done`
+
+var unknownHost = anyOf(`unable to guess system type`, `Invalid configuration .riscv64`, `cannot run .*config\.sub`)
+
+func configGuess(b *failedBuild) []*draft {
+	if b.Failure.Cause != protocol.CauseConfigGuess && !unknownHost.MatchString(b.Output) {
+		return nil
+	}
+	return b.draft("Refresh config.guess and config.sub").prepareFirst(refreshConfigGuess).only()
+}
+
+func anticipateConfigGuess(b *failedBuild) []*draft {
+	if !b.system().ConfigureScript || slices.ContainsFunc(b.Recipe.Steps, isAutoreconf) {
+		return nil
+	}
+	for _, name := range b.tree.Named("config.guess", "config.sub") {
+		if !strings.Contains(b.tree.Read(name), "riscv") {
+			b.Failure = protocol.Failure{Cause: protocol.CauseConfigGuess, Message: name + " is older than riscv64"}
+			return configGuess(b)
+		}
+	}
+	return nil
+}
+
+const runAutoreconf = "autoreconf -fi"
+
+func isAutoreconf(step protocol.Step) bool { return strings.Contains(step.Command, runAutoreconf) }
+
+var rerunsAutotools = anyOf(`['\x60](?:aclocal|automake|autoconf|autoheader)[\d.-]*' is (?:missing|needed|probably too old)`,
+	`\b(?:aclocal|automake)-[\d.]+: (?:command )?not found`, `version mismatch\.\s+This is Automake`,
+	`\*\*\* \[.*(?:aclocal\.m4|Makefile\.in|configure|config\.h\.in)\] Error`)
+
+// autotoolsTimestamps is for generated files that only look older than their sources.
+func autotoolsTimestamps(b *failedBuild) []*draft {
+	if b.Failure.Phase != protocol.PhaseBuild || !rerunsAutotools.MatchString(b.Output) {
+		return nil
+	}
+	return b.draft("Mark the shipped autotools output as current").guess().prepare(
+		`find . \( -name aclocal.m4 -o -name configure -o -name Makefile.in ` +
+			`-o -name '*.h.in' -o -name '*.hin' -o -name 'stamp-h*.in' \) -exec touch -d "@$(date +%s)" {} +`).only()
+}
+
+var staleOutput = anyOf(`libtool: (?:Version mismatch|.*unable to infer tagged)`, `libtool: line \d+: .*not found`, `libtool: No such file`,
+	`X--tag=CC`, `ltconfig`, `ltmain\.sh`, `No rule to make target '(?:\S*/)?(?:Makefile\.in|aclocal\.m4|\S+\.m4)'`,
+	`config\.status: error: cannot find input`, `/(?:depcomp|missing|install-sh|compile): No such file`)
+
+func autoreconf(b *failedBuild) []*draft {
+	hasSource := b.tree.Has(b.inDir("configure.ac")) || b.tree.Has(b.inDir("configure.in"))
+	stale := b.Failure.Cause == protocol.CauseAutotools || b.Failure.Phase == protocol.PhasePrepare ||
+		b.hasError(staleOutput) || rerunsAutotools.MatchString(b.Output)
+	if !hasSource || !stale || slices.ContainsFunc(b.Recipe.Steps, isAutoreconf) {
+		return nil
+	}
+	d := b.draft("Generate the autotools output afresh").guess()
+	if b.Failure.Phase == protocol.PhasePrepare {
+		d.Recipe.Steps = slices.DeleteFunc(d.Recipe.Steps, func(step protocol.Step) bool { return step.Command == b.Failure.Command })
+	}
+	return d.prepare(runAutoreconf).only()
+}
+
+var (
+	requiredFile = regexp.MustCompile(`required file '(?:\./)?([\w./-]+)' not found`)
+	gnuText      = regexp.MustCompile(`^(?:NEWS|README|AUTHORS|ChangeLog|THANKS|ABOUT-NLS)$`)
+	macroFolder  = regexp.MustCompile(`couldn't open directory '([\w./-]+)'`)
+	helperTools  = map[string]string{"gtk-doc.make": "gtkdocize --copy", "po/Makefile.in.in": "intltoolize --force --copy"}
+)
+
+// automakeFiles supplies the files and folders that automake insists on and a repository leaves out.
+func automakeFiles(b *failedBuild) []*draft {
+	d := b.draft("Supply the files that automake requires")
+	for _, name := range captures(requiredFile, b.errors) {
+		switch {
+		case gnuText.MatchString(name):
+			d.prepareFirst("touch " + name)
+		case path.Base(name) == "config.rpath":
+			d.prepareFirst("install -D /usr/share/gettext/config.rpath " + shellword.Quote(name))
+		case path.Base(name) == "ltmain.sh":
+			d.prepareFirst("libtoolize --copy --force")
+		}
+	}
+	for _, folder := range captures(macroFolder, b.errors) {
+		d.prepareFirst("mkdir -p " + shellword.Quote("./"+folder))
+	}
+	for file, command := range helperTools {
+		if strings.Contains(b.Failure.Message, file) && b.Failure.Phase != protocol.PhaseBuild {
+			d.prepareFirst(command)
+		}
+	}
+	return d.only()
+}
+
+var (
+	strictAutomake = regexp.MustCompile(`(?m)^((?:AM_INIT_AUTOMAKE|AUTOMAKE_OPTIONS).*?) ?(?:-Werror|\S*ansi2knr)`)
+	removedMacro   = regexp.MustCompile(`(?m)^[ \t]*AM_C_PROTOTYPES\b.*\n`)
+)
+
+func automakeStrictness(b *failedBuild) []*draft {
+	if !strings.Contains(b.Output, "warnings are treated as errors") && !strings.Contains(b.errors, "de-ANSI-fication") {
+		return nil
+	}
+	d := b.draft("Let a newer automake accept the project").because("Automake has gained warnings, and lost its support for pre-ANSI C.")
+	for _, name := range b.tree.Named("configure.ac", "configure.in", "Makefile.am") {
+		d.edit(name, func(text string) string {
+			return removedMacro.ReplaceAllString(strictAutomake.ReplaceAllString(text, "$1"), "")
+		})
+	}
+	return d.only()
+}
+
+var gettextTrouble = anyOf(`gettext infrastructure mismatch`, `autopoint: \*\*\*`, `autopoint.* (?:failed|not found)`,
+	`macro: AM_(?:GNU_GETTEXT|ICONV)`, `po/Makefile\.in\.in`)
+
+// gettextMacros puts the installed gettext's files in place of a mixed or missing set.
+var gettextMacros = onError(gettextTrouble, func(b *failedBuild) *draft {
+	return b.draft("Use the installed gettext's macros").setEnv("AUTOPOINT", "true").setEnv("ACLOCAL_PATH", "/usr/share/gettext/m4").guess().prepareFirst(
+		`for name in gettext iconv nls po progtest; do find . -name $name.m4 -delete; done
+if [ -d po ]; then cp /usr/share/gettext/po/Makefile.in.in /usr/share/gettext/po/remove-potcdat* po/; fi`).prepare(runAutoreconf)
+})
+
+// topBuildDir is for a hand-written Makefile.in that uses top_builddir without setting it.
+var topBuildDir = onError(anyOf(`(?:^|[ '])/(?:libtool|config\.status|config\.h)'?(?::|,)`), func(b *failedBuild) *draft {
+	return b.draft("Define top_builddir").setEnv("top_builddir", path.Join("$SRC", b.Recipe.Dir))
+})

@@ -1,0 +1,45 @@
+package rules
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/portyard/portyard/internal/base/shellword"
+)
+
+var staleLock = regexp.MustCompile(`lock file .* (?:needs to be updated|because --locked)`)
+
+func cargoLock(b *failedBuild) []*draft {
+	if !b.hasError(staleLock) {
+		return nil
+	}
+	return b.draft("Bring Cargo.lock in line with Cargo.toml").because("The lock file does not match the " +
+		"manifest.").pinCrates("cargo update --workspace").only()
+}
+
+var failedCrate = regexp.MustCompile("(?:could not compile|failed to run custom build command for) `([\\w-]+)")
+
+// crateUpgrade moves a crate that does not build to the last release that its dependents allow.
+func crateUpgrade(b *failedBuild) []*draft {
+	lock := b.tree.Read(b.inDir("Cargo.lock"))
+	var names, specs []string
+	for _, name := range captures(failedCrate, b.Output) {
+		// Only a crate with a source is a dependency.
+		for _, version := range captures(regexp.MustCompile(`name = "`+name+`"\nversion = "([^"]+)"\nsource = `), lock) {
+			names, specs = addNew(names, name), append(specs, "-p "+shellword.Quote(name+"@"+version))
+		}
+	}
+	if len(specs) == 0 {
+		return nil
+	}
+	return b.draft("Upgrade %s", strings.Join(names, ", ")).because("The locked version does not build for riscv64.").
+		pinCrates("cargo update " + strings.Join(specs, " ")).only()
+}
+
+func (d *draft) pinCrates(command string) *draft {
+	b := d.from
+	if scratch, ok := b.try(d.Recipe, b.toolchainSteps()+"CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS=fallback "+command); ok {
+		d.copyFrom(scratch, b.inDir("Cargo.lock"))
+	}
+	return d
+}

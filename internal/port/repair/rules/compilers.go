@@ -1,0 +1,187 @@
+package rules
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/portyard/portyard/internal/base/tree"
+	"github.com/portyard/portyard/internal/port/buildsys"
+	"github.com/portyard/portyard/protocol"
+)
+
+var promotedWarning = regexp.MustCompile(`\[-Werror(?:[=,](?:-W)?([\w+-]+)=?)?\]`)
+
+func werror(b *failedBuild) []*draft {
+	if !b.hasError(promotedWarning) {
+		return nil
+	}
+	d := b.draft("Stop treating warnings as errors").drop("-Werror", "-pedantic-errors")
+	for _, warning := range captures(promotedWarning, b.errors) {
+		d.drop("-Werror=" + warning + "*")
+	}
+	return d.only()
+}
+
+var (
+	strictC = regexp.MustCompile(`error: .*\[-W(?:implicit-function-declaration|implicit-int|int-conversion|` +
+		`incompatible-pointer-types|return-mismatch|declaration-missing-parameter-type)\]`)
+	gnuFunction = regexp.MustCompile(`implicit declaration of function '(?:v?asprintf|strcasestr|strn?dup|memmem|memrchr|strchrnul|getline|strptime|` +
+		`wcs?width|fileno|popen|usleep|pipe2|accept4|sched_\w+|pthread_\w+_np|[gs]etres[ug]id|ptsname|grantpt)'`)
+)
+
+// permissiveC restores what GCC accepted before version 14.
+func permissiveC(b *failedBuild) []*draft {
+	// A configure probe that the compiler refuses gives a wrong answer, and the error comes later.
+	probes := b.Failure.Phase == protocol.PhaseConfigure && strictC.MatchString(b.Log[max(strings.LastIndex(b.Log, ": checking "), 0):]+b.Output)
+	probes = probes || strings.Contains(b.errors, "in ISO C90") && strictC.MatchString(b.Log)
+	if !b.hasError(strictC) && !probes || b.Failure.Cause == protocol.CauseIntrinsics {
+		return nil
+	}
+	var drafts []*draft
+	// An undeclared function that returns a pointer would compile, and crash.
+	if b.hasError(gnuFunction) {
+		drafts = append(drafts, b.draft("Ask the C library for its GNU functions").cFlags("-D_GNU_SOURCE=").guess())
+	}
+	return append(drafts, b.draft("Accept the C that GCC 14 turned into errors").cFlags("-fpermissive"))
+}
+
+var commonSymbols = onError(regexp.MustCompile(`multiple definition of`), func(b *failedBuild) *draft {
+	return b.draft("Merge tentative definitions, as GCC did before version 10").cFlags("-fcommon").guess()
+})
+
+var linkSymbol = regexp.MustCompile(`(?:undefined reference to|multiple definition of) .([\w:]+)`)
+
+func gnuInline(b *failedBuild) []*draft {
+	for _, symbol := range first(captures(linkSymbol, b.errors), 5) {
+		inline := regexp.MustCompile(`(?i)inline\w*\s[^;(){}]*\b` + symbol + `\s*\(`)
+		if slices.ContainsFunc(b.grep(tree.IsC, symbol), func(name string) bool { return inline.MatchString(b.tree.Read(name)) }) {
+			return b.draft("Give inline its GNU C89 meaning").cFlags("-fgnu89-inline").guess().only()
+		}
+	}
+	return nil
+}
+
+// dialects pair what a compiler says with the flag under which it would not.
+var dialects = []struct {
+	flag    string
+	cxx     bool
+	symptom *regexp.Regexp
+}{
+	{"-std=gnu++14", true, anyOf(`ISO C\+\+1[7z] does not allow`,
+		`reference to '(?:byte|data|size|clamp|gcd|lcm|sample|optional|any|apply|filesystem)' is ambiguous`, `must be invocable as const`,
+		`'(?:auto_ptr|bind[12](?:st|nd)|random_shuffle|(?:unary|binary)_function|mem_fun|ptr_fun)'`,
+		`forbidden in C\+\+17`, `different exception specifier`)},
+	{"-std=gnu++20", true, anyOf(`only available (?:with|from) .*\+\+2[0a]`, `requires? .*C\+\+ ?20`)},
+	{"-std=gnu++17", true, anyOf(`only available (?:with|from) .*\+\+1[147]`, `(?i)requires? .*C\+\+ ?(?:20)?1[147]`,
+		`C\+\+ versions less than C\+\+1[47]`, `C\+\+1[147] or (?:later|newer|higher)`,
+		`'(?:enable_if_t|string_view|make_unique|is_same_v|decay_t|remove_cv_t)' (?:in namespace|is not a member of) 'std'`)},
+	{"-Wno-narrowing", true, anyOf(`\[-Wnarrowing\]`)},
+	{"-fpermissive", true, anyOf(`\[-fpermissive\]`)},
+	{"-std=gnu++98", true, anyOf(`unable to find string literal operator`, `'constexpr' needed for in-class`,
+		`(?:cannot|could not) convert .*(?:stream|'bool' to '.*\*')`, `no match for 'operator[=!]=' .*stream`,
+		`no matching function for call to 'make_pair<`,
+		`reference to '(?:array|shared_ptr|hash|function|tuple|move|next|begin|end|ref|mutex|thread)' is ambiguous`,
+		`ordered comparison of pointer with integer zero`)},
+	{"-std=gnu17", false, anyOf(`not allowed in ISO C90`, `only allowed in C99`, `'bool' cannot be defined`, `cannot use keyword '(?:true|false)'`,
+		`before '(?:false|true|nullptr|asm|typeof)'`, `'asm' undeclared`, `unknown type name 'inline'`,
+		`too many arguments to function .*expected 0`)},
+}
+
+func languageStandard(b *failedBuild) []*draft {
+	var drafts []*draft
+	// Some hints stand in notes.
+	text := b.errors + strings.Join(standardNote.FindAllString(b.Output, 20), "\n")
+	for _, dialect := range dialects {
+		if !dialect.symptom.MatchString(text) {
+			continue
+		}
+		if d := b.draft("Compile with %s", dialect.flag).guess(); dialect.cxx {
+			drafts = append(drafts, d.cxxFlags(dialect.flag))
+		} else {
+			drafts = append(drafts, d.cFlags(dialect.flag))
+		}
+	}
+	return drafts
+}
+
+var (
+	standardNote = regexp.MustCompile(`(?m)note: .* is only available from C\+\+\d+`)
+	cxxSource    = regexp.MustCompile(`\.(?:cc|cpp|cxx|C|hh|hpp|hxx|tcc)\b|/c\+\+/`)
+)
+
+// oldDialect tries older language standards on an error that no other rule knows.
+func oldDialect(b *failedBuild) []*draft {
+	var drafts []*draft
+	known := []protocol.Cause{protocol.CauseCompile, protocol.CauseLink, protocol.CauseConfigure, protocol.CauseNewerCompiler}
+	if !slices.Contains(known, b.Failure.Cause) || !b.system().CompilesC() {
+		return nil
+	}
+	if strictC.MatchString(b.Log) {
+		drafts = append(drafts, b.draft("Let configure's old probes compile").cFlags("-fpermissive").guess())
+	}
+	hasStandard := slices.ContainsFunc(b.Recipe.Compiler.CXX, func(flag string) bool { return flag == "-std=gnu++98" })
+	if b.Failure.Cause == protocol.CauseCompile && cxxSource.MatchString(b.Failure.Excerpt) && !hasStandard {
+		for _, standard := range []string{"-std=gnu++11", "-std=gnu++98"} {
+			d := b.draft("Compile with %s", standard).cxxFlags(standard, "-fpermissive").guess()
+			d.Blind = true
+			drafts = append(drafts, d)
+		}
+	}
+	return drafts
+}
+
+// symbolHomes are libraries that older systems linked without being asked.
+var symbolHomes = []struct {
+	library string
+	symbols *regexp.Regexp
+}{
+	{"m", regexp.MustCompile(`^(?:a?(?:sin|cos|tan)h?|atan2|sincos|sqrt|cbrt|pow|exp2?|log(?:2|10|1p)?|floor|ceil|l*round|l*rint|` +
+		`trunc|fmod|hypot|fm(?:in|ax)|[lt]gamma|erfc?|fe[gs]etround)[fl]?$`)},
+	{"tinfo", regexp.MustCompile(`^(?:tget\w+|tputs|tgoto|tparm|setupterm|stdscr|cbreak|keypad|LINES|COLS|acs_map)$`)},
+	{"crypt", regexp.MustCompile(`^crypt(?:_r)?$`)},
+	{"resolv", regexp.MustCompile(`^_*(?:res_|ns_|b64_)`)},
+	{"tirpc", regexp.MustCompile(`^(?:xdr|clnt|svc|pmap)\w*_`)},
+	{"z", regexp.MustCompile(`^(?:gz(?:open|read|close|write)|(?:in|de)flate|crc32$|(?:un)?compress2?$)`)},
+	{"stdc++", regexp.MustCompile(`^(?:std::|__cxa_|__gxx_|operator$)`)},
+	{"argp", regexp.MustCompile(`^argp_`)},
+	{"fts", regexp.MustCompile(`^fts_`)},
+	{"obstack", regexp.MustCompile(`^_?obstack_`)},
+	{"intl", regexp.MustCompile(`^libintl_`)},
+	{"fl", regexp.MustCompile(`^yywrap$`)},
+}
+
+var (
+	undefinedSymbol = regexp.MustCompile(`undefined reference to (?:symbol )?.([\w:]+)`)
+	indirectLibrary = regexp.MustCompile(`/lib([\w+-]+)\.so[\d.]*: error adding symbols: DSO missing`)
+	linkCommand     = regexp.MustCompile(`(?m)^.*(?:cc|\+\+) .* -l\w.*\.(?:o|a|c|cc|cpp)\b.*$`)
+)
+
+// linkLibraries adds libraries at the end of the link, where the linker needs them.
+func linkLibraries(b *failedBuild) []*draft {
+	symbols := captures(undefinedSymbol, b.errors)
+	if len(symbols) == 0 {
+		return nil
+	}
+	libraries := captures(indirectLibrary, b.errors)
+	for _, home := range symbolHomes {
+		if slices.ContainsFunc(symbols, home.symbols.MatchString) {
+			libraries = addNew(libraries, home.library)
+		}
+	}
+	misplaced := captures(checkedLibrary, strings.Join(linkCommand.FindAllString(b.Output, 20), "\n"))
+	return []*draft{b.linkWith(libraries), b.linkWith(misplaced)}
+}
+
+func (b *failedBuild) linkWith(libraries []string) *draft {
+	d := b.draft("").guess()
+	for _, library := range libraries {
+		if slices.Contains([]string{"m", "stdc++", "resolv", "pthread", "dl", "rt"}, library) {
+			d.link("-l" + library)
+		} else if found := b.providers(need{buildsys.KindLibrary, library}); len(found) > 0 && !strings.Contains(strings.ToLower(b.Name), library) {
+			d.link("-l" + library).install(found[0].Package)
+		}
+	}
+	d.Summary = "Link with " + strings.Join(d.Recipe.Compiler.Link, " ")
+	return d
+}

@@ -1,0 +1,211 @@
+package rules
+
+import (
+	"cmp"
+	_ "embed"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/mod/modfile"
+	"golang.org/x/mod/module"
+
+	"github.com/portyard/portyard/internal/base/shellword"
+	"github.com/portyard/portyard/internal/base/tree"
+	"github.com/portyard/portyard/internal/port/buildsys"
+	"github.com/portyard/portyard/protocol"
+)
+
+func goVCS(b *failedBuild) []*draft {
+	if !strings.Contains(b.Output, "error obtaining VCS status") && !strings.Contains(b.Output, "detected dubious ownership") {
+		return nil
+	}
+	return b.draft("Build without version control stamps").addToEnv("GOFLAGS", "-buildvcs=false").only()
+}
+
+var (
+	outputIsFolder = regexp.MustCompile(`build output "([\w.-]+)" already exists and is a directory`)
+	goOutputFlag   = regexp.MustCompile(`go build((?: +-[^o ]\S*)*)(?: +-o +\S+)?`)
+)
+
+func goOutput(b *failedBuild) []*draft {
+	for _, name := range captures(outputIsFolder, b.Output) {
+		command := goOutputFlag.ReplaceAllString(b.Failure.Command, "go build$1 -o "+buildsys.OutDir+"/bin/"+name)
+		return b.draft("Write %s where no folder has its name", name).replaceInSteps(b.Failure.Command, command).only()
+	}
+	return nil
+}
+
+var brokenVendor = anyOf(`inconsistent vendoring`, `import lookup disabled by -mod=vendor`, `vendor/modules\.txt`)
+
+var goVendor = onError(brokenVendor, func(b *failedBuild) *draft {
+	return b.draft("Take modules from go.mod, not from the vendor folder").addToEnv("GOFLAGS", "-mod=mod")
+})
+
+//go:embed scripts/go-helpers.sh
+var goHelpers string
+
+// pinModules runs a script that edits go.mod, and makes its changes the draft's patch.
+func (d *draft) pinModules(script string) (Scratch, bool) {
+	b := d.from
+	scratch, ok := b.try(d.Recipe, b.toolchainSteps()+goHelpers+script)
+	if ok {
+		d.copyFrom(scratch, b.inDir("go.mod"), b.inDir("go.sum"))
+	}
+	return scratch, ok
+}
+
+func (d *draft) copyFrom(scratch Scratch, names ...string) {
+	changed := tree.New(scratch.Dir)
+	for _, name := range names {
+		if text := changed.Read(name); text != "" {
+			d.write(name, text)
+		}
+	}
+}
+
+var goModInit = regexp.MustCompile(`^(go mod init \S+) && go mod tidy$`)
+
+// goModule turns the step that makes a module into a patch, so that its versions are pinned.
+func goModule(b *failedBuild) []*draft {
+	at := slices.IndexFunc(b.Recipe.Steps, func(step protocol.Step) bool { return goModInit.MatchString(step.Command) })
+	if at < 0 {
+		return nil
+	}
+	d := b.draft("Make the source a Go module").because("Go no longer builds a tree without go.mod.")
+	d.Recipe.Steps, d.Groundwork = slices.Delete(d.Recipe.Steps, at, at+1), true
+	if _, ok := d.pinModules(goModInit.ReplaceAllString(b.Recipe.Steps[at].Command, "$1") + "\nresolve"); !ok {
+		return nil
+	}
+	return d.only()
+}
+
+func anticipateGoModule(b *failedBuild) []*draft {
+	b.Failure = protocol.Failure{Cause: protocol.CauseGoModule, Message: "the source has no go.mod"}
+	return goModule(b)
+}
+
+var incompleteModule = anyOf(`missing go\.sum entry`, `no required module provides`, `updates to go\.(?:mod|sum) needed`,
+	`cannot find module providing`, `replacement directory \S+ does not exist`)
+
+var missingReplacement = regexp.MustCompile(`(?m)([\w./~-]+)@\S+:? .*replacement directory \S+ does not exist`)
+
+func goSums(b *failedBuild) []*draft {
+	if !b.hasError(incompleteModule) {
+		return nil
+	}
+	d := b.draft("Record the modules that the code imports").because("go.mod and go.sum lack modules that the build needs.")
+	script := ""
+	for _, lost := range captures(missingReplacement, b.errors) {
+		script += "go mod edit -dropreplace " + shellword.Quote(lost) + "\n"
+	}
+	if _, ok := d.pinModules(script + "resolve"); !ok {
+		d.pinModules(script + "go mod tidy -e")
+	}
+	return d.only()
+}
+
+// goDependency is a package of another module that does not build.
+type goDependency struct{ module, pkg string }
+
+var (
+	failedPackage = anyOf(`^# ([\w.~-]+\.\w+/\S+|[\w-]+\.\w+)$`, `imports (\S+): build constraints exclude`,
+		`^package (\S+): build constraints exclude`,
+		`^(?:link: )?([\w-]+\.[\w./~-]+?)(?:\.[\w(*).]+)?: (?:relocation target|invalid reference)`,
+		`relocation target ([\w-]+\.\w+/[\w./~-]+)\.\w+ not defined`)
+	lacksUnixName = regexp.MustCompile(`undefined: unix\.`)
+)
+
+func (b *failedBuild) failedDependencies() []goDependency {
+	file, err := modfile.ParseLax("go.mod", []byte(b.tree.Read(b.inDir("go.mod"))), nil)
+	if err != nil || file.Module == nil {
+		return nil
+	}
+	// Before Go 1.17, go.mod did not list indirect dependencies.
+	modules := captures(regexp.MustCompile(`(?m)^(\S+) v`), b.tree.Read(b.inDir("go.sum")))
+	for _, required := range file.Require {
+		modules = addNew(modules, required.Mod.Path)
+	}
+	modules = append(modules, file.Module.Mod.Path)
+	slices.SortFunc(modules, func(x, y string) int { return cmp.Compare(len(y), len(x)) })
+	var failed []goDependency
+	for _, pkg := range captures(failedPackage, b.Output) {
+		at := slices.IndexFunc(modules, func(name string) bool { return strings.HasPrefix(pkg+"/", name+"/") })
+		if at >= 0 && modules[at] != file.Module.Mod.Path && module.CheckImportPath(pkg) == nil &&
+			!slices.ContainsFunc(failed, func(known goDependency) bool { return known.module == modules[at] }) {
+			failed = append(failed, goDependency{modules[at], pkg})
+		}
+	}
+	if failing := captures(failedPackage, b.Output); b.hasError(lacksUnixName) && len(failing) > 0 {
+		failed = slices.Insert(failed, 0, goDependency{"golang.org/x/sys", failing[0]})
+	}
+	return failed
+}
+
+//go:embed scripts/go-upgrade.sh
+var goUpgradeScript string
+
+var (
+	upgradedTo  = regexp.MustCompile(`upgraded to (v\S+)`)
+	linkerError = regexp.MustCompile(`relocation target|invalid reference`)
+)
+
+func goUpgrade(b *failedBuild) []*draft {
+	for _, failed := range first(b.failedDependencies(), 3) {
+		d := b.withoutVendor(b.draft("").because("The pinned version does not build for riscv64. This is the first later release that does."))
+		settings := fmt.Sprintf("module=%s package=%s link=%t\n",
+			shellword.Quote(failed.module), shellword.Quote(failed.pkg), b.hasError(linkerError))
+		if scratch, ok := d.pinModules(settings + goUpgradeScript); ok {
+			d.Summary = "Upgrade " + failed.module + " to " + strings.Join(captures(upgradedTo, scratch.Output), "")
+			return d.only()
+		}
+	}
+	return nil
+}
+
+// withoutVendor makes a change to go.mod count in a tree that has its modules vendored.
+func (b *failedBuild) withoutVendor(d *draft) *draft {
+	if b.tree.Has(b.inDir("vendor")) {
+		d.addToEnv("GOFLAGS", "-mod=mod")
+	}
+	return d
+}
+
+// successors are maintained forks with the same API, at their first release that has riscv64.
+var successors = map[string]string{
+	"github.com/boltdb/bolt":  "go.etcd.io/bbolt@v1.3.5",
+	"github.com/coreos/bbolt": "go.etcd.io/bbolt@v1.3.5",
+	"github.com/kr/pty":       "github.com/creack/pty@v1.1.9",
+}
+
+func goSuccessor(b *failedBuild) []*draft {
+	var drafts []*draft
+	for _, failed := range b.failedDependencies() {
+		successor, known := successors[failed.module]
+		if !known {
+			continue
+		}
+		d := b.withoutVendor(b.draft("Replace %s by %s", failed.module,
+			successor)).because("The module is abandoned and lacks riscv64. Its successor has the same API.").guess()
+		if _, ok := d.pinModules("go mod edit -replace " + failed.module + "=" + successor + "\nresolve"); ok {
+			drafts = append(drafts, d)
+		}
+	}
+	return drafts
+}
+
+var (
+	runningGo    = regexp.MustCompile(`go\.mod requires go >= \S+ \(running go (1\.\d+)`)
+	goDirectives = regexp.MustCompile(`(?m)^go 1\.\S+\n(?:\s*toolchain \S+\n)?`)
+)
+
+// goDirective lowers the Go version in go.mod, when that release cannot be fetched.
+func goDirective(b *failedBuild) []*draft {
+	for _, version := range captures(runningGo, b.errors) {
+		return b.draft("Allow Go %s", version).because("The code builds with an older Go than go.mod asks for.").guess().
+			edit(path.Clean(b.inDir("go.mod")), func(text string) string { return goDirectives.ReplaceAllString(text, "go "+version+".0\n") }).only()
+	}
+	return nil
+}

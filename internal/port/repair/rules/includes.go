@@ -1,0 +1,128 @@
+package rules
+
+import (
+	_ "embed"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/portyard/portyard/internal/base/tree"
+	"github.com/portyard/portyard/protocol"
+)
+
+//go:embed headers.txt
+var headerNames string
+
+// headerOf returns the header that declares a name, for when the compiler gives no hint.
+func headerOf(name string) string {
+	for line := range strings.Lines(headerNames) {
+		if words := strings.Fields(line); slices.Contains(words[1:], name) {
+			return words[0]
+		}
+	}
+	return ""
+}
+
+var (
+	undeclared = anyOf(`implicit declaration of function '(\w+)'`,
+		`'(?:std)?(?:::)?(\w+)' (?:was not declared|has not been declared|undeclared|does not name a|is not a member of 'std'|in namespace 'std')`,
+		`unknown type name '(\w+)'`)
+	includeHint = anyOf(`^(\S+?):\d+:\d+: note: (?:include '<([\w./]+)>' or provide|'[\w:]+' is defined in header '<([\w./]+)>')`)
+	includeLine = regexp.MustCompile(`^\s*#\s*include\b`)
+)
+
+const includeTitle = "Include "
+
+func missingInclude(b *failedBuild) []*draft {
+	type lack struct {
+		site
+		header string
+	}
+	var lacks []lack
+	var headers []string
+	sites := b.sites(undeclared)
+	for _, s := range sites {
+		if header := headerOf(captures(undeclared, s.message)[0]); header != "" && (path.Ext(header) != "" || strings.Contains(s.message, "std")) {
+			lacks = append(lacks, lack{s, header})
+		}
+	}
+	for _, hint := range includeHint.FindAllStringSubmatch(b.Output, 200) {
+		file := b.locate(hint[1])
+		if at := slices.IndexFunc(sites, func(s site) bool { return s.file == file }); at >= 0 {
+			lacks = append(lacks, lack{sites[at], hint[2] + hint[3]})
+		}
+	}
+	for _, l := range lacks {
+		headers = addNew(headers, l.header)
+	}
+	// A build stops after a few files, so after two patches the headers go to every file by a flag.
+	if b.patched(includeTitle) >= 2 {
+		d := b.draft("Give every C++ file %s", strings.Join(headers, ", "))
+		for _, l := range lacks {
+			if path.Ext(l.file) != ".c" && !strings.Contains(l.message, "implicit") {
+				d.cxxFlags("-include" + l.header)
+			}
+		}
+		if d.changed() || b.hasError(strictC) {
+			return d.only()
+		}
+	}
+	d := b.draft(includeTitle+"%s", strings.Join(headers, ", ")).because("The code relied on another header to include it, or on an implicit declaration.")
+	for _, l := range lacks {
+		d.include(l.file, l.header, l.line)
+	}
+	return d.only()
+}
+
+// include adds a header after the last unconditional #include above a line, or in the whole file for line 0.
+func (d *draft) include(file, header string, line int) {
+	source := parseC(d.read(file))
+	directive := "#include <" + header + ">\n"
+	at := 0
+	for i, text := range source.lines {
+		if line > 0 && i >= line-1 {
+			break
+		}
+		guarded := slices.ContainsFunc(source.chains, func(chain []branch) bool {
+			return slices.ContainsFunc(chain, func(b branch) bool { return b.holds(i+1) && !b.holds(line) })
+		})
+		if guarded || !includeLine.MatchString(text) || strings.Count(text, "/*") > strings.Count(text, "*/") {
+			continue
+		}
+		if strings.Contains(text, "<"+header+">") {
+			return
+		}
+		// An #include far below the others is more likely a table than a header.
+		if at == 0 || i < at+30 {
+			at = i + 1
+		}
+	}
+	if len(source.lines) > 1 && source.lines[0] != directive {
+		d.write(file, strings.Join(slices.Insert(source.lines, at, directive), ""))
+	}
+}
+
+var preStandard = strings.Fields("iostream iomanip fstream istream ostream strstream streambuf vector list map set deque new")
+
+// preStandardHeaders supplies the headers of C++ before its standard, such as iostream.h.
+func preStandardHeaders(b *failedBuild) []*draft {
+	evidence := b.errors
+	if b.Failure.Phase == protocol.PhaseConfigure {
+		evidence = b.Log[max(len(b.Log)-20_000, 0):]
+	}
+	isOld := func(header string) bool {
+		return slices.Contains(preStandard, strings.TrimSuffix(header, ".h")) && !b.ships(header)
+	}
+	if !slices.ContainsFunc(captures(missingHeader, evidence), isOld) {
+		return nil
+	}
+	d := b.draft("Supply the headers of pre-standard C++").because("Compilers have dropped iostream.h and its " +
+		"kin.").cxxFlags("-idirafter$SRC/" + shimFolder).guess()
+	for _, name := range preStandard {
+		if header := name + ".h"; isOld(header) && (strings.Contains(evidence, " "+header) || len(b.grep(tree.IsC, "<"+header+">")) > 0) {
+			d.write(path.Join(shimFolder, header), "#include <"+name+">\nusing namespace std;\n")
+		}
+	}
+	return d.only()
+}

@@ -1,0 +1,152 @@
+package rules
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/portyard/portyard/internal/base/tree"
+)
+
+// muslHeaders stands in for the headers that only glibc has.
+func muslHeaders(b *failedBuild) []*draft {
+	for _, header := range captures(missingHeader, b.errors) {
+		if !slices.Contains([]string{"execinfo.h", "error.h", "sys/cdefs.h"}, header) || b.ships(header) {
+			continue
+		}
+		d := b.draft("Build where the C library has no %s", header).shim(header)
+		if header == "execinfo.h" {
+			d.concede("backtraces are empty")
+		}
+		return d.only()
+	}
+	return nil
+}
+
+var heapStatistics = regexp.MustCompile(`'(?:struct )?(?:mallinfo2?|malloc_trim)'`)
+
+func muslMallinfo(b *failedBuild) []*draft {
+	sites := b.sites(heapStatistics)
+	if len(sites) == 0 {
+		return nil
+	}
+	d := b.draft("Build where the C library has no mallinfo").shim("mallinfo.h").concede("heap statistics are zero")
+	for _, s := range sites {
+		d.include(s.file, "mallinfo.h", s.line)
+	}
+	return d.only()
+}
+
+var lfs64 = regexp.MustCompile(`['\x60](?:struct )?(?:(?:off|ino|fpos|blkcnt)64_t|(?:[fl]?stat|f?statv?fs|fstatat|dirent|readdir|lseek|f?open|` +
+	`openat|creat|fseeko|ftello|pread|pwrite|mmap|f?truncate|[gs]etrlimit|flock)64)'`)
+
+var muslLFS64 = onError(lfs64, func(b *failedBuild) *draft {
+	return b.draft("Ask the C library for the 64-suffixed file functions").flags("-D_LARGEFILE64_SOURCE")
+})
+
+var (
+	gnulibStdio = regexp.MustCompile(`Please port gnulib|'_IO_(?:IN_BACKUP|ferror_unlocked|EOF_SEEN)'`)
+	getsWarning = regexp.MustCompile(`(?m)^_GL_WARN_ON_USE \(gets,.*\n`)
+	stackTest   = regexp.MustCompile(`\bSIGSTKSZ < \d+`)
+)
+
+// oldGnulib mends the copies of gnulib that reach into a glibc which has moved on.
+func oldGnulib(b *failedBuild) []*draft {
+	d := b.draft("Adapt the bundled gnulib to today's glibc").because("glibc has dropped gets, hidden its stdio internals and made SIGSTKSZ a call.")
+	if b.hasError(gnulibStdio) {
+		d.cFlags("-D_IO_ftrylockfile", "-D_IO_IN_BACKUP=0x100")
+	}
+	if strings.Contains(b.errors, "'gets' undeclared") {
+		for _, name := range b.tree.Named("stdio.in.h", "stdio_.h") {
+			d.edit(name, func(text string) string { return getsWarning.ReplaceAllString(text, "") })
+		}
+	}
+	if strings.Contains(b.errors, "missing binary operator") {
+		for _, name := range b.grep(tree.IsC, "SIGSTKSZ < ") {
+			d.edit(name, func(text string) string { return stackTest.ReplaceAllString(text, "0") })
+		}
+	}
+	return d.only()
+}
+
+// removals are what glibc has dropped, and the text that does the same today.
+var removals = []struct {
+	name    string
+	pattern *regexp.Regexp
+	with    string
+}{
+	{"sys/sysctl.h", regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include[ \t]*<sys/sysctl\.h>.*\n`), "#ifndef __linux__\n${0}#endif\n"},
+	{"stropts.h", regexp.MustCompile(`<(?:sys/)?stropts\.h>`), "<sys/ioctl.h>"},
+	{"xlocale.h", regexp.MustCompile(`<xlocale\.h>`), "<locale.h>"},
+	{"libio.h", regexp.MustCompile(`<libio\.h>`), "<stdio.h>"},
+	{"attr/xattr.h", regexp.MustCompile(`<attr/xattr\.h>`), "<sys/xattr.h>"},
+	{"sys_errlist", regexp.MustCompile(`(?m)^\s*extern\b.*\bsys_errlist\b.*\n`), ""},
+	{"sys_errlist", regexp.MustCompile(`\b_?sys_errlist\s*\[([^\]]+)\]`), "strerror($1)"},
+	{"sys_nerr", regexp.MustCompile(`(?m)^\s*extern\s+(?:const\s+)?int\s+sys_nerr;.*\n`), ""},
+	{"sys_nerr", regexp.MustCompile(`\b_?sys_nerr\b`), "4096"},
+	{"sys_siglist", regexp.MustCompile(`(?m)^\s*extern\b.*\bsys_siglist\b.*\n`), ""},
+	{"sys_siglist", regexp.MustCompile(`\b_?sys_siglist\s*\[([^\]]+)\]`), "strsignal($1)"},
+	{"pthread_yield", regexp.MustCompile(`\bpthread_yield\b`), "sched_yield"},
+}
+
+func glibcRemovals(b *failedBuild) []*draft {
+	d := b.draft("Replace what glibc has removed").because("Current releases of glibc no longer have it.")
+	for _, removal := range removals {
+		if !strings.Contains(b.errors, removal.name) {
+			continue
+		}
+		for _, name := range b.grep(tree.IsC, removal.name) {
+			d.edit(name, func(text string) string { return removal.pattern.ReplaceAllString(text, removal.with) })
+			if strings.HasPrefix(removal.with, "str") {
+				d.include(name, "string.h", 0)
+			}
+		}
+	}
+	return d.only()
+}
+
+var (
+	redeclared = anyOf(`conflicting types for '(\w+)'`, `'(\w+)' redeclared as different kind`, `static declaration of '(\w+)' follows non-static`)
+	ownedByLib = regexp.MustCompile(`(?m)^/usr/include/\S+ note: previous (?:declaration|definition) of '(\w+)'`)
+	oldExtern  = regexp.MustCompile(`^\s*(?:extern\s+)?(?:\w+\s+)*\w+[\s*]+\w+\s*\([^(){}]*\)\s*(?:,[\s*]*\w+\s*\(\s*\)\s*)*;`)
+)
+
+// libcClash is for a name that the C library has since taken, or declares otherwise.
+func libcClash(b *failedBuild) []*draft {
+	taken := captures(ownedByLib, b.Output)
+	var names []string
+	var stale []site
+	for _, s := range b.sites(redeclared) {
+		name := captures(redeclared, s.message)[0]
+		if !slices.Contains(taken, name) {
+			continue
+		}
+		defines := regexp.MustCompile(`(?m)^(?:\w[\w \t*]*[ \t*])?` + name + `\s*\([^;{}]*\)[^;{}()]*(?:;[^{}()]*)?\{`)
+		defined := slices.ContainsFunc(b.grep(tree.IsC, name), func(file string) bool { return defines.MatchString(b.tree.Read(file)) })
+		if defined || !strings.HasPrefix(s.message, "error: conflicting") {
+			names = addNew(names, name)
+		} else {
+			stale = append(stale, s)
+		}
+	}
+	d := b.draft("Keep clear of the C library's declarations").because("The C library declares the same names differently.").guess().
+		editSites(stale, func(source *cSource, at int, _ site) {
+			if oldExtern.MatchString(source.lines[at]) {
+				source.lines[at] = ""
+			}
+		})
+	for _, name := range names {
+		use := regexp.MustCompile(`\b` + name + `\b(\.h)?`)
+		for _, file := range b.grep(tree.IsC, name) {
+			d.edit(file, func(text string) string {
+				return use.ReplaceAllStringFunc(text, func(word string) string {
+					if word != name {
+						return word
+					}
+					return "local_" + name
+				})
+			})
+		}
+	}
+	return d.only()
+}

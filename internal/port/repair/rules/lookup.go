@@ -1,0 +1,204 @@
+package rules
+
+import (
+	"cmp"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/portyard/portyard/internal/port/buildsys"
+	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/sandbox/platform"
+)
+
+// need is something that a build lacks. Its kind is one of scout's, or one of those below.
+type need struct{ kind, name string }
+
+const (
+	perlModule   = "perl"
+	pythonModule = "python"
+	systemFile   = "file"
+)
+
+// provider is a package that meets a need.
+type provider struct {
+	sandbox.PackagedFile
+	// offPath is set when tools do not look where the file is.
+	offPath bool
+}
+
+var (
+	// foreignPackage ships files for another system, or a private copy of someone else's.
+	foreignPackage = regexp.MustCompile(`mingw|-cross$|dietlibc|^musl|newlib|picolibc|klibc|wine|android|wasi|wasm|emscripten|^avr-|-avr$|freebsd|` +
+		`^golang-|^librust-|^libghc-|^r-cran|^node-|-dbg$|-doc$|-examples?$|-source$|^lib(?:32|x32|64)|^(?:lib)?(?:gcc|clang|stdc\+\+|c\+\+).*-\d+`)
+	triplet  = regexp.MustCompile(`/riscv64-linux-(?:gnu|musl)/`)
+	safeName = regexp.MustCompile(`^[\w/][\w./+-]*$`)
+	// alternatives are programs that exist only as links, which no file index lists.
+	alternatives = map[string]string{
+		"yacc": "bison", "lex": "flex", "awk": "gawk", "nawk": "gawk", "lua": "lua5.4", "luac": "luac5.4", "convert": "convert-im7.q16", "python2": "python",
+		"mpicc": "mpicc.openmpi", "mpicxx": "mpicxx.openmpi", "f77": "gfortran", "f95": "gfortran", "g77": "gfortran", "gm4": "m4",
+	}
+)
+
+// index leaves its error in b.err.
+func (b *failedBuild) index() (index sandbox.Index) {
+	if b.err == nil {
+		index, b.err = b.Index(b.ctx)
+	}
+	return index
+}
+
+func (b *failedBuild) search(patterns ...string) (files []sandbox.PackagedFile) {
+	if index := b.index(); b.err == nil {
+		files, b.err = index.Search(b.ctx, patterns...)
+	}
+	return slices.DeleteFunc(files, func(file sandbox.PackagedFile) bool { return foreignPackage.MatchString(file.Package) })
+}
+
+func (b *failedBuild) exists(pkg string) (has bool) {
+	if index := b.index(); b.err == nil {
+		has, b.err = index.Has(b.ctx, pkg)
+	}
+	return has
+}
+
+// providers returns the packages that meet a need, the likeliest first.
+func (b *failedBuild) providers(n need) []provider {
+	if !safeName.MatchString(n.name) {
+		return nil
+	}
+	base := path.Base(n.name)
+	switch n.kind {
+	case buildsys.KindHeader:
+		return b.ranked(n, `^/usr/include/`+regexp.QuoteMeta(n.name)+`$`, `^/usr/(include|lib/.*include)/(.*/)?`+regexp.QuoteMeta(n.name)+`$`, base)
+	case buildsys.KindLibrary:
+		return b.ranked(n, `^(/usr)?/lib/[^/]+$`, `^/usr/lib/[^/]+/[^/]+$`, "lib"+base+".so", "lib"+base+".a")
+	case buildsys.KindProgram:
+		return b.ranked(n, `^(/usr)?/s?bin/[^/]+$`, `^$`, cmp.Or(alternatives[base], base))
+	case buildsys.KindPkgConfig:
+		return b.ranked(n, `^/usr/(lib|share)/pkgconfig/`, `^/usr/lib/.*pkgconfig/`, base+".pc")
+	case buildsys.KindCMake:
+		return b.ranked(n, `^/usr/(lib|share)/`, `^$`, base+"Config.cmake", strings.ToLower(base)+"-config.cmake")
+	case buildsys.KindMacro:
+		return b.macroProviders(n.name)
+	case perlModule:
+		return b.ranked(n, `/perl5?/([\d.]+/|\w+_perl/)?`+regexp.QuoteMeta(n.name)+`$`, `^$`, base)
+	case pythonModule:
+		for _, pkg := range []string{"python3-", "py3-"} {
+			if pkg += strings.ReplaceAll(strings.ToLower(base), "_", "-"); b.exists(pkg) {
+				return []provider{{PackagedFile: sandbox.PackagedFile{Package: pkg}}}
+			}
+		}
+		return b.ranked(n, `-packages/`+regexp.QuoteMeta(base)+`(/__init__)?\.py$`, `^$`, base+".py", "__init__.py")
+	default:
+		return b.ranked(n, `^`+regexp.QuoteMeta(triplet.ReplaceAllString(n.name, "/"))+`$`, `^$`, base)
+	}
+}
+
+// ranked keeps the files in the usual place or, failing that, in a possible one.
+func (b *failedBuild) ranked(n need, usual, possible string, patterns ...string) []provider {
+	files := b.search(patterns...)
+	var found []provider
+	for i, place := range []*regexp.Regexp{regexp.MustCompile(usual), regexp.MustCompile(possible)} {
+		for _, file := range files {
+			if place.MatchString(triplet.ReplaceAllString(file.Path, "/")) {
+				found = append(found, provider{file, i > 0})
+			}
+		}
+		if len(found) > 0 {
+			break
+		}
+	}
+	stem, _, _ := strings.Cut(strings.ToLower(n.name), "/")
+	stem = strings.TrimPrefix(strings.TrimSuffix(stem, path.Ext(stem)), "lib")
+	distance := func(p provider) int {
+		distance := len(p.Package) + 10*strings.Count(triplet.ReplaceAllString(p.Path, "/"), "/")
+		if !strings.Contains(p.Package, stem) {
+			distance += 15
+		}
+		if strings.HasSuffix(p.Package, "-dev") == (n.kind == buildsys.KindProgram) {
+			distance += 30
+		}
+		return distance
+	}
+	// Of two versions of a library, the later name is the newer.
+	slices.SortStableFunc(found, func(x, y provider) int {
+		return cmp.Or(cmp.Compare(distance(x), distance(y)), cmp.Compare(y.Package, x.Package))
+	})
+	found = slices.CompactFunc(found, func(x, y provider) bool { return x.Package == y.Package })
+	// A name that many packages have, such as version.h, identifies none.
+	const common = 5
+	if len(found) > common && found[0].offPath && !strings.Contains(strings.ToLower(found[0].Package+path.Dir(found[0].Path)), stem) {
+		return nil
+	}
+	return found
+}
+
+var nonWord = regexp.MustCompile(`[^a-z0-9]+`)
+
+// macroProviders finds the m4 file whose name is the longest part of the macro's.
+func (b *failedBuild) macroProviders(macro string) []provider {
+	words := func(name string) string { return "_" + nonWord.ReplaceAllString(strings.ToLower(name), "_") + "_" }
+	var best []provider
+	longest := len("_ab_")
+	for _, file := range b.search("*.m4") {
+		name := words(strings.TrimSuffix(path.Base(file.Path), ".m4"))
+		matches := strings.Contains(words(macro), name) || strings.HasPrefix(macro, "AX_") && name == "_ax_pthread_"
+		if path.Dir(file.Path) == "/usr/share/aclocal" && len(name) > longest && matches && name != "_check_" {
+			best, longest = []provider{{PackagedFile: file}}, len(name)
+		}
+	}
+	return best
+}
+
+// providersByName finds what a bare name, such as "OpenSSL" or "libpopt", may stand for.
+func (b *failedBuild) providersByName(name string) []provider {
+	lower := strings.ToLower(name)
+	bare := strings.TrimPrefix(lower, "lib")
+	if len(bare) < 2 && lower != "libz" {
+		return nil
+	}
+	var found []provider
+	for _, n := range []need{
+		{buildsys.KindPkgConfig, lower}, {buildsys.KindPkgConfig, "lib" + bare}, {buildsys.KindPkgConfig, bare}, {buildsys.KindPkgConfig,
+			name}, {buildsys.KindLibrary, bare}, {buildsys.KindLibrary, name},
+		{buildsys.KindHeader, bare + ".h"}, {buildsys.KindHeader, bare + "/" + bare + ".h"}, {buildsys.KindCMake, name},
+		{buildsys.KindProgram, lower}, {buildsys.KindProgram, lower + "-config"},
+	} {
+		for _, p := range first(b.providers(n), 1) {
+			if !p.offPath && !slices.ContainsFunc(found, func(q provider) bool { return q.Package == p.Package }) {
+				found = append(found, p)
+			}
+		}
+	}
+	for _, pkg := range []string{"lib" + bare + "-dev", bare + "-dev"} {
+		if len(found) == 0 && b.exists(pkg) {
+			found = append(found, provider{PackagedFile: sandbox.PackagedFile{Package: pkg}})
+		}
+	}
+	return found
+}
+
+// inEveryImage are the packages that a C compiler and a shell bring with them.
+var inEveryImage = regexp.MustCompile(`^(?:libc6-dev|libc-dev-bin|libc-bin|libcrypt-dev|linux-libc-dev|musl-dev|coreutils|binutils|gcc|g\+\+|cpp|make|` +
+	`m4|perl|perl-base|bash|dash|sed|grep|tar|gzip|findutils|diffutils|util-linux|debianutils|mawk)$`)
+
+func (b *failedBuild) installed(p provider) bool {
+	profile, err := platform.Lookup(string(b.Platform))
+	return slices.Contains(b.Recipe.Packages, p.Package) || inEveryImage.MatchString(p.Package) || err == nil &&
+		slices.Contains(profile.BasePackages(), p.Package)
+}
+
+// installEach guesses at each provider in turn that the recipe lacks.
+func (b *failedBuild) installEach(providers []provider, what string, most int) []*draft {
+	var drafts []*draft
+	var seen []string
+	for _, p := range providers {
+		if !b.installed(p) && !slices.Contains(seen, p.Package) && len(drafts) < most {
+			seen = append(seen, p.Package)
+			drafts = append(drafts, b.draft("Install %s for %s", p.Package, what).install(p.Package).guess())
+		}
+	}
+	return drafts
+}

@@ -1,0 +1,44 @@
+package rules_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/portyard/portyard/internal/testing/testbed"
+	"github.com/portyard/portyard/protocol"
+)
+
+// everyday are the fixtures that CI ports in containers; `make rule-fixtures` ports the rest.
+var everyday = []string{"missing-dependency", "arch-guard", "x86-assembly", "go-arch-files"}
+
+func TestRulesRepairTheirFixtures(t *testing.T) {
+	for _, f := range loadFixtures(t) {
+		if slices.Contains(everyday, f.name) {
+			t.Run(f.name, f.port)
+		}
+	}
+}
+
+// newPort requires the tests of a fixture whose Makefile has some.
+func (f fixture) newPort(t *testing.T) *testbed.Port {
+	t.Helper()
+	p := testbed.NewPort(t, testbed.Tree(t, f.source()))
+	if f.get("recipe.json") != "" {
+		recipe := f.firstRecipe(t)
+		p.Job.Known = &recipe
+	}
+	p.Job.Options.RequireTests = strings.Contains(f.get("Makefile"), "\ncheck:")
+	return p
+}
+
+func (f fixture) port(t *testing.T) {
+	t.Parallel()
+	result := f.newPort(t).Run().Result
+	if result.Status != protocol.StatusPass {
+		t.Errorf("the port is %s: %+v", result.Status, result.Failure)
+	}
+	if !slices.ContainsFunc(result.Repairs, func(r protocol.Repair) bool { return r.Name == f.rule && r.Kept }) {
+		t.Errorf("no edit of %s was kept: %+v", f.rule, result.Repairs)
+	}
+}

@@ -1,0 +1,122 @@
+// Package rules holds the repairs that need no LLM. A rule reads a failure and proposes recipes;
+// the repair loop builds them and decides.
+package rules
+
+import (
+	"context"
+	"iter"
+	"regexp"
+	"strings"
+
+	"github.com/portyard/portyard/internal/base/tree"
+	"github.com/portyard/portyard/internal/port/diagnose"
+	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/protocol"
+)
+
+// Case is a failed build.
+type Case struct {
+	Name     string
+	Platform protocol.Platform
+	Survey   protocol.Survey
+	Recipe   protocol.Recipe
+	Failure  protocol.Failure
+	// Output is what the failed step printed, and Log what ConfigureLog found.
+	Output string
+	Log    string
+	// Source is the local folder of the source with the recipe's patches.
+	Source string
+	Index  func(ctx context.Context) (sandbox.Index, error)
+	// Try runs a script in the sandbox, on a throwaway copy of the source.
+	Try func(ctx context.Context, recipe protocol.Recipe, script string) (Scratch, error)
+}
+
+// Scratch is the outcome of Case.Try.
+type Scratch struct {
+	Code   int
+	Output string
+	// Dir is the local folder of the copy's source root, valid until the next Try.
+	Dir string
+}
+
+// Proposal is an edited recipe.
+type Proposal struct {
+	Rule    string
+	Summary string
+	Recipe  protocol.Recipe
+	// Guess marks an edit that may lead nowhere even if it helps at first, so that others are
+	// worth trying after it.
+	Guess bool
+	// Blind marks an edit that must get measurably further, since another error may be its own doing.
+	Blind bool
+	// Groundwork marks an edit that other rules build on, though it may leave the error as it is.
+	Groundwork bool
+	// Retarget marks a deliberate change of what is built, and Restart a change of build system.
+	Retarget bool
+	Restart  bool
+	// Foreseen is the failure that an edit of Anticipate avoids.
+	Foreseen protocol.Failure
+}
+
+// rule proposes edits for one kind of failure, the likeliest first, or none.
+type rule struct {
+	name    string
+	propose func(b *failedBuild) []*draft
+}
+
+// onError is a rule with one edit for any error that matches.
+func onError(pattern *regexp.Regexp, edit func(b *failedBuild) *draft) func(b *failedBuild) []*draft {
+	return func(b *failedBuild) []*draft {
+		if !b.hasError(pattern) {
+			return nil
+		}
+		return edit(b).only()
+	}
+}
+
+// Proposals yields the edits of every rule that knows the failure. A rule runs only once the
+// proposals before its own have been consumed.
+func Proposals(ctx context.Context, c Case) iter.Seq2[Proposal, error] {
+	return func(yield func(Proposal, error) bool) {
+		b := newFailedBuild(ctx, c)
+		for _, r := range catalogue {
+			drafts := r.propose(b)
+			if b.err != nil {
+				yield(Proposal{}, b.err)
+				return
+			}
+			for _, d := range drafts {
+				if d.changed() && !yield(d.proposal(r.name), nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Anticipate yields the edits that a recipe needs before it has been built. Each includes those before it.
+func Anticipate(ctx context.Context, c Case) iter.Seq2[Proposal, error] {
+	return func(yield func(Proposal, error) bool) {
+		b := newFailedBuild(ctx, c)
+		for _, r := range anticipating {
+			drafts := r.propose(b)
+			if b.err != nil {
+				yield(Proposal{}, b.err)
+				return
+			}
+			if len(drafts) > 0 && drafts[0].changed() {
+				proposal := drafts[0].proposal(r.name)
+				proposal.Foreseen, b.Recipe = b.Failure, proposal.Recipe
+				if !yield(proposal, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func newFailedBuild(ctx context.Context, c Case) *failedBuild {
+	c.Output = diagnose.Clean(c.Output)
+	errors := append([]string{c.Failure.Message}, diagnose.ErrorLines(c.Output)...)
+	return &failedBuild{Case: c, ctx: ctx, tree: tree.New(c.Source), errors: strings.Join(errors, "\n")}
+}
