@@ -1,8 +1,8 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"os"
@@ -10,94 +10,69 @@ import (
 	"strings"
 
 	agentnode "github.com/portyard/portyard/agent-node"
-	"github.com/portyard/portyard/internal/port/buildsys"
+	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/internal/port/recipe"
-	"github.com/portyard/portyard/internal/sandbox/platform"
+	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/protocol"
 )
 
-//go:embed native.sh
-var nativeImageScript string
-
-// nativeImage returns an amd64 image with the sandbox's packages and Go release, and builds it at first.
-func (b *bench) nativeImage(ctx context.Context) (string, error) {
-	pool, err := agentnode.Sandboxes(ctx, agentnode.Config{Home: b.dir, Name: "bench"})
-	if err != nil {
-		return "", err
-	}
-	defer pool.Close()
-	env, err := pool.Environment(ctx, protocol.EnvironmentQuery{Toolchains: []protocol.Toolchain{protocol.ToolchainGo}})
-	if err != nil {
-		return "", err
-	}
-	release := strings.Join(strings.SplitN(env.Tools["go"]+"..", ".", 3)[:2], ".")
-	image := "localhost/portyard-bench/amd64:go" + release
-	if command(ctx, nil, "podman", "image", "exists", image).Run() == nil {
-		return image, nil
-	}
-	profile, err := platform.Lookup(platform.Debian)
-	if err != nil {
-		return "", err
-	}
-	packages := append(profile.BasePackages(), "golang-"+release+"-go")
-	packages = append(packages, profile.ToolchainPackages([]protocol.Toolchain{protocol.ToolchainRust})...)
-	fmt.Fprint(os.Stderr, "(building the amd64 image) ")
-	_, _, err = timed(command(ctx, []string{"IMAGE=" + image, "PACKAGES=" + strings.Join(packages, " ")}, "sh", "-c", nativeImageScript))
-	return image, err
-}
-
-// native times the recipe's installs and commands on amd64, from inside a container: starting that,
-// and unpacking the source, are free.
+// native times the recipe's installs and commands in an amd64 box. Starting the box, unpacking the
+// source and downloading are free.
 func (b *bench) native(ctx context.Context, s subject) (measurement, error) {
-	image, err := b.nativeImage(ctx)
-	if err != nil {
-		return measurement{}, err
-	}
 	var file protocol.RecipeFile
 	if err := readJSON(b.recipePath(s), &file); err != nil {
 		return measurement{}, err
 	}
-	if len(file.Recipe.Packages) > 0 || buildsys.Of(file.Recipe) == buildsys.Go {
-		// This run only warms the downloads.
-		if _, err := b.nativeBuild(ctx, image, file); err != nil {
-			return measurement{}, err
-		}
-	}
-	return b.median(func() (measurement, error) { return b.nativeBuild(ctx, image, file) })
-}
-
-func (b *bench) nativeBuild(ctx context.Context, image string, file protocol.RecipeFile) (measurement, error) {
-	work, debs, modules := filepath.Join(b.dir, "amd64", "work"), filepath.Join(b.dir, "amd64", "debs"), filepath.Join(b.dir, "amd64", "modules")
-	defer os.RemoveAll(work)
-	tree := filepath.Join(work, "source")
-	err := errors.Join(os.RemoveAll(work), os.MkdirAll(debs, 0o755), os.MkdirAll(modules, 0o755), writeFile(filepath.Join(work, "build.sh"), nativeScript(file.Recipe)))
+	pool, err := agentnode.Sandboxes(ctx, agentnode.Config{Home: b.dir, Name: "bench"})
 	if err != nil {
 		return measurement{}, err
 	}
+	defer pool.Close()
+	// The first port has put the recipe's Go modules in the node's cache, which twins share.
+	return b.median(func() (measurement, error) { return b.nativeBuild(ctx, pool, file) })
+}
+
+// timeScript downloads $PACKAGES, and times build.sh.
+const timeScript = `if [ -n "$PACKAGES" ]; then
+  apt-get -q update && apt-get install -qy --no-install-recommends --download-only $PACKAGES && apt-cache gencaches || exit
+fi
+cd source && bash -c 'TIMEFORMAT="%R %U %S"; { time sh -e ../build.sh 2>&1; } 2>../times'`
+
+func (b *bench) nativeBuild(ctx context.Context, pool *sandbox.Pool, file protocol.RecipeFile) (m measurement, err error) {
+	work := filepath.Join(b.dir, "amd64")
+	defer os.RemoveAll(work)
+	if err := errors.Join(os.RemoveAll(work), writeFile(filepath.Join(work, "build.sh"), nativeScript(file.Recipe))); err != nil {
+		return m, err
+	}
+	tree := filepath.Join(work, "source")
 	if _, err := source.NewFetcher(source.ConfigFromEnv()).Fetch(ctx, file.Source, tree, nil); err != nil {
-		return measurement{}, err
+		return m, err
 	}
 	for _, change := range file.Recipe.Patches {
 		if err := patch.Apply(tree, change); err != nil {
-			return measurement{}, err
+			return m, err
 		}
 	}
-	args := []string{"podman", "run", "--rm", "--ulimit=nofile=4096:4096", "--ulimit=nproc=16384:16384",
-		"--volume", work + ":/work", "--volume", debs + ":/var/cache/apt/archives", "--volume", modules + ":/root/go/pkg/mod",
-		"--volume=/etc/ssl/certs/ca-certificates.crt:/etc/ssl/certs/ca-certificates.crt:ro", "--env=GOPROXY", "--env=GOFLAGS=-modcacherw", "--workdir=/work/source"}
-	if _, err := os.Stat("/sys/fs/cgroup/unified"); err == nil {
-		args = append(args, "--runtime=runc")
+	box, err := pool.Open(ctx, sandbox.Spec{Job: "bench", Arch: sandbox.AMD64, Toolchains: file.Recipe.Toolchains, Dir: work})
+	if err != nil {
+		return m, err
 	}
-	m, output, err := timed(command(ctx, nil, append(args, image, "bash", "-c",
-		`apt-cache gencaches >&2; exec 3>&1; TIMEFORMAT='%R %U %S'; { time sh -e /work/build.sh >&4 2>&4; } 4>&2 2>&3`)...))
+	defer box.Close()
+	var output strings.Builder
+	env := map[string]string{"PACKAGES": strings.Join(file.Recipe.Packages, " ")}
+	exit, err := box.Exec(ctx, sandbox.Command{Script: timeScript, Env: env, Output: &output})
+	if err != nil || exit.Code != 0 {
+		return m, cmp.Or(err, fmt.Errorf("the amd64 build exited with %d:\n%s", exit.Code, plain.TailBytes(output.String(), 2000)))
+	}
+	times, err := os.ReadFile(filepath.Join(work, "times"))
 	if err != nil {
 		return m, err
 	}
 	var user, system float64
-	_, err = fmt.Sscan(string(output), &m.Wall, &user, &system)
-	m.CPU = user + system
+	_, err = fmt.Sscan(string(times), &m.Wall, &user, &system)
+	m.Version, m.CPU, m.Load = measurementVersion, user+system, loadAverage()
 	return m, err
 }
 

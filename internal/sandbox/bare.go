@@ -74,7 +74,7 @@ func (c *container) startBare(ctx context.Context, isa string) (*container, erro
 		}()
 		return nil
 	})
-	if err = bare.start(ctx); err == nil && c.pool.emulated() {
+	if err = bare.start(ctx); err == nil && c.emulated() {
 		err = bare.useISA(ctx, isa)
 	}
 	if err != nil {
@@ -101,7 +101,7 @@ func (c *container) startSpare() {
 // plainRequest asks quietly for the image of c's bare boxes.
 func (c *container) plainRequest() images.Request {
 	return images.Request{
-		Platform: c.spec.Platform, Image: c.spec.Image, Toolchains: c.spec.Toolchains, NoAccel: true, Progress: engine.Quiet,
+		Platform: c.spec.Platform, Arch: c.spec.Arch, Image: c.spec.Image, Toolchains: c.spec.Toolchains, NoAccel: true, Progress: engine.Quiet,
 	}
 }
 

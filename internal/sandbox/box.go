@@ -1,5 +1,5 @@
-// Package sandbox runs commands in riscv64 containers, through podman or docker, on a local or a
-// remote host. It holds the boxes, and joins the packages engine, images, catalog and caches.
+// Package sandbox runs commands in riscv64 containers and their amd64 twins, through podman or docker, on
+// a local or a remote host. It holds the boxes, and joins the packages engine, images, catalog and caches.
 package sandbox
 
 import (
@@ -39,6 +39,9 @@ type Spec struct {
 	Platform   protocol.Platform
 	Image      string
 	Toolchains []protocol.Toolchain
+	// Arch is empty for riscv64. AMD64 opens a twin, or fails with ErrNoTwin. A twin emulates nothing,
+	// and so ignores CPU and the ISA of Bare.
+	Arch string
 	// Dir is a local folder that the box sees at Workspace.
 	Dir string
 	// NoAccel leaves out the host-speed layer.
@@ -55,7 +58,7 @@ type Spec struct {
 
 func (s Spec) request() images.Request {
 	return images.Request{
-		Platform: s.Platform, Image: s.Image, Toolchains: s.Toolchains,
+		Platform: s.Platform, Arch: s.Arch, Image: s.Image, Toolchains: s.Toolchains,
 		NoAccel: s.NoAccel, FreshAfter: s.FreshAfter, Progress: s.Progress,
 	}
 }
@@ -92,6 +95,11 @@ type Command struct {
 	Stdin  io.Reader
 	// Terminal attaches the caller's terminal, for an interactive shell.
 	Terminal bool
+	// Emulated has a twin run the script's programs that lie in Workspace under qemu-x86_64, however
+	// deep they are started, and those of `go test` and `go run` too. Other static programs, and
+	// programs started with a cleared environment, still run natively: EmulatorPath starts those.
+	// Exec fails with ErrNoTwin if the box is no twin, or the host has no static qemu-x86_64.
+	Emulated bool
 }
 
 // Exit is how a script ended.

@@ -50,6 +50,9 @@ type container struct {
 
 // Open implements Provider.
 func (p *Pool) Open(ctx context.Context, spec Spec) (Box, error) {
+	if _, err := p.images.Plan(spec.request()); err != nil {
+		return nil, err
+	}
 	if err := p.engine.Ready(ctx); err != nil {
 		return nil, err
 	}
@@ -85,6 +88,9 @@ func (p *Pool) Open(ctx context.Context, spec Spec) (Box, error) {
 
 func (c *container) prepare(ctx context.Context) error {
 	mounts, err := c.openCaches()
+	if err == nil && c.isTwin() {
+		err = c.copyEmulator()
+	}
 	if err != nil {
 		return engine.Classify(err)
 	}
@@ -97,7 +103,7 @@ func (c *container) prepare(ctx context.Context) error {
 		return err
 	}
 	c.engine.PinBridge(ctx)
-	if c.spec.CPU == "" || !c.pool.emulated() {
+	if c.spec.CPU == "" || !c.emulated() {
 		return nil
 	}
 	return c.useCPU(ctx, c.spec.CPU)
@@ -105,7 +111,7 @@ func (c *container) prepare(ctx context.Context) error {
 
 // usesCaches is false on a remote host, in a bare box, and under full emulation, which is the baseline for speed.
 func (c *container) usesCaches() bool {
-	return c.engine.IsLocal() && c.parent == nil && (!c.spec.NoAccel || !c.pool.emulated())
+	return c.engine.IsLocal() && c.parent == nil && (!c.spec.NoAccel || !c.emulated())
 }
 
 // openCaches makes the scratch folder, and returns the flags that mount the node's caches.

@@ -90,7 +90,7 @@ func (p *Pool) Diagnose(ctx context.Context, spec Spec) []Check {
 // whyEmulated explains a missing host-speed layer that the user did not turn off.
 func (p *Pool) whyEmulated(img images.Image) string {
 	switch {
-	case !p.emulated():
+	case !p.emulated(), img.Profile.Arch == AMD64:
 		return ""
 	case img.Custom:
 		return "the host-speed layer is not added to your own image, so its builds are fully emulated"
@@ -103,10 +103,10 @@ func (p *Pool) whyEmulated(img images.Image) string {
 }
 
 const tryScript = `machine=$(uname -m)
-[ "$machine" = riscv64 ] || { echo "uname -m says $machine"; exit 1; }
-echo 'int main(void) { return __riscv_xlen != 64; }' >try.c && cc try.c -o try && ./try`
+[ "$machine" = "$MACHINE" ] || { echo "uname -m says $machine"; exit 1; }
+echo 'int main(void) { return sizeof(void *) != 8; }' >try.c && cc try.c -o try && ./try`
 
-// Try opens a box, and compiles and runs a riscv64 program in it.
+// Try opens a box, and compiles and runs a program in it.
 func (p *Pool) Try(ctx context.Context, spec Spec) error {
 	if err := p.engine.Ready(ctx); err != nil {
 		return err
@@ -122,9 +122,10 @@ func (p *Pool) Try(ctx context.Context, spec Spec) error {
 	}
 	defer box.Close()
 	var output engine.Tail
-	exit, err := box.Exec(ctx, Command{Script: tryScript, Output: &output})
+	profile := box.(*container).image.Profile
+	exit, err := box.Exec(ctx, Command{Script: tryScript, Env: map[string]string{"MACHINE": profile.Machine()}, Output: &output})
 	if err == nil && exit.Code != 0 {
-		return protocol.Errorf(protocol.CauseImage, "the image cannot compile and run a riscv64 program: %s", output.String())
+		return protocol.Errorf(protocol.CauseImage, "the image cannot compile and run a program for %s: %s", profile.Arch, output.String())
 	}
 	return err
 }

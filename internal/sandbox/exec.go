@@ -42,6 +42,12 @@ func (c *container) Exec(ctx context.Context, cmd Command) (Exit, error) {
 	if err := ctx.Err(); err != nil {
 		return Exit{}, err
 	}
+	if cmd.Emulated {
+		var err error
+		if cmd.Env, err = c.emulatedEnv(ctx, cmd.Env); err != nil {
+			return Exit{}, err
+		}
+	}
 	c.caches.Seed()
 	return c.exec(ctx, cmd)
 }

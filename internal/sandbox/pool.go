@@ -9,6 +9,7 @@ import (
 	"github.com/portyard/portyard/internal/sandbox/catalog"
 	"github.com/portyard/portyard/internal/sandbox/engine"
 	"github.com/portyard/portyard/internal/sandbox/images"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -82,10 +83,10 @@ func (p *Pool) Prepare(ctx context.Context, spec Spec) (string, error) {
 
 // Import makes an image of a riscv64 root archive.
 func (p *Pool) Import(ctx context.Context, name string, root io.Reader) error {
-	return p.images.Import(ctx, name, root)
+	return p.images.Import(ctx, name, platform.RISCV64, root)
 }
 
 // Export writes an image's root as a tar, which Import reads.
 func (p *Pool) Export(ctx context.Context, name string, w io.Writer) error {
-	return p.images.Export(ctx, name, w)
+	return p.images.Export(ctx, name, platform.RISCV64, w)
 }

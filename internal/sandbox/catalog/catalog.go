@@ -78,7 +78,7 @@ func Digests(dir string) func(file string) string {
 	return digests.lookup
 }
 
-// Dir returns the catalog folder of an image.
+// Dir returns the catalog folder of an image. A profile's title differs by architecture.
 func (c *Catalogs) Dir(img images.Image) string {
 	sources := fmt.Sprintf("%q", c.Images.Sources)
 	if img.Custom {
@@ -128,7 +128,7 @@ func (c *Catalogs) generation(ctx context.Context, img images.Image, kind string
 	name := fmt.Sprintf("%s-%d", kind, time.Now().Unix())
 	err = c.Images.Engine.UnlessJustFailed(ctx, subject, func() error {
 		// Toolchains do not change an image's package sources.
-		request := images.Request{Platform: img.Profile.Name, Progress: progress}
+		request := images.Request{Platform: img.Profile.Name, Arch: img.Profile.Arch, Progress: progress}
 		if img.Custom {
 			request.Image = img.Name
 		}

@@ -18,7 +18,7 @@ const bundleMount = "/run/portyard/ca-certificates.crt"
 
 // Container describes a container whose main process is /bin/sh.
 type Container struct {
-	Name, Job, Image string
+	Name, Job, Image, Arch string
 	// Env holds NAME=value settings, besides those passed on from the node.
 	Env []string
 	// Flags are more arguments of the engine's run command.
@@ -73,7 +73,7 @@ func (e *Engine) env(c Container) []string {
 
 func (e *Engine) runCommand(c Container, shellArgs ...string) []string {
 	args := e.Command("run", "--interactive", "--name", c.Name, "--pull=never", "--log-driver=none", "--hostname=portyard",
-		"--user=0:0", "--entrypoint=/bin/sh", "--platform=linux/riscv64",
+		"--user=0:0", "--entrypoint=/bin/sh", "--platform=linux/"+c.Arch,
 		"--security-opt=no-new-privileges", "--security-opt=label=disable", "--cap-drop=NET_RAW", "--cap-drop=MKNOD",
 		fmt.Sprintf("--ulimit=nofile=%d:%d", min(e.maxFiles, 65536), e.maxFiles),
 		fmt.Sprintf("--ulimit=nproc=%d:%[1]d", e.maxProcesses), "--ulimit=core=0:0",

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -48,6 +49,14 @@ func (l *Library) build(ctx context.Context, img Image, progress io.Writer) erro
 			return err
 		}
 	}
+	if layer.Optional && img.Profile.Arch == platform.AMD64 {
+		list, err := l.counterpart(ctx, img, progress)
+		if err != nil {
+			return err
+		}
+		layer.Files = maps.Clone(layer.Files)
+		layer.Files[platform.CounterpartFile] = list
+	}
 	l.Engine.Tell(progress, "Building the image %s. This happens once.", img.Name)
 	started := time.Now()
 	log := &buildLog{show: func(line string) { l.Engine.Tell(progress, "  %s", line) }}
@@ -65,7 +74,7 @@ func (l *Library) build(ctx context.Context, img Image, progress io.Writer) erro
 		remedy := "install it, as with `apt-get install " + layer.Needs + "`, or pass --image"
 		return unavailable(img, fmt.Errorf("%s is not installed", layer.Needs), remedy)
 	default:
-		err = l.buildRoot(ctx, layer, img.Name, log)
+		err = l.buildRoot(ctx, layer, img, log)
 	}
 	if err == nil {
 		l.Engine.Tell(progress, "Built the image in %s.", time.Since(started).Round(time.Second))
@@ -105,11 +114,11 @@ func (l *Library) pull(ctx context.Context, name string) error {
 }
 
 // importArgs is the command that makes an image of a root archive.
-func (l *Library) importArgs(archive, name string) []string {
+func (l *Library) importArgs(archive, name, arch string) []string {
 	if l.Engine.Name == engine.Podman {
-		return l.Engine.Command("import", "--quiet", "--os=linux", "--arch=riscv64", archive, name)
+		return l.Engine.Command("import", "--quiet", "--os=linux", "--arch="+arch, archive, name)
 	}
-	return l.Engine.Command("import", "--platform=linux/riscv64", archive, name)
+	return l.Engine.Command("import", "--platform=linux/"+arch, archive, name)
 }
 
 // buildRootScript unpacks a layer's files, runs its script, and then its arguments. The folder is open
@@ -129,8 +138,9 @@ sh ` + platform.BuildScript + ` "$dir/root.tar" >&2 </dev/null
 echo "I: importing the image" >&2
 "$@"`
 
-func (l *Library) buildRoot(ctx context.Context, layer platform.Layer, name string, log io.Writer) error {
-	args := slices.Concat([]string{"env"}, layer.Env, []string{"sh", "-c", buildRootScript, "build"}, l.importArgs("root.tar", name))
+func (l *Library) buildRoot(ctx context.Context, layer platform.Layer, img Image, log io.Writer) error {
+	args := slices.Concat([]string{"env"}, layer.Env, []string{"sh", "-c", buildRootScript, "build"},
+		l.importArgs("root.tar", img.Name, img.Profile.Arch))
 	return engine.Stream(ctx, l.Engine.Host, engine.Process{Args: args, Stdin: packFiles(layer.Files), Stderr: log})
 }
 
@@ -162,13 +172,13 @@ func packFiles(files map[string][]byte) io.Reader {
 	return &archive
 }
 
-// Import makes an image of a riscv64 root archive.
-func (l *Library) Import(ctx context.Context, name string, root io.Reader) error {
+// Import makes an image of a root archive.
+func (l *Library) Import(ctx context.Context, name, arch string, root io.Reader) error {
 	if err := cmp.Or(checkName(name), l.Engine.Connect(ctx)); err != nil {
 		return err
 	}
 	defer l.lookups.Delete(name)
-	_, err := engine.Capture(ctx, l.Engine.Host, root, l.importArgs("-", name)...)
+	_, err := engine.Capture(ctx, l.Engine.Host, root, l.importArgs("-", name, arch)...)
 	return err
 }
 
@@ -177,7 +187,7 @@ func (l *Library) importFile(ctx context.Context, name, path string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(l.Import(ctx, name, file), file.Close())
+	return errors.Join(l.Import(ctx, name, platform.RISCV64, file), file.Close())
 }
 
 // buildLog passes on a line of a build's output now and then.

@@ -34,10 +34,10 @@ func (l *Library) Contents(ctx context.Context, img Image) (*Contents, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case found.Machine != "riscv64":
+	case found.Machine != img.Profile.Machine():
 		return nil, protocol.Errorf(protocol.CauseImage,
-			"the image %s is for %s, not riscv64: build or pull it with --platform linux/riscv64",
-			img.Name, found.Machine)
+			"the image %s is for %s, not %s: build or pull it with --platform linux/%[3]s",
+			img.Name, found.Machine, img.Profile.Arch)
 	case len(found.Distributions) > 0 && !slices.ContainsFunc(found.Distributions, img.Profile.Is):
 		return nil, protocol.Errorf(protocol.CauseImage,
 			"the image %s holds %s, but the platform is %s: pass the matching --platform",
@@ -77,7 +77,7 @@ cat %s 2>/dev/null; true`, img.Profile.Scripts.Installed, baseRecord)
 	container := img.Container("query")
 	container.Offline, container.Flags = true, []string{"--rm"}
 	if err := l.Engine.RunScript(ctx, container, script, engine.Process{Stdout: &output}); err != nil {
-		remedy := "it must be a linux/riscv64 image with /bin/sh; `portyard doctor` checks this machine"
+		remedy := "it must be a linux/" + img.Profile.Arch + " image with /bin/sh; `portyard doctor` checks this machine"
 		return nil, cmp.Or(ctx.Err(), unavailable(img, err, remedy))
 	}
 	parts := strings.Split(output.String(), "---\n")

@@ -48,6 +48,7 @@ type lookup struct {
 // Request asks for an image. Its fields are those of sandbox.Spec.
 type Request struct {
 	Platform   protocol.Platform
+	Arch       string
 	Image      string
 	Toolchains []protocol.Toolchain
 	NoAccel    bool
@@ -68,7 +69,7 @@ type Image struct {
 
 // Container describes a new container of the image.
 func (img Image) Container(job string) engine.Container {
-	c := engine.Container{Name: engine.NewName(), Job: job, Image: img.Name}
+	c := engine.Container{Name: engine.NewName(), Job: job, Image: img.Name, Arch: img.Profile.Arch}
 	if !img.Custom {
 		c.Env = []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root"}
 	}
@@ -76,6 +77,12 @@ func (img Image) Container(job string) engine.Container {
 		c.Env = append(c.Env, img.Profile.LayerEnv...)
 	}
 	return c
+}
+
+func (img Image) toolchains() []protocol.Toolchain {
+	return slices.DeleteFunc(platform.Toolchains(), func(toolchain protocol.Toolchain) bool {
+		return !slices.ContainsFunc(img.layers, func(layer platform.Layer) bool { return layer.Name == string(toolchain) })
+	})
 }
 
 var nameForm = regexp.MustCompile(`^[A-Za-z0-9][\w.:/@-]{0,400}$`)
@@ -92,6 +99,11 @@ func (l *Library) Plan(request Request) (Image, error) {
 	profile, err := platform.Lookup(request.Platform)
 	if err != nil {
 		return Image{}, &protocol.Error{Cause: protocol.CauseImage, Err: err}
+	}
+	if arch := cmp.Or(request.Arch, platform.RISCV64); arch != platform.RISCV64 {
+		if profile, err = l.twinOf(profile, request); err != nil {
+			return Image{}, &protocol.Error{Cause: protocol.CauseImage, Err: err}
+		}
 	}
 	if request.Image != "" {
 		return Image{Name: request.Image, Profile: profile, Custom: true}, checkName(request.Image)

@@ -1,11 +1,13 @@
 package images
 
 import (
+	"context"
 	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"github.com/portyard/portyard/internal/sandbox/engine"
 	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/protocol"
 )
@@ -45,4 +47,13 @@ func TestOnlyImagesOfTodaysSettingsAreCurrent(t *testing.T) {
 			r.Fatalf("%s is current: %v under its own settings, %v under others", name, today.isCurrent(name), other.isCurrent(name))
 		}
 	})
+}
+
+func TestATwinIsSharedAndCurrent(t *testing.T) {
+	e := engine.New(engine.Config{Emulator: func(context.Context) error { return nil }})
+	l := &Library{Engine: e, Accelerate: true, Store: struct{ Store }{}}
+	img, err := l.Plan(Request{Arch: platform.AMD64, Toolchains: platform.Toolchains(), NoAccel: true})
+	if err != nil || !l.shareable(img) || !l.isCurrent(img.Name) {
+		t.Errorf("%s (%v): shared %v, current %v", img.Name, err, l.shareable(img), l.isCurrent(img.Name))
+	}
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/portyard/portyard/internal/sandbox/engine"
-	"github.com/portyard/portyard/protocol"
 )
 
 // Store is a sandbox.ImageStore.
@@ -21,14 +20,14 @@ type Store interface {
 }
 
 // Export writes an image's root as a tar, which Import reads.
-func (l *Library) Export(ctx context.Context, name string, w io.Writer) error {
+func (l *Library) Export(ctx context.Context, name, arch string, w io.Writer) error {
 	e := l.Engine
 	if err := cmp.Or(checkName(name), e.Connect(ctx)); err != nil {
 		return err
 	}
 	container := engine.NewName()
 	defer func() { _ = e.Remove(context.WithoutCancel(ctx), container) }() // it never ran, and holds nothing
-	if _, err := e.Output(ctx, "create", "--name", container, "--pull=never", "--platform=linux/riscv64", name, "/bin/sh"); err != nil {
+	if _, err := e.Output(ctx, "create", "--name", container, "--pull=never", "--platform=linux/"+arch, name, "/bin/sh"); err != nil {
 		return err
 	}
 	return engine.Stream(ctx, e.Host, engine.Process{Args: e.Command("export", container), Stdout: w})
@@ -36,20 +35,15 @@ func (l *Library) Export(ctx context.Context, name string, w io.Writer) error {
 
 // receive has the builder make img, and streams it over without the host-speed layer.
 func (l *Library) receive(ctx context.Context, img Image, progress io.Writer) error {
-	request := Request{Platform: img.Profile.Name, NoAccel: true, Progress: progress}
-	for _, layer := range img.layers {
-		if layer.Optional {
-			request.Toolchains = append(request.Toolchains, protocol.Toolchain(layer.Name))
-		}
-	}
+	request := Request{Platform: img.Profile.Name, Toolchains: img.toolchains(), NoAccel: true, Progress: progress}
 	built, err := l.Builder.Get(ctx, request)
 	if err != nil {
 		return err
 	}
 	l.Engine.Tell(progress, "Sending the image %s to %s. This happens once.", img.Name, l.Engine.Node)
 	err = engine.Pipe(
-		func(w io.Writer) error { return l.Builder.Export(ctx, built.Name, w) },
-		func(r io.Reader) error { return l.Import(ctx, img.Name, r) })
+		func(w io.Writer) error { return l.Builder.Export(ctx, built.Name, built.Profile.Arch, w) },
+		func(r io.Reader) error { return l.Import(ctx, img.Name, img.Profile.Arch, r) })
 	return unavailable(img, err, "check the host's free space and its connection")
 }
 
@@ -73,7 +67,7 @@ func (l *Library) fetchShared(ctx context.Context, img Image, progress io.Writer
 	found, err := l.Store.Fetch(ctx, shareKey(img), path)
 	if found && err == nil {
 		l.Engine.Tell(progress, "Loading the image %s, which another node built.", img.Name)
-		err = l.importCompressed(ctx, img.Name, path)
+		err = l.importCompressed(ctx, img, path)
 	}
 	if err != nil {
 		l.Engine.Tell(progress, "The fleet's copy of %s cannot be used: %v", img.Name, err)
@@ -82,7 +76,7 @@ func (l *Library) fetchShared(ctx context.Context, img Image, progress io.Writer
 }
 
 // importCompressed reads a plain root, which unlike a saved image cannot bring names or settings with it.
-func (l *Library) importCompressed(ctx context.Context, name, path string) error {
+func (l *Library) importCompressed(ctx context.Context, img Image, path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
@@ -103,7 +97,7 @@ func (l *Library) importCompressed(ctx context.Context, name, path string) error
 	if err := root.Reset(file); err != nil {
 		return err
 	}
-	return l.Import(ctx, name, root)
+	return l.Import(ctx, img.Name, img.Profile.Arch, root)
 }
 
 func (l *Library) publish(ctx context.Context, img Image) error {
@@ -117,7 +111,7 @@ func (l *Library) publish(ctx context.Context, img Image) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(l.Export(ctx, img.Name, compressed), compressed.Close()); err != nil {
+	if err := errors.Join(l.Export(ctx, img.Name, img.Profile.Arch, compressed), compressed.Close()); err != nil {
 		return err
 	}
 	return l.Store.Publish(ctx, shareKey(img), file.Name())

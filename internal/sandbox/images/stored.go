@@ -59,6 +59,9 @@ func (l *Library) List(ctx context.Context) ([]Stored, error) {
 func (l *Library) isCurrent(name string) bool {
 	repository, tag, _ := strings.Cut(strings.TrimPrefix(name, prefix), ":")
 	request := Request{Platform: protocol.Platform(repository), NoAccel: true}
+	if strings.HasPrefix(tag, platform.AMD64+"-") {
+		request.Arch = platform.AMD64
+	}
 	request.Toolchains = slices.DeleteFunc(platform.Toolchains(), func(toolchain protocol.Toolchain) bool {
 		return !strings.Contains(tag, "-"+string(toolchain)+"-")
 	})

@@ -21,6 +21,7 @@ var alpinePackages = strings.Fields(`build-base linux-headers cmake samurai meso
 var alpine = &Profile{
 	Name:    Alpine,
 	Title:   "Alpine Linux",
+	Arch:    RISCV64,
 	Libc:    "musl",
 	Triplet: "riscv64-alpine-linux-musl",
 	Scripts: Scripts{

@@ -18,6 +18,7 @@ var debianPackages = strings.Fields(`build-essential cmake ninja-build meson aut
 var debian = &Profile{
 	Name:        Debian,
 	Title:       "Debian 13 (trixie)",
+	Arch:        RISCV64,
 	Libc:        "glibc",
 	Triplet:     "riscv64-unknown-linux-gnu",
 	Aliases:     []string{"ubuntu"},
@@ -31,7 +32,7 @@ var debian = &Profile{
 		Catalog:   script("debian/catalog.sh"),
 		Contents:  script("debian/contents.sh"),
 	},
-	ReadPackages: readDebianPackages,
+	ReadPackages: debianPackageReader(RISCV64),
 	ReadFiles:    readDebianContents,
 	NarrowLists:  narrowDebianLists,
 	Newer:        newerDebianVersion,
@@ -56,6 +57,11 @@ var signedBy = regexp.MustCompile(`signed-by=([^\s\]]+)`)
 func debianBase(sources Sources, accelerate bool) ([]Layer, error) {
 	base := scripted("base", "debian/base",
 		accelerateSetting(accelerate), packagesSetting(debianPackages), "SUITE="+debianSuite, "MIRROR="+sources.DebianMirror)
+	return debianLayers(base, sources)
+}
+
+// debianLayers returns a root that mmdebstrap builds, and the layer of the user's repositories.
+func debianLayers(base Layer, sources Sources) ([]Layer, error) {
 	base.Needs = "mmdebstrap"
 	base.Remedy = "check that Debian's archive can be reached, or set PORTYARD_DEBIAN_MIRROR, or pass an image of your own with --image"
 	if len(sources.AptSources) == 0 {

@@ -11,14 +11,20 @@ import (
 	"github.com/portyard/portyard/internal/base/stanza"
 )
 
-func readDebianPackages(name string, content io.Reader, found func(Package)) error {
+func debianPackageReader(arch string) func(string, io.Reader, func(Package)) error {
+	return func(name string, content io.Reader, found func(Package)) error {
+		return readDebianPackages(arch, name, content, found)
+	}
+}
+
+func readDebianPackages(arch, name string, content io.Reader, found func(Package)) error {
 	if !strings.HasSuffix(name, "_Packages") {
 		return nil
 	}
 	return stanza.Read(content, func(s stanza.Stanza) {
 		pkg := Package{Name: s.Field("Package"), Version: s.Field("Version"), SHA256: s.Field("SHA256")}
 		architecture := s.Field("Architecture")
-		if pkg.Name != "" && pkg.Version != "" && (architecture == "riscv64" || architecture == "all") {
+		if pkg.Name != "" && pkg.Version != "" && (architecture == arch || architecture == "all") {
 			pkg.Provides = append(pkg.Provides, s.Packages("Provides")...)
 			pkg.File = pkg.Name + "_" + strings.ReplaceAll(pkg.Version, ":", "%3a") + "_" + architecture + ".deb"
 			found(pkg)

@@ -16,6 +16,13 @@ var definitions embed.FS
 // BuildScript is the file of a Layer that builds it.
 const BuildScript = "build.sh"
 
+// CounterpartFile is added to an amd64 toolchain layer when it is built. It has a line "name version"
+// for each package of the riscv64 image with the same toolchains.
+const CounterpartFile = "riscv64"
+
+// EmulateLibrary is the path of debian/amd64/base/emulate.c, compiled, in amd64 images.
+const EmulateLibrary = "/usr/lib/portyard/emulate.so"
+
 // Layer is one step in the making of an image. The first is a root: Pull, or Archive, or else
 // BuildScript runs on the host and writes a tar to the path in its argument. Each later one runs
 // BuildScript in a container of the image so far.
@@ -48,10 +55,20 @@ func (p *Profile) Layers(sources Sources, names []protocol.Toolchain, accelerate
 		toolchain := toolchains[name][p.Name]
 		layer := scripted(string(name), toolchain.folder, accelerateSetting(accelerate), packagesSetting(toolchain.packages))
 		layer.Files["toolchain.sh"] = []byte(script(path.Join(string(p.Name), "toolchain.sh")))
+		if p.Arch == AMD64 {
+			layer.extend("toolchain.sh", path.Join(string(p.Name), AMD64, "toolchain.sh"))
+			layer.extend(BuildScript, path.Join(string(p.Name), AMD64, string(name)+".sh"))
+		}
 		layer.Optional = true
 		layers = append(layers, layer)
 	}
 	return layers, nil
+}
+
+// extend appends a script, if there is one, to a file of the layer.
+func (l Layer) extend(file, script string) {
+	more, _ := definitions.ReadFile(script)
+	l.Files[file] = append(l.Files[file], more...)
 }
 
 // PlainLayer returns the step that takes the host-speed layer out of an image again.

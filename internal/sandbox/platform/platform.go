@@ -21,10 +21,18 @@ const (
 	Default                   = Debian
 )
 
+// The architectures of images, as Debian and the container engines name them.
+const (
+	RISCV64 = "riscv64"
+	AMD64   = "amd64"
+)
+
 // Profile is all that Portyard knows of a distribution.
 type Profile struct {
 	Name  protocol.Platform
 	Title string
+	// Arch is RISCV64, but in the profiles that Twin returns.
+	Arch string
 	// Libc is glibc or musl.
 	Libc    string
 	Triplet string
@@ -79,6 +87,20 @@ type Package struct {
 }
 
 var profiles = []*Profile{debian, alpine}
+
+// twins holds the amd64 profiles of the platforms that have one.
+var twins = map[protocol.Platform]*Profile{Debian: debianTwin()}
+
+// Twin returns the same release of the distribution for amd64, or nil.
+func (p *Profile) Twin() *Profile { return twins[p.Name] }
+
+// Machine returns what `uname -m` prints in the profile's images.
+func (p *Profile) Machine() string {
+	if p.Arch == AMD64 {
+		return "x86_64"
+	}
+	return p.Arch
+}
 
 // Names returns the platforms' names.
 func Names() []string {

@@ -72,7 +72,7 @@ func TestEveryScriptParses(t *testing.T) {
 		}
 	}
 	toolchains := []protocol.Toolchain{protocol.ToolchainRust, protocol.ToolchainGo, protocol.ToolchainClang}
-	for _, profile := range profiles {
+	for _, profile := range append(slices.Clone(profiles), debian.Twin()) {
 		layers, err := profile.Layers(Sources{AptSources: []string{"deb http://localhost/ ./"}}, toolchains, true)
 		if err != nil {
 			t.Fatal(err)
