@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -43,7 +44,7 @@ A run does all this itself when it needs to. Only registering the emulator needs
 	return cmd
 }
 
-// setupSpecs returns a spec for each platform, alone and with each toolchain.
+// setupSpecs returns a spec for each platform, alone and with each toolchain, and then their amd64 twins.
 func setupSpecs(platforms, toolchains []string, image string) ([]sandbox.Spec, error) {
 	var specs []sandbox.Spec
 	for _, name := range platforms {
@@ -58,6 +59,10 @@ func setupSpecs(platforms, toolchains []string, image string) ([]sandbox.Spec, e
 			}
 			specs = append(specs, sandbox.Spec{Platform: profile.Name, Image: image, Toolchains: []protocol.Toolchain{protocol.Toolchain(toolchain)}})
 		}
+	}
+	for _, spec := range specs {
+		spec.Arch = sandbox.AMD64
+		specs = append(specs, spec)
 	}
 	return specs, nil
 }
@@ -86,7 +91,9 @@ func (f *setupFlags) run(cmd *cobra.Command, _ []string) error {
 			spec.FreshAfter = started
 		}
 		name, err := pool.Prepare(cmd.Context(), spec)
-		if err != nil {
+		if errors.Is(err, sandbox.ErrNoTwin) {
+			continue
+		} else if err != nil {
 			return err
 		}
 		if err := pool.Try(cmd.Context(), spec); err != nil {
