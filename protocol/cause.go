@@ -43,6 +43,8 @@ const (
 	CauseResourceLimit   Cause = "resource-limit"
 	CauseTimeout         Cause = "timeout"
 	CauseBudget          Cause = "budget-exhausted"
+	// CauseBehavesDifferently is a port that builds, and does not behave like its amd64 twin.
+	CauseBehavesDifferently Cause = "behaves-differently"
 )
 
 // CauseEmulator is a fault of QEMU or of the host-speed layer.

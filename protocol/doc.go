@@ -11,9 +11,9 @@ const (
 	// Version is the format of every message and stored record.
 	Version = 1
 	// VerifierVersion rises when a PASS comes to mean more, which invalidates cached results.
-	VerifierVersion = 1
+	VerifierVersion = 2
 	// RulesVersion rises when plans or rules change, so that carried failures are tried again.
-	RulesVersion = 1
+	RulesVersion = 2
 )
 
 // CheckVersion refuses a document that a later release wrote.

@@ -18,6 +18,8 @@ type Options struct {
 	NoLLM        bool `json:"no_llm,omitempty"`
 	NoAccel      bool `json:"no_accel,omitempty"`
 	NoTests      bool `json:"no_tests,omitempty"`
+	// Compare says when the amd64 twin is built: CompareAuto, CompareAlways or CompareNever.
+	Compare string `json:"compare,omitempty"`
 	// NoRepair runs the supplied recipe as it stands.
 	NoRepair bool `json:"no_repair,omitempty"`
 	// RefreshImage rebuilds a sandbox image that is older than the run.
@@ -53,6 +55,8 @@ type Job struct {
 	FailedRepairs []FailedRepair `json:"failed_repairs,omitempty"`
 	// Checkpoint is where an interrupted attempt stood.
 	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
+	// Twin is how this revision's twin behaved on a QEMU node, for a board to compare with.
+	Twin *Observations `json:"twin,omitempty"`
 	// PreviousTune is the last tune of another revision on this node's kind of core, to time against.
 	PreviousTune *Tune `json:"previous_tune,omitempty"`
 }

@@ -32,7 +32,10 @@ type Package struct {
 	// Recipe and Patches are the porter's own, and are tried first.
 	Recipe  *Recipe `json:"recipe,omitempty"`
 	Patches []Patch `json:"patches,omitempty"`
-	// Workload is the shell command that performance mode times, run in the built tree.
+	// Test and KnownFailures are as in a Recipe. Test replaces the recipe's.
+	Test          string   `json:"test,omitempty"`
+	KnownFailures []string `json:"known_failures,omitempty"`
+	// Workload is a shell command, run in the built tree, that is compared with the twin and that performance mode times.
 	Workload string       `json:"workload,omitempty"`
 	Requires Requirements `json:"requires,omitzero"`
 }

@@ -26,6 +26,14 @@ type Recipe struct {
 	MaxJobs int `json:"max_jobs,omitempty"`
 	// Concessions are features that a repair turned off.
 	Concessions []string `json:"concessions,omitempty"`
+	// Test is a command that runs the package's tests as a step, in place of the suite that would be found.
+	Test string `json:"test,omitempty"`
+	// KnownFailures name the test cases whose failure is accepted. A * stands for any text.
+	KnownFailures []string `json:"known_failures,omitempty"`
+	// Twin is kept up to date by repairs. Nil means Env and Steps as they are, and no compiler flags.
+	Twin *TwinRecipe `json:"twin,omitempty"`
+	// RulesVersion is that of the node that last built the recipe. Zero means the first release's, or a person's recipe.
+	RulesVersion int `json:"rules_version,omitempty"`
 }
 
 // Toolchain is an optional layer of a sandbox image.
@@ -84,6 +92,8 @@ type Patch struct {
 	Error  string `json:"error,omitempty"`
 	Reason string `json:"reason,omitempty"`
 	Origin Origin `json:"origin"`
+	// Portable marks a repair that any machine needs. The twin gets these, and a person's patches.
+	Portable bool `json:"portable,omitempty"`
 }
 
 // Clone returns a copy that shares nothing with r.
@@ -91,11 +101,10 @@ func (r Recipe) Clone() Recipe {
 	r.Toolchains = slices.Clone(r.Toolchains)
 	r.Packages = slices.Clone(r.Packages)
 	r.Env = maps.Clone(r.Env)
-	r.Compiler = CompilerFlags{
-		Drop: slices.Clone(r.Compiler.Drop),
-		C:    slices.Clone(r.Compiler.C),
-		CXX:  slices.Clone(r.Compiler.CXX),
-		Link: slices.Clone(r.Compiler.Link),
+	r.Compiler = r.Compiler.clone()
+	r.KnownFailures = slices.Clone(r.KnownFailures)
+	if twin := r.Twin; twin != nil {
+		r.Twin = &TwinRecipe{Env: maps.Clone(twin.Env), Compiler: twin.Compiler.clone(), Steps: slices.Clone(twin.Steps)}
 	}
 	r.Patches = slices.Clone(r.Patches)
 	r.Steps = slices.Clone(r.Steps)
@@ -106,4 +115,8 @@ func (r Recipe) Clone() Recipe {
 // IsZero reports whether the flags change nothing.
 func (f CompilerFlags) IsZero() bool {
 	return len(f.Drop)+len(f.C)+len(f.CXX)+len(f.Link) == 0
+}
+
+func (f CompilerFlags) clone() CompilerFlags {
+	return CompilerFlags{Drop: slices.Clone(f.Drop), C: slices.Clone(f.C), CXX: slices.Clone(f.CXX), Link: slices.Clone(f.Link)}
 }

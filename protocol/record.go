@@ -90,9 +90,13 @@ type Attempt struct {
 	Attempts        int     `json:"attempts,omitempty"`
 	Usage           Usage   `json:"usage,omitzero"`
 	// Tests and Optimization are those parts' statuses.
-	Tests        string   `json:"tests,omitempty"`
-	Optimization string   `json:"optimization,omitempty"`
-	Concessions  []string `json:"concessions,omitempty"`
+	Tests        string     `json:"tests,omitempty"`
+	Optimization string     `json:"optimization,omitempty"`
+	Concessions  []string   `json:"concessions,omitempty"`
+	Evidence     Evidence   `json:"evidence,omitempty"`
+	TestCounts   TestCounts `json:"test_counts,omitzero"`
+	// RISCVFailures names the first test cases that fail only on RISC-V.
+	RISCVFailures []string `json:"riscv_failures,omitempty"`
 	// Result holds the Result, when a node gave one; Objects are its log, trace and outputs.
 	Result  *Object           `json:"result,omitempty"`
 	Objects map[string]Object `json:"objects,omitempty"`

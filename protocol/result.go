@@ -70,6 +70,9 @@ type Result struct {
 	Survey       Survey        `json:"survey,omitzero"`
 	Verification *Verification `json:"verification,omitempty"`
 	Tests        *Tests        `json:"tests,omitempty"`
+	// Twin is set if a comparison was needed, and Evidence on a PASS.
+	Twin         *Twin         `json:"twin,omitempty"`
+	Evidence     Evidence      `json:"evidence,omitempty"`
 	Machine      *Machine      `json:"machine,omitempty"`
 	Optimization *Optimization `json:"optimization,omitempty"`
 	Prose        *Prose        `json:"prose,omitempty"`

@@ -66,4 +66,7 @@ type Tests struct {
 	TimeoutSeconds  int     `json:"timeout_seconds,omitempty"`
 	OutputTail      string  `json:"output_tail,omitempty"`
 	Reason          string  `json:"reason,omitempty"`
+	// Counts covers every case, though Cases may be cut.
+	Counts TestCounts `json:"counts,omitzero"`
+	Cases  []TestCase `json:"cases,omitempty"`
 }

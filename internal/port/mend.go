@@ -44,6 +44,7 @@ func (p *porting) build(ctx context.Context) (*repair.Trial, error) {
 		return trial, err
 	}
 	furthest := *p.outcome.Result.Recipe
+	plan.Test, plan.KnownFailures = recipe.Test, recipe.KnownFailures
 	p.journal.Printf("==> %s does not work: trying the default plan", origin)
 	if other, err := p.mendPlan(ctx, plan, nil); err != nil {
 		return nil, err
@@ -96,6 +97,7 @@ func (p *porting) checkpoint(recipe protocol.Recipe) protocol.Checkpoint {
 // mend builds a recipe, and repairs it if it fails.
 func (p *porting) mend(ctx context.Context, from protocol.Checkpoint, fixer repair.Fixer) (*repair.Trial, error) {
 	result := &p.outcome.Result
+	from.Recipe.RulesVersion = protocol.RulesVersion
 	result.Recipe, result.Repairs, result.Attempts = &from.Recipe, from.Repairs, from.Attempts
 	trial, err := p.bench.Build(ctx, from.Recipe)
 	if err != nil || trial.Failure == nil || p.job.Options.NoRepair {
@@ -103,7 +105,6 @@ func (p *porting) mend(ctx context.Context, from protocol.Checkpoint, fixer repa
 	}
 	p.journal.Enter("repair")
 	outcome, err := repair.Run(ctx, p.repairConfig(ctx, fixer), from, trial)
-	outcome.Recipe.Platform = from.Recipe.Platform
 	result.Recipe, result.Repairs, result.Attempts, result.Learned = &outcome.Recipe, outcome.Repairs, outcome.Attempts, outcome.Learned
 
 	failure := outcome.Trial.Failure

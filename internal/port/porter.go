@@ -10,6 +10,7 @@ import (
 
 	"github.com/portyard/portyard/internal/base/diskfull"
 	"github.com/portyard/portyard/internal/isa"
+	"github.com/portyard/portyard/internal/port/behaviour"
 	"github.com/portyard/portyard/internal/port/journal"
 	"github.com/portyard/portyard/internal/port/llm"
 	"github.com/portyard/portyard/internal/port/optimize"
@@ -56,7 +57,7 @@ type porting struct {
 	job     protocol.Job
 	session Session
 	journal *journal.Journal
-	bench   *workbench.Bench
+	bench   *behaviour.Checker
 	llm     *llm.Job
 	team    *agents.Team
 	outcome Outcome
@@ -85,7 +86,8 @@ func (p *Porter) Port(ctx context.Context, job protocol.Job, session Session) Ou
 // begin returns a port, and a context that ends when the job passes its time or log limit.
 func (p *Porter) begin(ctx context.Context, job protocol.Job, session Session) (*porting, context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	log := journal.New(session, cmp.Or(time.Duration(job.Package.TimeoutSeconds)*time.Second, defaultTimeout), cancel)
+	limit := cmp.Or(time.Duration(job.Package.TimeoutSeconds)*time.Second, defaultTimeout)
+	log := journal.New(session, limit, cancel)
 	calls := llm.JobConfig{Options: job.Options, Spend: session.Spend, Event: log.Event}
 	if job.Checkpoint != nil {
 		calls.Spent = job.Checkpoint.Usage
@@ -98,10 +100,10 @@ func (p *Porter) begin(ctx context.Context, job protocol.Job, session Session) (
 	}
 	j := &porting{
 		Porter: p, job: job, session: session, journal: log, llm: p.cfg.LLM.Job(calls),
-		bench: &workbench.Bench{Config: workbench.Config{
+		bench: behaviour.New(&workbench.Bench{Config: workbench.Config{
 			Name: job.Package.Name, Expect: job.Package.Expect, ISA: cmp.Or(job.Options.ISA, isa.Default),
 			Dir: session.Dir(), Pristine: filepath.Join(session.Dir(), "pristine"), Sandboxes: p.cfg.Sandboxes, Spec: spec, Journal: log,
-		}},
+		}}, behaviour.Config{Job: job, TwinLimit: limit}),
 		outcome: Outcome{Result: protocol.Result{
 			Version: protocol.Version, Name: job.Package.Name, Platform: job.Platform, Target: job.Target, Source: job.Source,
 			Node: p.cfg.Node, EmulatedBoard: p.cfg.EmulatedBoard,
@@ -158,9 +160,9 @@ func (p *porting) abort(ctx context.Context, err error) {
 
 func (p *porting) fail(failure *protocol.Failure) {
 	result := &p.outcome.Result
-	result.Cause, result.Failure, result.Learned = failure.Cause, failure, nil
+	result.Cause, result.Failure, result.Learned, result.Evidence = failure.Cause, failure, nil, ""
 	switch failure.Cause {
-	case protocol.CauseNoOutput:
+	case protocol.CauseNoOutput, protocol.CauseBehavesDifferently:
 		result.Status = protocol.StatusUnverified
 	case protocol.CauseTimeout:
 		result.Status = protocol.StatusTimeout

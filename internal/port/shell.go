@@ -28,7 +28,7 @@ func (p *Porter) Shell(ctx context.Context, job protocol.Job, session Session, t
 	if err := recipe.Check(plan); err != nil {
 		return "", err
 	}
-	trial, err := j.bench.Build(ctx, plan)
+	trial, err := j.bench.Bench.Build(ctx, plan)
 	if err != nil {
 		return "", err
 	}

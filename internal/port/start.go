@@ -21,10 +21,24 @@ func (p *porting) givenRecipe() (*protocol.Recipe, string) {
 	case p.job.Package.Recipe != nil:
 		return p.job.Package.Recipe, "the supplied recipe"
 	case p.job.Known != nil && !p.job.Options.Force:
-		return p.job.Known, "the stored recipe"
+		return p.withoutUnsoundRepairs(p.job.Known.Clone()), "the stored recipe"
 	default:
 		return nil, ""
 	}
+}
+
+// soundRules is the first version of the rules that keeps a program's meaning.
+const soundRules = 2
+
+// withoutUnsoundRepairs takes what older rules made out of a stored recipe, so that today's rules make
+// it again. Such a repair can be wrong in a way that no comparison shows, as a missing fence is.
+func (p *porting) withoutUnsoundRepairs(stored protocol.Recipe) *protocol.Recipe {
+	byRule := func(change protocol.Patch) bool { return change.Origin == protocol.OriginRule }
+	if stored.RulesVersion < soundRules && (slices.ContainsFunc(stored.Patches, byRule) || !stored.Compiler.IsZero()) {
+		p.journal.Printf("==> the stored recipe's repairs are from an earlier release's rules, and will be made again")
+		stored.Patches, stored.Compiler, stored.Concessions = slices.DeleteFunc(stored.Patches, byRule), protocol.CompilerFlags{}, nil
+	}
+	return &stored
 }
 
 // adopt fits a recipe to this job: its platform's package names, the porter's own patches, and only

@@ -18,7 +18,7 @@ var Cargo = &System{
 	Detect:     func(f Folder) bool { return f.Has("Cargo.toml") },
 	Plan:       cargoPlan,
 	Tests: func(Folder) *TestSuite {
-		return &TestSuite{Framework: "cargo", Command: `cargo test --release -j "$JOBS"`}
+		return &TestSuite{Framework: "cargo", Command: `cargo test --release --no-fail-fast -j "$JOBS"`, Empty: func(string) bool { return true }}
 	},
 	Declared:     readCargo,
 	Scaffolding:  func(name string) bool { return strings.Contains(name, "/target/") && cargoWork.MatchString(name) },

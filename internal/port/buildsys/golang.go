@@ -41,8 +41,8 @@ func isGo(f Folder) bool {
 }
 
 func goTests(Folder) *TestSuite {
-	empty := func(output string) bool { return !strings.Contains("\n"+output, "\nok ") }
-	return &TestSuite{Framework: "go", Command: "go test -buildvcs=false -vet=off ./...", Empty: empty}
+	empty := func(string) bool { return true } // every Go test is listed by name
+	return &TestSuite{Framework: "go", Command: "go test -buildvcs=false -vet=off -json ./...", Empty: empty}
 }
 
 func goBuildsAll(args []string) bool {

@@ -63,10 +63,20 @@ func makeTests(f Folder) *TestSuite {
 	text := f.Read("GNUmakefile") + "\n" + f.Read("makefile") + "\n" + f.Read("Makefile")
 	for _, target := range []string{"check", "test"} {
 		if regexp.MustCompile(targetRule(target) + `[^=]`).MatchString(text) {
-			return &TestSuite{Framework: "make", Command: "make " + target}
+			return &TestSuite{Framework: "make", Command: "make -k " + target, Empty: madeNothing}
 		}
 	}
 	return nil
+}
+
+var (
+	makeIdle    = regexp.MustCompile(`Nothing to be done for|(?m)^Making check in |^\S*make +check-(?:am|recursive)$`)
+	makeChatter = regexp.MustCompile(`(?m)^(?:\S*make(?:\[\d+\])?: .*|Making \w+ in .*|\S*make +(?:check|all)-(?:am|recursive))$`)
+)
+
+// madeNothing spots a test target without tests, which every Automake project has.
+func madeNothing(output string) bool {
+	return makeIdle.MatchString(output) && strings.TrimSpace(makeChatter.ReplaceAllString(output, "")) == ""
 }
 
 func makeBuildsAll(args []string) bool {

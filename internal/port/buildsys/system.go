@@ -107,7 +107,7 @@ func IsBuildFile(name string) bool {
 type TestSuite struct {
 	Framework string
 	Command   string
-	// Empty reports whether a run succeeded only because it found no test. It is nil if the output cannot tell.
+	// Empty reports whether a run that listed no case succeeded only because it found no test. It may be nil.
 	Empty func(output string) bool
 }
 

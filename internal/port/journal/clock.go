@@ -9,6 +9,8 @@ import (
 type Clock struct {
 	timer *time.Timer
 	ends  time.Time
+	// paused counts the pauses that have not ended.
+	paused int
 }
 
 func startClock(limit time.Duration, expire func()) *Clock {
@@ -20,9 +22,13 @@ func (c *Clock) Left() time.Duration { return time.Until(c.ends) }
 
 // Pause stops the clock until the returned function is called.
 func (c *Clock) Pause() (resume func()) {
+	if c.paused++; c.paused > 1 {
+		return func() { c.paused-- }
+	}
 	left := c.Left()
 	c.timer.Stop()
 	return func() {
+		c.paused--
 		c.ends = time.Now().Add(left)
 		c.timer.Reset(left)
 	}

@@ -30,11 +30,13 @@ type Journal struct {
 	// Last is the latest command, for explaining a timeout.
 	Last *Command
 
-	mu       sync.Mutex
-	size     int64
-	lines    int
-	midLine  bool
-	Phases   []protocol.PhaseTime
+	mu      sync.Mutex
+	size    int64
+	lines   int
+	midLine bool
+	Phases  []protocol.PhaseTime
+	// pinned counts the calls of Within that have not ended.
+	pinned   int
 	phase    string
 	since    time.Time
 	Warnings []string
@@ -85,7 +87,7 @@ func (j *Journal) Event(event protocol.Event) {
 // Warn records a warning once.
 func (j *Journal) Warn(format string, args ...any) {
 	text := fmt.Sprintf(format, args...)
-	if slices.Contains(j.Warnings, text) {
+	if slices.Contains(j.Warnings, text) || j.pinned > 0 && j.phase == PhaseTwin {
 		return
 	}
 	j.Warnings = append(j.Warnings, text)
@@ -95,7 +97,7 @@ func (j *Journal) Warn(format string, args ...any) {
 
 // Enter ends the current phase and begins another. An empty name begins none.
 func (j *Journal) Enter(phase string) {
-	if phase == j.phase {
+	if phase == j.phase || j.pinned > 0 {
 		return
 	}
 	now := time.Now()
@@ -110,6 +112,16 @@ func (j *Journal) Enter(phase string) {
 	if phase != "" {
 		j.Event(protocol.Event{Kind: protocol.EventPhase, Name: phase})
 	}
+}
+
+// PhaseTwin is the twin's build, whose warnings are not the port's.
+const PhaseTwin = "twin"
+
+// Within counts all time to one phase, until the returned function is called.
+func (j *Journal) Within(phase string) (end func()) {
+	j.Enter(phase)
+	j.pinned++
+	return func() { j.pinned-- }
 }
 
 // capture keeps both ends of a command's output.

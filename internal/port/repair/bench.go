@@ -20,7 +20,7 @@ type Workbench interface {
 
 // Trial is one build of a recipe.
 type Trial struct {
-	// Failure is nil when the outputs were verified.
+	// Failure is nil when the outputs were verified and behave as they should.
 	Failure *protocol.Failure
 	// Step is the index of the step that failed: -1 for patches and packages, and the number of
 	// steps when they all succeeded and verification failed.
@@ -34,4 +34,10 @@ type Trial struct {
 	Environment protocol.Environment
 	// Verification is set if all steps succeeded.
 	Verification *protocol.Verification
+	// Tests is set if the outputs were verified, Twin if they were compared, and Evidence if the trial passed.
+	Tests    *protocol.Tests
+	Twin     *protocol.Twin
+	Evidence protocol.Evidence
+	// Faults names the tests and the starts of programs that stand against a verified build.
+	Faults []string
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 
+	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/port/repair/guard"
 	"github.com/portyard/portyard/internal/port/repair/rules"
 	"github.com/portyard/portyard/protocol"
@@ -45,6 +46,9 @@ func (l *loop) ruleCase(ctx context.Context, s *state) (rules.Case, error) {
 	}
 	c, err := newCase(ctx, l.cfg, recipe)
 	c.Recipe, c.Failure, c.Output, c.Log = s.recipe, *s.trial.Failure, s.trial.Output, s.log
+	if s.trial.Twin != nil {
+		c.Differences = s.trial.Twin.Differences
+	}
 	return c, err
 }
 
@@ -58,9 +62,9 @@ func newCase(ctx context.Context, cfg Config, recipe protocol.Recipe) (rules.Cas
 
 // Anticipate makes the edits that a default plan is sure to need, which saves a failed build for
 // each. The checkpoint holds even with an error.
-func Anticipate(ctx context.Context, cfg Config, recipe protocol.Recipe) (protocol.Checkpoint, error) {
-	start := protocol.Checkpoint{Version: protocol.Version, Recipe: recipe}
-	c, err := newCase(ctx, cfg, recipe)
+func Anticipate(ctx context.Context, cfg Config, plan protocol.Recipe) (protocol.Checkpoint, error) {
+	start := protocol.Checkpoint{Version: protocol.Version, Recipe: plan}
+	c, err := newCase(ctx, cfg, plan)
 	if err != nil {
 		return start, err
 	}
@@ -78,7 +82,7 @@ func Anticipate(ctx context.Context, cfg Config, recipe protocol.Recipe) (protoc
 			Origin: protocol.OriginRule, Name: proposal.Rule, Summary: proposal.Summary, Failure: proposal.Foreseen,
 			Digest: digest(proposal.Recipe), Kept: true,
 		}
-		start.Recipe, start.Repairs = proposal.Recipe, append(start.Repairs, repair)
+		start.Recipe, start.Repairs = recipe.Repaired(start.Recipe, proposal.Recipe, true), append(start.Repairs, repair)
 		if cfg.Observe != nil {
 			cfg.Observe(repair)
 		}

@@ -102,7 +102,8 @@ func (l *loop) explore(ctx context.Context, from *state) error {
 
 // tryOtherPlans starts over with each other build system in the tree.
 func (l *loop) tryOtherPlans(ctx context.Context) error {
-	if l.finished() || l.best.trial.Step < 0 {
+	// Another build system is no answer to a program that builds and misbehaves.
+	if l.finished() || l.best.trial.Step < 0 || l.best.stage() >= stageDiffers {
 		return nil
 	}
 	stuck := l.best
@@ -157,9 +158,9 @@ func (l *loop) refusal(from *state, e edit) string {
 // try builds an edit, and makes it the best state if it is.
 func (l *loop) try(ctx context.Context, from *state, e edit) (*state, error) {
 	e.Recipe.Concessions = slices.Concat(e.Recipe.Concessions, guard.Concessions(from.recipe, e.Recipe))
-	if len(e.Recipe.Packages) > 0 {
-		e.Recipe.Platform = l.cfg.Platform
-	}
+	e.Recipe.Platform, e.Recipe.RulesVersion = l.cfg.Platform, from.recipe.RulesVersion
+	e.Recipe.Test, e.Recipe.KnownFailures = from.recipe.Test, from.recipe.KnownFailures // no repair changes what is tested
+	e.Recipe = recipe.Repaired(from.recipe, e.Recipe, e.Restart || e.Portable && from.stage() != stageDiffers)
 	l.latest = nil
 	trial, err := l.cfg.Workbench.Build(ctx, e.Recipe)
 	if err == nil {
@@ -177,7 +178,7 @@ func (l *loop) try(ctx context.Context, from *state, e edit) (*state, error) {
 		next.restart()
 	case e.Blind && !next.beyond(from.anchor):
 		next.anchor, next.detour = from.anchor, maxDetour+1
-	case e.Groundwork && next.stage() >= from.stage():
+	case e.Groundwork && next.stage() >= from.stage() && from.stage() < stageDiffers:
 		next.anchor = next
 	}
 	if e.byFixer {

@@ -62,6 +62,8 @@ const (
 	stageConfigure
 	stageBuild
 	stageVerify
+	stageDiffers
+	stageTestsFail
 	stagePassed
 )
 
@@ -69,6 +71,10 @@ func (s *state) stage() int {
 	switch {
 	case s.passed():
 		return stagePassed
+	case s.trial.Failure.Cause == protocol.CauseBehavesDifferently:
+		return stageDiffers
+	case s.trial.Tests != nil:
+		return stageTestsFail
 	case s.trial.Step < 0:
 		return stageSetUp
 	case s.trial.Failure.Cause == protocol.CauseNoOutput:
@@ -95,6 +101,10 @@ func (s *state) beyond(other *state) bool {
 	if s.stage() != other.stage() || s.passed() {
 		return s.stage() > other.stage()
 	}
+	if s.stage() >= stageDiffers {
+		// Some faults must be gone, and none be new.
+		return len(s.trial.Faults) < len(other.trial.Faults) && len(without(s.trial.Faults, other.trial.Faults)) == 0
+	}
 	if s.stage() == stageConfigure {
 		return checksMade(s.trial.Output) > checksMade(other.trial.Output)
 	}
@@ -103,7 +113,7 @@ func (s *state) beyond(other *state) bool {
 
 // tradesError reports whether s has traded other's error for a new one without losing ground.
 func (s *state) tradesError(other *state) bool {
-	if s.stage() != other.stage() || !s.isNew() {
+	if s.stage() != other.stage() || s.stage() >= stageDiffers || !s.isNew() {
 		return false
 	}
 	if s.stage() == stageConfigure {
@@ -148,7 +158,7 @@ func checksMade(output string) int { return len(check.FindAllStringIndex(output,
 // digest identifies what a recipe does, whatever its patches and concessions are called.
 func digest(recipe protocol.Recipe) string {
 	recipe = recipe.Clone()
-	recipe.Concessions, recipe.Platform = nil, ""
+	recipe.Concessions, recipe.Platform, recipe.Twin, recipe.RulesVersion = nil, "", nil, 0
 	slices.Sort(recipe.Packages)
 	for i, patch := range recipe.Patches {
 		recipe.Patches[i] = protocol.Patch{Diff: patch.Diff}

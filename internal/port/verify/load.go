@@ -25,7 +25,8 @@ report() {
   message= lines=0
   while [ $((lines += 1)) -le 50 ] && IFS= read -r line; do
     case $line in
-      *"error while loading shared libraries"*|*"rror loading shared library"*|*"not found (required by"*|"SIGILL: illegal instruction"*)
+      *"error while loading shared libraries"*|*"rror loading shared library"*|*"not found (required by"*|"SIGILL: illegal instruction"*|\
+      "goroutine "*"]:"|"thread '"*"panicked at"*)
         message=$line; break ;;
     esac
   done < "$1.err"
@@ -33,8 +34,8 @@ report() {
 }
 start() {
   [ -z "$3" ] || [ -e "$3" ] || { echo "RESULT $1 127 its loader $3 does not exist"; return; }
-  [ -x "$2" ] || { cp "$2" "$1.run" && chmod +x "$1.run" && set -- "$1" "./$1.run"; }
-  (ulimit -t 1; ulimit -c 0; ulimit -f 2048; LD_LIBRARY_PATH=$libraries exec timeout -s KILL 3 "$2" --version) </dev/null >/dev/null 2>"$1.err"
+  [ -x "$2" ] || { cp "$2" "$1.run" && chmod +x "$1.run" && set -- "$1" "./$1.run" "$3" "$4"; }
+  (ulimit -t 1; ulimit -c 0; ulimit -f 2048; LD_LIBRARY_PATH=$libraries exec timeout -s KILL 3 "$2" $4) </dev/null >/dev/null 2>"$1.err"
   report "$1" $?
 }
 resolve() {
@@ -44,7 +45,7 @@ resolve() {
 `
 
 const (
-	startsAtOnce = 8
+	startsAtOnce = 16
 	statusSIGILL = 128 + 4
 )
 
@@ -56,7 +57,7 @@ func (o *Outputs) Load(ctx context.Context, open func() (sandbox.Box, error), is
 	if o.checkExtensions(isa); o.Cause != "" {
 		return nil
 	}
-	files := o.loadable()
+	files := o.checks()
 	if len(files) == 0 {
 		return nil
 	}
@@ -82,19 +83,22 @@ func (o *Outputs) Load(ctx context.Context, open func() (sandbox.Box, error), is
 			o.judgeLoad(files[index], status, result[3], isa)
 		}
 	}
-	fmt.Fprintf(log, "checked that %d programs and libraries load on %s\n", len(files), isa)
+	fmt.Fprintf(log, "checked that %d programs and libraries load on %s\n", len(o.loadable()), isa)
 	return nil
 }
 
-func (o *Outputs) judgeLoad(f file, status int, message, isa string) {
+func (o *Outputs) judgeLoad(f check, status int, message, isa string) {
 	switch {
 	case o.Cause != "":
 	case status == statusSIGILL || strings.HasPrefix(message, "SIGILL"):
 		o.refuse(protocol.Unverified, protocol.CauseIllegalInstr,
 			"%s raises an illegal instruction on %s: build it for that baseline, or pass a higher one with --isa", f.path(), isa)
-	case status != 0 && message != "":
+	case f.kind == typeProgram && (CrashSignal(status) != "" || Panicked(status, message)):
+		ending := protocol.Ending{Code: status, Panicked: Panicked(status, message), Stderr: message}
+		o.Crashes = append(o.Crashes, Crash{Path: f.path(), Argument: f.argument, Ending: ending})
+	case status != 0 && message != "" && !panicReport.MatchString(message):
 		o.refuse(protocol.Unverified, protocol.CauseMissingLibrary, "%s does not load: %s", f.path(), message)
-	case f.kind == typeProgram:
+	case f.kind == typeProgram && f.argument != "":
 		o.Verification.Loaded++
 	}
 }
@@ -112,21 +116,32 @@ func (o *Outputs) loadable() []file {
 	return files
 }
 
-func (o *Outputs) script(files []file) string {
-	var libraries []string
-	for _, f := range o.built {
-		if dir := path.Dir(path.Join(f.folder.InBox, f.name)); f.kind == typeShared && !slices.Contains(libraries, dir) {
-			libraries = append(libraries, dir)
+// check is one start of a program, or the resolving of a library.
+type check struct {
+	file
+	argument string
+}
+
+// checks starts every program with --version, and the main ones with no arguments too.
+func (o *Outputs) checks() []check {
+	var checks []check
+	for _, f := range o.loadable() {
+		if checks = append(checks, check{f, "--version"}); f.kind == typeProgram && f.role() == "primary" {
+			checks = append(checks, check{f, ""})
 		}
 	}
+	return checks
+}
+
+func (o *Outputs) script(checks []check) string {
 	var script strings.Builder
-	script.WriteString(loadScript + "libraries=" + shellword.Quote(strings.Join(libraries, ":")) + "\n")
-	for i, f := range files {
-		check := "resolve"
-		if f.kind == typeProgram {
-			check = "start"
+	script.WriteString(loadScript + "libraries=" + shellword.Quote(o.LibraryPath()) + "\n")
+	for i, c := range checks {
+		function := "resolve"
+		if c.kind == typeProgram {
+			function = "start"
 		}
-		fmt.Fprintf(&script, "%s %d %s %s 2>/dev/null &\n", check, i, shellword.Quote(path.Join(f.folder.InBox, f.name)), shellword.Quote(f.interpreter))
+		fmt.Fprintf(&script, "%s %d %s 2>/dev/null &\n", function, i, shellword.Join(path.Join(c.folder.InBox, c.name), c.interpreter, c.argument))
 		if (i+1)%startsAtOnce == 0 {
 			script.WriteString("wait\n")
 		}

@@ -24,8 +24,10 @@ type Outputs struct {
 	Objects int
 	// Warnings do not affect the verdict.
 	Warnings []string
+	// Crashes are the programs that crashed in the load check. Whether that is the port's fault is for a twin to say.
+	Crashes []Crash
 
-	built []file
+	built, foreign []file
 }
 
 // Inspect sorts the compiled files in folders into proof, foreign code and what the build did not
@@ -63,6 +65,7 @@ func Inspect(ctx context.Context, baseline *Baseline, expect []string, folders .
 		case file.class == classForeign:
 			v.Counts.Foreign++
 			v.Foreign = appendListed(v.Foreign, file, false)
+			outputs.foreign = append(outputs.foreign, file)
 		case file.class == classOther:
 			v.Other = appendListed(v.Other, file, false)
 		default:

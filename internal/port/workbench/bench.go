@@ -147,6 +147,7 @@ func (w *Bench) discard() {
 		w.closing.Go(func() {
 			_ = old.Box.Close() // the node's sweep removes what is left
 			_ = os.RemoveAll(old.workspace)
+			_ = os.RemoveAll(old.workspace + keptSuffix)
 		})
 	}
 }

@@ -35,6 +35,8 @@ type Build struct {
 	workspace string
 	baseline  *verify.Baseline
 	installed []string
+	// kept holds the outputs once they have been set aside.
+	kept []archive.Root
 	// building is set once the first build step has begun, and spent is the time of all steps.
 	building bool
 	spent    time.Duration
@@ -65,8 +67,10 @@ func (b *Build) layOutSource(ctx context.Context) (err error) {
 	if err := archive.CopyTree(ctx, b.Pristine, b.Tree().Local); err != nil {
 		return err
 	}
-	b.baseline, err = verify.NewBaseline(ctx, b.Tree())
-	return err
+	if b.baseline, err = verify.NewBaseline(ctx, b.Tree()); err != nil || b.Spec.Arch == "" {
+		return err
+	}
+	return b.baseline.Restore() // a twin may run the x86 programs that came with the source
 }
 
 // amend adds the patches and packages that recipe has beyond the build's.

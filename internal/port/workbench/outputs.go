@@ -46,7 +46,9 @@ func (b *Build) verify(ctx context.Context) (err error) {
 	if b.Outputs, err = verify.Inspect(ctx, b.baseline, b.Expect, b.folders()...); err != nil {
 		return err
 	}
-	if b.Outputs.Cause == "" {
+	if b.Spec.Arch != "" {
+		b.Outputs = b.Outputs.OfTwin()
+	} else if b.Outputs.Cause == "" {
 		if err := b.Outputs.Load(ctx, func() (sandbox.Box, error) { return b.Box.Bare(ctx, b.ISA) }, b.ISA, b.Journal); err != nil {
 			return err
 		}
@@ -81,8 +83,11 @@ func (b *Build) checkFolder(dir string) error {
 	return nil
 }
 
-// Roots lists what goes into protocol.ObjectOutputs, as it stands in the workspace.
+// Roots lists what goes into protocol.ObjectOutputs.
 func (b *Build) Roots() ([]archive.Root, error) {
+	if b.kept != nil {
+		return b.kept, nil
+	}
 	if err := b.baseline.Restore(); err != nil {
 		return nil, err
 	}
@@ -96,6 +101,28 @@ func (b *Build) Roots() ([]archive.Root, error) {
 		}
 	}
 	return roots, nil
+}
+
+const keptSuffix = "-kept"
+
+// SetAside copies the outputs out of the sandbox's reach, since tests and programs may change the
+// very files that were verified.
+func (b *Build) SetAside(ctx context.Context) error {
+	roots, err := b.Roots()
+	if err != nil {
+		return err
+	}
+	if err := os.Mkdir(b.workspace+keptSuffix, 0o755); err != nil {
+		return err
+	}
+	for i, root := range roots {
+		roots[i].Dir = filepath.Join(b.workspace+keptSuffix, root.Prefix)
+		if err := archive.CopyTree(ctx, root.Dir, roots[i].Dir); err != nil {
+			return err
+		}
+	}
+	b.kept = roots
+	return nil
 }
 
 func isGitData(_ string, entry fs.DirEntry) bool { return entry.Name() == ".git" }

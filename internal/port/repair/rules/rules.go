@@ -21,6 +21,8 @@ type Case struct {
 	Survey   protocol.Survey
 	Recipe   protocol.Recipe
 	Failure  protocol.Failure
+	// Differences are set when the build succeeded and does not behave like its twin.
+	Differences []protocol.Difference
 	// Output is what the failed step printed, and Log what ConfigureLog found.
 	Output string
 	Log    string
@@ -54,6 +56,8 @@ type Proposal struct {
 	// Retarget marks a deliberate change of what is built, and Restart a change of build system.
 	Retarget bool
 	Restart  bool
+	// Portable marks an edit that any machine needs, so that the twin gets it too.
+	Portable bool
 	// Foreseen is the failure that an edit of Anticipate avoids.
 	Foreseen protocol.Failure
 }
