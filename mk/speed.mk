@@ -1,10 +1,15 @@
-.PHONY: bench bench-first bench-nightly test-toolchains
+.PHONY: bench bench-first bench-twin bench-nightly test-toolchains
 
 # Whole ports, three ways. Measurements are kept in .bench: remove it to start over.
 # BENCH_FLAGS='-only gron -legs first,default' takes a part.
 bench: build
 	./portyard setup --toolchain go,rust
 	go run ./bench/speed ports $(BENCH_FLAGS)
+
+# What the amd64 twin costs. It shares the first and amd64 legs with bench.
+bench-twin: build
+	./portyard setup --toolchain go
+	go run ./bench/speed twin $(BENCH_FLAGS)
 
 # The first result on a machine without images, against a plain emulated bootstrap.
 bench-first: build

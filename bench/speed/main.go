@@ -2,6 +2,7 @@
 //
 //	speed ports     whole ports: emulated, by default, and as a plain amd64 build
 //	speed first     the first result on a machine without images
+//	speed twin      the amd64 twin and the comparison with it, against a plain amd64 build
 //
 // Each measurement is stored in -dir and not repeated, so a benchmark can be run in parts.
 package main
@@ -45,9 +46,9 @@ func run(ctx context.Context, args []string) error {
 	only := flags.String("only", "", "measure only these packages (default: all)")
 	legs := flags.String("legs", "", "measure only these legs; none just prints the report (default: all)")
 	flags.IntVar(&b.repeats, "repeats", 3, "runs of each quick leg, of which the median counts")
-	benchmarks := map[string]func(context.Context) error{"ports": b.ports, "first": b.first}
+	benchmarks := map[string]func(context.Context) error{"ports": b.ports, "first": b.first, "twin": b.twin}
 	if len(args) == 0 || benchmarks[args[0]] == nil {
-		return errors.New("usage: speed ports|first [flags]")
+		return errors.New("usage: speed ports|first|twin [flags]")
 	}
 	_ = flags.Parse(args[1:]) // exits on error
 	b.only, b.legs = splitList(*only), splitList(*legs)
