@@ -30,6 +30,8 @@ const (
 	backupTail        = "summary.json"
 
 	bucketStreamPrefix = "KV_portyard-"
+	// maxBufferedObject is the size up to which a backup holds an object in memory while it checks it.
+	maxBufferedObject = 32 << 20
 )
 
 // BackupSummary counts what a backup holds.
@@ -40,6 +42,8 @@ type BackupSummary struct {
 	Records     int       `json:"records"`
 	Objects     int       `json:"objects"`
 	ObjectBytes int64     `json:"object_bytes"`
+	// LeftOut counts the records and objects that were too damaged to save.
+	LeftOut int `json:"left_out,omitempty"`
 }
 
 // BackupConfig says what goes into a backup.
@@ -50,11 +54,21 @@ type BackupConfig struct {
 	First []string
 	// Omit, when set, is called once the records are saved, and names the objects to leave out.
 	Omit func() (map[string]bool, error)
+	// OnLeftOut, when set, is told of each record or object that is too damaged to save.
+	OnLeftOut func(Damage)
 }
 
 type backupWriter struct {
-	archive *tar.Writer
-	summary BackupSummary
+	archive   *tar.Writer
+	summary   BackupSummary
+	onLeftOut func(Damage)
+}
+
+func (w *backupWriter) leaveOut(where, problem string) {
+	w.summary.LeftOut++
+	if w.onLeftOut != nil {
+		w.onLeftOut(Damage{At: time.Now().UTC(), Where: where, Problem: problem, Lost: true})
+	}
 }
 
 // Backup writes the store to out. It may run beside a coordinator.
@@ -64,7 +78,8 @@ func (s *Store) Backup(ctx context.Context, out io.Writer, config BackupConfig) 
 	if err != nil {
 		return BackupSummary{}, err
 	}
-	w := &backupWriter{tar.NewWriter(compressor), BackupSummary{Version: protocol.Version, CreatedAt: time.Now().UTC()}}
+	w := &backupWriter{archive: tar.NewWriter(compressor), onLeftOut: config.OnLeftOut}
+	w.summary = BackupSummary{Version: protocol.Version, CreatedAt: time.Now().UTC()}
 	err = s.writeBackup(ctx, w, config)
 	if err == nil {
 		err = w.archive.Close()
@@ -97,14 +112,17 @@ func (s *Store) writeBackup(ctx context.Context, w *backupWriter, config BackupC
 }
 
 func (s *Store) bucketNames(ctx context.Context) ([]string, error) {
+	var reply struct{ Streams []string }
+	if err := s.conn.askLeader(ctx, "STREAM.NAMES", map[string]any{"subject": "$KV.>"}, &reply); err != nil {
+		return nil, err
+	}
 	var names []string
-	streams := s.conn.js.StreamNames(ctx)
-	for stream := range streams.Name() {
+	for _, stream := range reply.Streams {
 		if name, ours := strings.CutPrefix(stream, bucketStreamPrefix); ours {
 			names = append(names, name)
 		}
 	}
-	return names, storeError("list the buckets", streams.Err())
+	return names, nil
 }
 
 func (s *Store) backUpBucket(ctx context.Context, w *backupWriter, name string) error {
@@ -112,14 +130,21 @@ func (s *Store) backUpBucket(ctx context.Context, w *backupWriter, name string) 
 	if err != nil {
 		return err
 	}
-	return bucket.Each(ctx, ">", func(record Record) error {
+	unreadable, err := bucket.each(ctx, ">", func(record Record) error {
 		w.summary.Records++
 		return w.addBytes(path.Join(backupRecords, name, record.Key), record.data)
 	})
+	for _, subject := range unreadable {
+		w.leaveOut(describeSubject(subject), unreadableProblem)
+	}
+	return err
 }
 
 func (s *Store) backUpObjects(ctx context.Context, w *backupWriter, omit func() (map[string]bool, error)) error {
-	objects, err := s.Objects.List(ctx)
+	objects, unreadable, err := s.Objects.list(ctx)
+	for _, subject := range unreadable {
+		w.leaveOut(describeSubject(subject), unreadableProblem)
+	}
 	var omitted map[string]bool
 	if err == nil && omit != nil {
 		omitted, err = omit()
@@ -131,19 +156,36 @@ func (s *Store) backUpObjects(ctx context.Context, w *backupWriter, omit func() 
 		if omitted[object.Name] {
 			continue
 		}
-		// Retention may have removed it since the listing.
-		if stored, err := s.Objects.Has(ctx, object.Object); err != nil {
+		var content io.Reader
+		err := Persist(ctx, 2*electionPatience, func() (err error) {
+			content, err = s.Objects.openVerified(ctx, object.Object)
 			return err
-		} else if !stored {
-			continue
-		}
-		if err := w.add(path.Join(backupObjects, object.SHA256), object.Size, s.Objects.Open(ctx, object.Object)); err != nil {
+		})
+		switch {
+		case errors.Is(err, ErrNotFound): // Retention has removed it since the listing.
+		case errors.Is(err, ErrDamaged):
+			w.leaveOut("object "+object.Name, damagedObjectProblem)
+		case err != nil:
 			return err
+		default:
+			if err := w.add(path.Join(backupObjects, object.SHA256), object.Size, content); err != nil {
+				return err
+			}
+			w.summary.Objects++
+			w.summary.ObjectBytes += object.Size
 		}
-		w.summary.Objects++
-		w.summary.ObjectBytes += object.Size
 	}
 	return nil
+}
+
+// openVerified checks an object before it is read, as an entry of the archive cannot be taken back.
+func (o *Objects) openVerified(ctx context.Context, object protocol.Object) (io.Reader, error) {
+	defer o.lock(object.Name)()
+	if object.Size > maxBufferedObject {
+		return o.Open(ctx, object), o.verifyLocked(ctx, object, nil)
+	}
+	content := bytes.NewBuffer(make([]byte, 0, object.Size+bytes.MinRead))
+	return content, o.verifyLocked(ctx, object, content)
 }
 
 func (w *backupWriter) addCredentials(dir string) error {

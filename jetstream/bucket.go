@@ -6,7 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
 
+	"github.com/nats-io/nats.go"
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
 	"github.com/portyard/portyard/protocol"
@@ -15,11 +19,14 @@ import (
 // Bucket is a key-value bucket of JSON records. Keys are tokens of letters, digits, '-', '_' and
 // '=', joined by dots; a pattern may use '*' for one token and '>' for the rest.
 type Bucket struct {
-	conn   *Conn
-	name   string
-	stream natsjs.Stream
-	kv     natsjs.KeyValue
+	store *Store
+	// stream is the stream's name, and subjects the start of each key's subject.
+	stream   string
+	subjects string
+	handle   natsjs.Stream
 }
+
+var keyForm = regexp.MustCompile(`^[-/_=a-zA-Z0-9]+(\.[-/_=a-zA-Z0-9]+)*$`)
 
 // Record is a stored value.
 type Record struct {
@@ -48,28 +55,29 @@ func (r Record) Decode(value any) error {
 
 // Bucket opens the bucket portyard-<name>, creating it if need be.
 func (s *Store) Bucket(ctx context.Context, name string) (*Bucket, error) {
-	b := &Bucket{conn: s.conn, name: "portyard-" + name}
+	b := &Bucket{store: s, stream: bucketStreamPrefix + name, subjects: "$KV.portyard-" + name + "."}
 	var err error
-	b.stream, err = s.stream(ctx, natsjs.StreamConfig{
-		Name:              "KV_" + b.name,
-		Subjects:          []string{b.subject(">")},
-		MaxMsgsPerSubject: 1,
-		AllowRollup:       true,
-		AllowDirect:       true,
-		DenyDelete:        true,
-	})
-	if err != nil {
+	if b.handle, err = s.stream(ctx, b.stream, 0); err != nil {
 		return nil, err
 	}
-	b.kv, err = s.conn.js.KeyValue(ctx, b.name)
-	return b, storeError("open bucket "+b.name, err)
+	if lease := s.lease.Load(); lease != nil {
+		err = lease.fence(ctx, b.stream)
+	}
+	return b, err
 }
 
-func (b *Bucket) subject(key string) string { return "$KV." + b.name + "." + key }
+func (b *Bucket) subject(key string) string { return b.subjects + key }
+
+func (b *Bucket) write(ctx context.Context, key string, data []byte, header nats.Header) (uint64, error) {
+	if !keyForm.MatchString(key) {
+		return 0, natsjs.ErrInvalidKey
+	}
+	return b.store.publish(ctx, b.stream, &nats.Msg{Subject: b.subject(key), Header: header, Data: data})
+}
 
 // Get reads the newest value of key into value, and returns its revision, or ErrNotFound.
 func (b *Bucket) Get(ctx context.Context, key string, value any) (uint64, error) {
-	m, err := b.conn.lastMessage(ctx, "KV_"+b.name, b.subject(key))
+	m, err := b.store.conn.lastMessage(ctx, b.stream, b.subject(key))
 	if err != nil {
 		return 0, err
 	}
@@ -82,7 +90,7 @@ func (b *Bucket) Put(ctx context.Context, key string, value any) error {
 	if err != nil {
 		return err
 	}
-	_, err = b.kv.Put(ctx, key, data)
+	_, err = b.write(ctx, key, data, nil)
 	return storeError("write "+key, err)
 }
 
@@ -92,66 +100,35 @@ func (b *Bucket) Swap(ctx context.Context, key string, value any, revision uint6
 	if err != nil {
 		return 0, err
 	}
-	written, err := b.kv.Update(ctx, key, data, revision)
+	expected := nats.Header{natsjs.ExpectedLastSubjSeqHeader: {strconv.FormatUint(revision, 10)}}
+	written, err := b.write(ctx, key, data, expected)
 	if err == nil {
 		return written, nil
 	}
 	// The write may have landed, with only its acknowledgement lost.
-	if m, readErr := b.conn.lastMessage(ctx, "KV_"+b.name, b.subject(key)); readErr == nil && bytes.Equal(m.Data, data) {
+	if m, readErr := b.store.conn.lastMessage(ctx, b.stream, b.subject(key)); readErr == nil && bytes.Equal(m.Data, data) {
 		return m.Sequence, nil
 	}
-	if errors.Is(err, natsjs.ErrKeyRevisionMismatch) || errors.Is(err, natsjs.ErrKeyExists) {
+	if api, ok := errors.AsType[*natsjs.APIError](err); ok && strings.HasPrefix(api.Description, "wrong last sequence") {
 		return 0, fmt.Errorf("write %s: %w", key, ErrConflict)
 	}
 	return 0, storeError("write "+key, err)
 }
 
-// Each visits the records whose keys match pattern, in the order they were last written.
+// Each visits the records whose keys match pattern, in the order they were last written. It misses none that
+// is there throughout, whatever is written meanwhile. One that is damaged is passed over, and joins Store.Damage.
 func (b *Bucket) Each(ctx context.Context, pattern string, visit func(Record) error) error {
-	return each(ctx, b.stream, b.subject(pattern), func(subject string, sequence uint64, data []byte) error {
-		return visit(Record{Key: subject[len(b.subject("")):], Revision: sequence, data: data})
+	_, err := b.each(ctx, pattern, visit)
+	return err
+}
+
+func (b *Bucket) each(ctx context.Context, pattern string, visit func(Record) error) (unreadable []string, err error) {
+	return b.store.each(ctx, b.stream, b.subject(pattern), func(m storedMessage) error {
+		return visit(Record{Key: m.Subject[len(b.subjects):], Revision: m.Sequence, data: m.Data})
 	})
 }
 
 // Delete removes the records whose keys match pattern, and leaves no marker.
 func (b *Bucket) Delete(ctx context.Context, pattern string) error {
-	return storeError("delete "+pattern, b.stream.Purge(ctx, natsjs.WithPurgeSubject(b.subject(pattern))))
-}
-
-// each visits a stream's messages on the subjects that match filter.
-func each(ctx context.Context, stream natsjs.Stream, filter string, visit func(subject string, sequence uint64, data []byte) error) error {
-	consumer, err := stream.CreateConsumer(ctx, natsjs.ConsumerConfig{
-		FilterSubject:     filter,
-		AckPolicy:         natsjs.AckNonePolicy,
-		MemoryStorage:     true,
-		Replicas:          1,
-		InactiveThreshold: 4 * storeTimeout,
-	})
-	if err != nil {
-		return storeError("list "+filter, err)
-	}
-	// Should this fail, the consumer expires.
-	defer func() { _ = stream.DeleteConsumer(ctx, consumer.CachedInfo().Name) }()
-	if consumer.CachedInfo().NumPending == 0 {
-		return nil
-	}
-	messages, err := consumer.Messages(natsjs.PullMaxBytes(8 << 20))
-	if err != nil {
-		return storeError("list "+filter, err)
-	}
-	defer messages.Stop()
-	defer context.AfterFunc(ctx, messages.Stop)()
-	for delivered := uint64(1); ; delivered++ {
-		m, err := messages.Next(natsjs.NextMaxWait(storeTimeout))
-		if err != nil {
-			return storeError("list "+filter, errors.Join(err, ctx.Err()))
-		}
-		meta, err := m.Metadata()
-		if err != nil || meta.Sequence.Consumer != delivered {
-			return Errorf(ErrUnavailable, "list %s: a message was lost on the way", filter)
-		}
-		if err := visit(m.Subject(), meta.Sequence.Stream, m.Data()); err != nil || meta.NumPending == 0 {
-			return err
-		}
-	}
+	return storeError("delete "+pattern, b.store.purge(ctx, b.handle, b.subject(pattern)))
 }

@@ -37,6 +37,8 @@ type Conn struct {
 	js     natsjs.JetStream
 	sender string
 	logger *slog.Logger
+	// server is set if it runs in this process.
+	server *Server
 	// replies is the root of the subjects on which this connection's calls are answered.
 	replies string
 

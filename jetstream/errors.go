@@ -47,7 +47,7 @@ func (e *kindError) Unwrap() error { return e.kind }
 
 // storeError sorts a failure of JetStream into ErrFull and ErrUnavailable.
 func storeError(action string, err error) error {
-	if err == nil || errors.Is(err, context.Canceled) {
+	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, ErrDeposed) {
 		return err
 	}
 	if errors.Is(err, nats.ErrMaxPayload) {

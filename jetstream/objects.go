@@ -2,6 +2,7 @@ package jetstream
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
@@ -11,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,8 +25,9 @@ import (
 )
 
 const (
-	chunkSubject = "$O." + objectBucket + ".C."
-	metaSubject  = "$O." + objectBucket + ".M."
+	objectSubjects = "$O." + objectBucket + "."
+	chunkSubject   = objectSubjects + "C."
+	metaSubject    = objectSubjects + "M."
 
 	// maxObjectBytes is the size of the largest object.
 	maxObjectBytes = 64 << 30
@@ -37,6 +40,7 @@ var sha256Form = regexp.MustCompile(`^[0-9a-f]{64}$`)
 // It writes the store's format itself, one acknowledged chunk at a time. The library's Put holds up
 // to 500 MiB in flight, and may name an object before all its chunks are safe.
 type Objects struct {
+	store  *Store
 	conn   *Conn
 	stream natsjs.Stream
 	admit  atomic.Pointer[func(size int64) error]
@@ -101,8 +105,43 @@ func (o *Objects) Has(ctx context.Context, object protocol.Object) (bool, error)
 	return err == nil, err
 }
 
+// Whole is Has for an object that is about to be relied on: it reads it, and a damaged one counts as missing.
+func (o *Objects) Whole(ctx context.Context, object protocol.Object) (bool, error) {
+	defer o.lock(object.Name)()
+	o.touch(object.Name)
+	err := o.verifyLocked(ctx, object, nil)
+	if errors.Is(err, ErrNotFound) || errors.Is(err, ErrDamaged) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// verifyLocked reads an object against its hash, into keep if that is not nil, and notes any damage.
+// The caller holds the name's lock.
+func (o *Objects) verifyLocked(ctx context.Context, object protocol.Object, keep io.Writer) error {
+	info, err := o.info(ctx, object.Name)
+	if err != nil {
+		return err
+	}
+	content := verifiedReader(object, func(read protocol.Read) (protocol.Chunk, error) { return o.chunk(ctx, info, read.Cursor) })
+	if _, err = io.Copy(cmp.Or(keep, io.Discard), content); !errors.Is(err, ErrDamaged) {
+		return err
+	}
+	// Another process may have deleted it meanwhile.
+	if now, infoErr := o.info(ctx, object.Name); infoErr != nil || now.NUID != info.NUID {
+		return cmp.Or(infoErr, Errorf(ErrUnavailable, "object %s was stored anew while it was read", object.Name))
+	}
+	o.store.NoteDamage("object "+object.Name, damagedObjectProblem)
+	if o.conn.server != nil {
+		o.conn.server.suspect(objectStream, false)
+	}
+	return err
+}
+
+const damagedObjectProblem = "a part of it is missing or wrong"
+
 // Put stores content that must have the given hash and size, or fails with ErrDamaged and stores
-// nothing. Content that is stored already is not read.
+// nothing. Content that is stored already is not read, unless the stored copy is damaged.
 func (o *Objects) Put(ctx context.Context, sum string, size int64, content io.Reader) (protocol.Object, error) {
 	if !sha256Form.MatchString(sum) || size < 0 {
 		return protocol.Object{}, Errorf(ErrDamaged, "%.80q and %d are not a SHA-256 and a size", sum, size)
@@ -116,6 +155,11 @@ func (o *Objects) Put(ctx context.Context, sum string, size int64, content io.Re
 	switch info, err := o.info(ctx, object.Name); {
 	case err == nil && int64(info.Size) != size:
 		return protocol.Object{}, Errorf(ErrDamaged, "object %s has %d bytes, not %d", object.Name, info.Size, size)
+	case err == nil:
+		// SweepChunks removes the chunks of a copy that is replaced.
+		if err := o.verifyLocked(ctx, object, nil); !errors.Is(err, ErrDamaged) {
+			return object, err
+		}
 	case !errors.Is(err, ErrNotFound):
 		return object, err
 	}
@@ -142,7 +186,7 @@ func (o *Objects) write(ctx context.Context, object protocol.Object, content io.
 		return err
 	}
 	header := nats.Header{natsjs.MsgRollup: {natsjs.MsgRollupSubject}}
-	_, err = o.conn.js.PublishMsg(ctx, &nats.Msg{Subject: metaSubjectOf(object.Name), Header: header, Data: meta})
+	_, err = o.store.publish(ctx, objectStream, &nats.Msg{Subject: metaSubjectOf(object.Name), Header: header, Data: meta})
 	return storeError("store an object", err)
 }
 
@@ -159,7 +203,8 @@ func (o *Objects) writeChunks(ctx context.Context, object protocol.Object, conte
 		if n == 0 {
 			break
 		}
-		if _, err := o.conn.js.Publish(ctx, chunkSubject+info.NUID, buffer[:n]); err != nil {
+		chunk := &nats.Msg{Subject: chunkSubject + info.NUID, Data: buffer[:n]}
+		if _, err := o.store.publish(ctx, objectStream, chunk); err != nil {
 			return storeError("store an object", err)
 		}
 		hash.Write(buffer[:n])
@@ -198,14 +243,27 @@ func (o *Objects) Read(ctx context.Context, read protocol.Read) (protocol.Chunk,
 	if err != nil {
 		return protocol.Chunk{}, err
 	}
-	m, err := expectedMessage(ctx, o.stream, chunkSubject+info.NUID, read.Cursor)
+	chunk, err := o.chunk(ctx, info, read.Cursor)
+	if errors.Is(err, ErrDamaged) {
+		// The cursor is the caller's word, so only a whole read can tell that the object is at fault.
+		_, _ = o.Whole(ctx, objectOf(strings.TrimPrefix(info.Name, "sha256-"), int64(info.Size)))
+	}
+	return chunk, err
+}
+
+func (o *Objects) chunk(ctx context.Context, info natsjs.ObjectInfo, cursor uint64) (protocol.Chunk, error) {
+	subject := chunkSubject + info.NUID
+	quick, cancel := context.WithTimeout(ctx, firstAnswerWait)
+	defer cancel()
+	if m, err := nextMessage(quick, o.stream, subject, cursor); err == nil {
+		return protocol.Chunk{Data: m.Data, Cursor: m.Sequence}, nil
+	}
+	// The replica that was asked may be behind, damaged or gone.
+	m, err := o.conn.leadersMessage(ctx, objectStream, map[string]any{"seq": cursor + 1, "next_by_subj": subject})
 	if errors.Is(err, ErrNotFound) {
-		return protocol.Chunk{}, Errorf(ErrDamaged, "object %s lacks a chunk", read.Name)
+		return protocol.Chunk{}, Errorf(ErrDamaged, "object %s lacks a chunk: see `portyard fsck`", info.Name)
 	}
-	if err != nil {
-		return protocol.Chunk{}, err
-	}
-	return protocol.Chunk{Data: m.Data, Cursor: m.Sequence}, nil
+	return protocol.Chunk{Data: m.Data, Cursor: m.Sequence}, err
 }
 
 // Open streams an object, as Conn.Open does for others.

@@ -41,10 +41,10 @@ func (o *Objects) setWriting(subject string, writing bool) {
 	}
 }
 
-func (o *Objects) eachInfo(ctx context.Context, visit func(natsjs.ObjectInfo)) error {
-	return each(ctx, o.stream, metaSubject+">", func(_ string, _ uint64, data []byte) error {
+func (o *Objects) eachInfo(ctx context.Context, visit func(natsjs.ObjectInfo)) (unreadable []string, err error) {
+	return o.store.each(ctx, objectStream, metaSubject+">", func(m storedMessage) error {
 		var info natsjs.ObjectInfo
-		if err := json.Unmarshal(data, &info); err != nil {
+		if err := json.Unmarshal(m.Data, &info); err != nil {
 			return err
 		}
 		if !info.Deleted {
@@ -56,11 +56,15 @@ func (o *Objects) eachInfo(ctx context.Context, visit func(natsjs.ObjectInfo)) e
 
 // List returns every object, oldest first.
 func (o *Objects) List(ctx context.Context) ([]StoredObject, error) {
-	var objects []StoredObject
-	err := o.eachInfo(ctx, func(info natsjs.ObjectInfo) {
+	objects, _, err := o.list(ctx)
+	return objects, err
+}
+
+func (o *Objects) list(ctx context.Context) (objects []StoredObject, unreadable []string, err error) {
+	unreadable, err = o.eachInfo(ctx, func(info natsjs.ObjectInfo) {
 		objects = append(objects, StoredObject{objectOf(strings.TrimPrefix(info.Name, "sha256-"), int64(info.Size)), info.ModTime})
 	})
-	return objects, err
+	return objects, unreadable, err
 }
 
 // Delete removes an object, unless Put or Has met it within grace, which is at most an hour.
@@ -73,6 +77,10 @@ func (o *Objects) Delete(ctx context.Context, name string, grace time.Duration) 
 	if known && time.Since(used) < grace {
 		return false, nil
 	}
+	return o.deleteLocked(ctx, name)
+}
+
+func (o *Objects) deleteLocked(ctx context.Context, name string) (deleted bool, err error) {
 	info, err := o.info(ctx, name)
 	if errors.Is(err, ErrNotFound) {
 		return false, nil
@@ -82,7 +90,7 @@ func (o *Objects) Delete(ctx context.Context, name string, grace time.Duration) 
 	}
 	// The name goes first, so that a crash leaks chunks and leaves no broken object.
 	for _, subject := range []string{metaSubjectOf(name), chunkSubject + info.NUID} {
-		if err := o.stream.Purge(ctx, natsjs.WithPurgeSubject(subject)); err != nil {
+		if err := o.store.purge(ctx, o.stream, subject); err != nil {
 			return false, storeError("delete an object", err)
 		}
 	}
@@ -100,18 +108,14 @@ func (o *Objects) SweepChunks(ctx context.Context) (int, error) {
 	o.mu.Lock()
 	maps.DeleteFunc(leaked, func(subject string, _ uint64) bool { return o.writing[subject] })
 	o.mu.Unlock()
-	if err := o.eachInfo(ctx, func(info natsjs.ObjectInfo) { delete(leaked, chunkSubject+info.NUID) }); err != nil {
+	unreadable, err := o.eachInfo(ctx, func(info natsjs.ObjectInfo) { delete(leaked, chunkSubject+info.NUID) })
+	// A name that cannot be read may yet be mended, and needs its chunks then.
+	if err != nil || len(unreadable) > 0 {
 		return 0, err
 	}
 	swept := 0
 	for subject := range leaked {
-		// A listing may come from a replica that is behind, so recent chunks get the benefit of the doubt.
-		if o.stream.CachedInfo().Config.Replicas > 1 {
-			if last, err := o.stream.GetLastMsgForSubject(ctx, subject); err != nil || time.Since(last.Time) < maxDeleteGrace {
-				continue
-			}
-		}
-		if err := o.stream.Purge(ctx, natsjs.WithPurgeSubject(subject)); err != nil {
+		if err := o.store.purge(ctx, o.stream, subject); err != nil {
 			return swept, storeError("sweep chunks", err)
 		}
 		swept++

@@ -23,6 +23,7 @@ const (
 
 // Queue is the coordinator's end of the work queue: one subject and one shared consumer a lane.
 type Queue struct {
+	store  *Store
 	conn   *Conn
 	stream natsjs.Stream
 
@@ -90,7 +91,12 @@ func (q *Queue) Depth(ctx context.Context, lane protocol.Lane) (int, error) {
 
 // Clear drops every offer. The coordinator makes them anew from the job records.
 func (q *Queue) Clear(ctx context.Context) error {
-	return storeError("clear the queue", q.stream.Purge(ctx))
+	var info natsjs.StreamInfo
+	// Even an empty purge writes, which a full disk would refuse.
+	if err := q.conn.askLeader(ctx, "STREAM.INFO."+queueStream, struct{}{}, &info); err != nil || info.State.Msgs == 0 {
+		return err
+	}
+	return storeError("clear the queue", q.store.purge(ctx, q.stream, ""))
 }
 
 // Puller is a node's end of one lane.

@@ -63,6 +63,10 @@ func (s *Store) Restore(ctx context.Context, in io.Reader) error {
 	if err := s.CheckEmpty(ctx); err != nil {
 		return err
 	}
+	// A coordinator that is running would not see the records.
+	if _, err := s.conn.nats.Request(holderSubject, nil, leaseTime); err == nil {
+		return ErrLed
+	}
 	buckets := map[string]*Bucket{}
 	_, err := backupReader{
 		record: func(name, key string, content []byte) (err error) {
@@ -92,7 +96,7 @@ func (s *Store) CheckEmpty(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if bucket.stream.CachedInfo().State.Msgs > 0 {
+		if bucket.handle.CachedInfo().State.Msgs > 0 {
 			return fmt.Errorf("the store already holds %s records: restore into a new one", name)
 		}
 	}
@@ -134,7 +138,7 @@ func (r backupReader) read(in io.Reader) (BackupSummary, error) {
 	if err != nil {
 		return counted, fmt.Errorf("the backup is cut short or damaged: %w", err)
 	}
-	if stated != counted {
+	if counted.LeftOut = stated.LeftOut; stated != counted {
 		return counted, errors.New("the backup lacks some of what its summary counts")
 	}
 	return counted, nil

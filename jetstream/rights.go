@@ -45,8 +45,10 @@ const (
 	queueInfoSubjects = "$JS.API.CONSUMER.INFO." + queueStream + ".*"
 	queuePullSubjects = "$JS.API.CONSUMER.MSG.NEXT." + queueStream + ".*"
 	queueAckSubjects  = "$JS.ACK." + queueStream + ".>"
-	joinSubject       = protocol.SubjectAPI + "." + OpJoin
-	noticeSubjects    = protocol.SubjectInbox + ".>"
+	// NATS's next format puts a domain and an account before the stream.
+	queueAckSubjectsV2 = "$JS.ACK.*.*." + queueStream + ".>"
+	joinSubject        = protocol.SubjectAPI + "." + OpJoin
+	noticeSubjects     = protocol.SubjectInbox + ".>"
 )
 
 // exportedService is a subject that confined accounts can import.
@@ -65,6 +67,7 @@ var exportedServices = []exportedService{
 	{queueInfoSubjects, server.Singleton, time.Minute},
 	{queuePullSubjects, server.Streamed, time.Minute},
 	{queueAckSubjects, server.Singleton, time.Minute},
+	{queueAckSubjectsV2, server.Singleton, time.Minute},
 }
 
 func (m Member) rights() rights {
@@ -84,7 +87,7 @@ func (m Member) rights() rights {
 		return rights{
 			publish: []string{
 				protocol.SubjectNode + "." + m.Name + ".*", protocol.SubjectStage + "." + m.Name + ".*.*",
-				queueInfoSubjects, queuePullSubjects, queueAckSubjects,
+				queueInfoSubjects, queuePullSubjects, queueAckSubjects, queueAckSubjectsV2,
 			},
 			subscribe: []string{inbox},
 			confined:  true,

@@ -35,6 +35,12 @@ func (o *Objects) AdmitWith(admit func(size int64) error) { o.admit.Store(&admit
 // Broken says why the server has stopped storing, as it does for good once a write has failed.
 // Only a new server on the same store mends that.
 func (s *Server) Broken() error {
+	s.mu.Lock()
+	needsMending := s.needsMending
+	s.mu.Unlock()
+	if needsMending {
+		return errors.New("a file of the store is damaged, and is mended when the store is opened again")
+	}
 	if !s.nats.JetStreamEnabled() {
 		return errors.New("JetStream has shut down after a failed write")
 	}

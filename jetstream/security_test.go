@@ -26,6 +26,8 @@ type guardedFleet struct {
 	store     *Store
 	// reload applies a change of members.
 	reload func()
+	// nextAckFormat starts an external server with the format that NATS has announced.
+	nextAckFormat bool
 }
 
 func succeeds(t testing.TB, err error) {
@@ -35,9 +37,15 @@ func succeeds(t testing.TB, err error) {
 	}
 }
 
-// onBothServers runs a test on the embedded server, and on a stock one with the written configuration.
-func onBothServers(t *testing.T, test func(*testing.T, *guardedFleet)) {
-	for name, start := range map[string]func(*testing.T, *guardedFleet){"embedded": startGuardedEmbedded, "external": startGuardedExternal} {
+// onEachServer runs a test on the embedded server, and on a stock one with the written configuration.
+func onEachServer(t *testing.T, test func(*testing.T, *guardedFleet)) {
+	for name, start := range map[string]func(*testing.T, *guardedFleet){
+		"embedded": startGuardedEmbedded, "external": startGuardedExternal,
+		"external with the next ack format": func(t *testing.T, f *guardedFleet) {
+			f.nextAckFormat = true
+			startGuardedExternal(t, f)
+		},
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			authority, err := OpenAuthority(t.TempDir())
@@ -72,8 +80,8 @@ func startGuardedExternal(t *testing.T, f *guardedFleet) {
 	succeeds(t, f.authority.Advertise(f.authority.OwnEndpoint(nil), true))
 	own := f.issue(t, RoleCoordinator, "coordinator")
 	dir := filepath.Dir(f.authority.ServerConfigFile())
-	config := fmt.Sprintf("listen: 127.0.0.1:-1\njetstream {store_dir: %q}\ntls {cert_file: %[2]q, key_file: %[2]q, timeout: 20}\naccounts {\ninclude accounts.conf\n}\n",
-		t.TempDir(), filepath.Join(dir, certificateFile))
+	config := fmt.Sprintf("listen: 127.0.0.1:-1\njetstream {store_dir: %q}\nfeature_flags {js_ack_fc_v2: %[3]t}\ntls {cert_file: %[2]q, key_file: %[2]q, timeout: 20}\naccounts {\ninclude accounts.conf\n}\n",
+		t.TempDir(), filepath.Join(dir, certificateFile), f.nextAckFormat)
 	succeeds(t, os.WriteFile(filepath.Join(dir, "server.conf"), []byte(config), 0o600))
 	options, err := server.ProcessConfigFile(filepath.Join(dir, "server.conf"))
 	succeeds(t, err)
@@ -129,7 +137,7 @@ func arrives[T any](t *testing.T, what string, channel <-chan T) T {
 }
 
 func TestNodeRightsSufficeForItsWork(t *testing.T) {
-	onBothServers(t, func(t *testing.T, f *guardedFleet) {
+	onEachServer(t, func(t *testing.T, f *guardedFleet) {
 		ctx, node := t.Context(), f.join(t, f.issue(t, RoleNode, "n1"))
 		long := strings.Repeat("x", 3<<20)
 		var reply string
@@ -184,7 +192,7 @@ func TestDenials(t *testing.T) {
 		"submit a run":      protocol.SubjectAPI + ".submit",
 		"stage as a client": protocol.SubjectStage + "._client.batch.source",
 	}
-	onBothServers(t, func(t *testing.T, f *guardedFleet) {
+	onEachServer(t, func(t *testing.T, f *guardedFleet) {
 		for role, more := range map[Role][]map[string]string{
 			RoleNode:     {beyondNodes, {"admit a node": joinSubject}},
 			RoleEnroller: {beyondNodes, {"pull a job": "$JS.API.CONSUMER.MSG.NEXT." + queueStream + ".debian_qemu"}},
@@ -213,7 +221,7 @@ func TestDenials(t *testing.T) {
 }
 
 func TestAnswersToANodeCannotLandInTheStore(t *testing.T) {
-	onBothServers(t, func(t *testing.T, f *guardedFleet) {
+	onEachServer(t, func(t *testing.T, f *guardedFleet) {
 		ctx, node := t.Context(), f.join(t, f.issue(t, RoleNode, "n1"))
 		jobs, err := f.store.Bucket(ctx, "jobs")
 		succeeds(t, err)
@@ -233,7 +241,7 @@ func TestAnswersToANodeCannotLandInTheStore(t *testing.T) {
 }
 
 func TestOnlyMembersConnect(t *testing.T) {
-	onBothServers(t, func(t *testing.T, f *guardedFleet) {
+	onEachServer(t, func(t *testing.T, f *guardedFleet) {
 		member := f.issue(t, RoleNode, "n1")
 		stranger, _, err := NewIdentity(RoleNode, "n1")
 		succeeds(t, err)
@@ -259,7 +267,7 @@ func TestOnlyMembersConnect(t *testing.T) {
 }
 
 func TestRevocationNeedsNoRestart(t *testing.T) {
-	onBothServers(t, func(t *testing.T, f *guardedFleet) {
+	onEachServer(t, func(t *testing.T, f *guardedFleet) {
 		file, closed := f.issue(t, RoleNode, "n1"), make(chan struct{})
 		bystander := f.join(t, f.issue(t, RoleNode, "n2"))
 		f.join(t, file, nats.ClosedHandler(func(*nats.Conn) { close(closed) }))

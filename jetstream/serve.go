@@ -3,6 +3,8 @@ package jetstream
 import (
 	"context"
 	"errors"
+	"fmt"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"time"
@@ -167,7 +169,10 @@ func (s *service) answer(ctx context.Context, request Request, replyTo string) {
 	})
 	defer slow.Stop()
 
-	value, err := s.handler(ctx, request)
+	value, err := s.handle(ctx, request)
+	if errors.Is(err, ErrDeposed) {
+		return // The successor has the same request, and two answers would mix.
+	}
 	var reply message
 	if err == nil {
 		reply, err = encode(value)
@@ -179,6 +184,18 @@ func (s *service) answer(ctx context.Context, request Request, replyTo string) {
 		reply = encodeError(err)
 	}
 	s.reply(replyTo, reply)
+}
+
+// handle turns a handler's panic into an error, so that one bad request does not stop the fleet.
+func (s *service) handle(ctx context.Context, request Request) (value any, err error) {
+	defer func() {
+		if problem := recover(); problem != nil {
+			s.conn.logger.Error("a request made the coordinator panic",
+				"operation", request.Operation, "sender", request.Sender, "panic", problem, "stack", string(debug.Stack()))
+			err = fmt.Errorf("the coordinator has a bug in its %q request, and its log has the details: %v", request.Operation, problem)
+		}
+	}()
+	return s.handler(ctx, request)
 }
 
 func (s *service) sayWorking(replyTo string) {

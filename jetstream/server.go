@@ -6,14 +6,16 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+
+	"github.com/portyard/portyard/jetstream/internal/storefiles"
 )
 
 // A large store is recovered before the server is ready.
@@ -38,9 +40,21 @@ type Server struct {
 	lock   *flock.Flock
 	nats   *server.Server
 	socket *socket
+	folder storefiles.Folder
+	marks  *storefiles.Marks
+	damage damageLog
+	// spare is the room that was given up for a full disk.
+	spare   int64
+	closing sync.Once
+
+	mu sync.Mutex
+	// suspects are the streams in which damage has been met since the start.
+	suspects     []string
+	needsMending bool
 }
 
-// StartServer opens the store, or fails with ErrBusy. Its streams sync before they acknowledge.
+// StartServer opens the store, or fails with ErrBusy. It first mends the files that are damaged, and empties
+// the queue. Its streams sync before they acknowledge.
 func StartServer(ctx context.Context, config ServerConfig) (*Server, error) {
 	if config.Logger == nil {
 		config.Logger = slog.New(slog.DiscardHandler)
@@ -48,14 +62,12 @@ func StartServer(ctx context.Context, config ServerConfig) (*Server, error) {
 	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
 		return nil, fmt.Errorf("create the store: %w", err)
 	}
-	s := &Server{config: config, lock: flock.New(filepath.Join(config.Dir, "lock"))}
-	locked, err := s.lock.TryLock()
+	lock, err := lockStore(config.Dir)
 	if err != nil {
-		return nil, fmt.Errorf("lock the store in %s: %w", config.Dir, err)
+		return nil, err
 	}
-	if !locked {
-		return nil, fmt.Errorf("%s: %w", config.Dir, ErrBusy)
-	}
+	s := &Server{config: config, lock: lock, folder: storeFolder(config.Dir)}
+	s.marks, s.damage.folder = s.folder.Marks(), &s.folder
 	if err := s.start(ctx); err != nil {
 		s.Close()
 		return nil, err
@@ -63,7 +75,22 @@ func StartServer(ctx context.Context, config ServerConfig) (*Server, error) {
 	return s, nil
 }
 
+func (s *Server) mendFiles() error {
+	s.spare = s.folder.UseSpare()
+	found, err := s.folder.Mend()
+	for _, damage := range found {
+		logDamage(s.config.Logger, damage)
+	}
+	if err == nil {
+		s.damage.known, err = s.folder.Logged()
+	}
+	return err
+}
+
 func (s *Server) start(ctx context.Context) error {
+	if err := s.mendFiles(); err != nil {
+		return err
+	}
 	options := &server.Options{
 		ServerName: "portyard",
 		Host:       "127.0.0.1",
@@ -85,7 +112,7 @@ func (s *Server) start(ctx context.Context) error {
 	if s.nats, err = server.NewServer(options); err != nil {
 		return fmt.Errorf("configure the NATS server: %w", err)
 	}
-	log := &serverLog{logger: s.config.Logger, fatal: make(chan error, 1)}
+	log := &serverLog{logger: s.config.Logger, fatal: make(chan error, 1), damage: &s.damage}
 	s.nats.SetLoggerV2(log, false, false, false)
 	s.nats.Start()
 	for began := time.Now(); ; {
@@ -115,21 +142,32 @@ func (s *Server) start(ctx context.Context) error {
 // Connect opens an in-process connection, as the named node or, without a name, as a client.
 func (s *Server) Connect(ctx context.Context, node string) (*Conn, error) {
 	options := append(slices.Clone(s.config.ClientOptions), nats.InProcessServer(s.nats))
-	return Dial(ctx, DialConfig{URL: nats.DefaultURL, Node: node, Options: options, Logger: s.config.Logger})
+	conn, err := Dial(ctx, DialConfig{URL: nats.DefaultURL, Node: node, Options: options, Logger: s.config.Logger})
+	if err == nil {
+		conn.server = s
+	}
+	return conn, err
 }
 
 // URL is where the server listens, if ServerConfig.Configure made it.
 func (s *Server) URL() string { return s.nats.ClientURL() }
 
 // Close stops the server, and then lets another process have the store.
-func (s *Server) Close() {
+func (s *Server) Close() { s.closing.Do(s.close) }
+
+func (s *Server) close() {
 	if s.socket != nil {
 		s.socket.close()
 	}
 	if s.nats != nil {
 		s.nats.Shutdown()
 		s.nats.WaitForShutdown()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		_ = s.folder.Seal(s.suspects) // Without a seal, the next start reads every file.
 	}
+	_ = s.marks.Close()
+	s.folder.KeepSpare(s.spare)
 	_ = s.lock.Close() // The kernel drops the lock with the process anyway.
 }
 
@@ -137,10 +175,16 @@ func (s *Server) Close() {
 type serverLog struct {
 	logger *slog.Logger
 	fatal  chan error
+	damage *damageLog
 }
 
 func (l *serverLog) log(level slog.Level, format string, args []any) {
-	l.logger.Log(context.Background(), level, fmt.Sprintf(format, args...), "from", "nats")
+	text := fmt.Sprintf(format, args...)
+	l.logger.Log(context.Background(), level, text, "from", "nats")
+	// The server cuts off a block whose lengths go bad while it runs, and only this warning tells of it.
+	if level >= slog.LevelWarn && strings.Contains(text, "corrupt record state") {
+		l.damage.note(l.logger, Damage{At: time.Now().UTC(), Where: "the NATS server", Problem: text, Lost: true})
+	}
 }
 
 func (l *serverLog) Noticef(format string, args ...any) { l.log(slog.LevelDebug, format, args) }

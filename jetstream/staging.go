@@ -101,6 +101,7 @@ func (c *Conn) StageChunk(ctx context.Context, upload string, offset int64, data
 
 // Staging is the coordinator's view of every sender's staging area.
 type Staging struct {
+	store  *Store
 	conn   *Conn
 	stream natsjs.Stream
 }
@@ -161,7 +162,7 @@ func (s *Staging) Drop(ctx context.Context, sender, batch string) error {
 		return err
 	}
 	subject := protocol.SubjectStage + "." + sender + "." + batch + ".*"
-	return storeError("drop an upload", s.stream.Purge(ctx, natsjs.WithPurgeSubject(subject)))
+	return storeError("drop an upload", s.store.purge(ctx, s.stream, subject))
 }
 
 // chunkReader turns a sequence of chunks into a stream.

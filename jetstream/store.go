@@ -2,9 +2,10 @@ package jetstream
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
@@ -43,52 +44,70 @@ type Store struct {
 
 	conn     *Conn
 	replicas int
+	lease    atomic.Pointer[Lease]
+	// damage is for an external server; the embedded one has a log of its own.
+	damage   damageLog
+	misreads atomic.Int64
 }
 
 // OpenStore creates the streams that are missing.
 func OpenStore(ctx context.Context, conn *Conn, config StoreConfig) (*Store, error) {
 	s := &Store{conn: conn, replicas: config.Replicas}
-	queue, err := s.stream(ctx, natsjs.StreamConfig{
-		Name:      queueStream,
-		Subjects:  []string{protocol.SubjectQueue + ".*.*"},
-		Retention: natsjs.WorkQueuePolicy,
-	})
+	queue, err := s.stream(ctx, queueStream, 0)
 	if err != nil {
 		return nil, err
 	}
-	staging, err := s.stream(ctx, natsjs.StreamConfig{
-		Name:        stagingStream,
-		Subjects:    []string{protocol.SubjectStage + ".>"},
-		MaxAge:      stagingAge,
-		MaxBytes:    config.StagingBytes,
-		AllowDirect: true,
-	})
+	staging, err := s.stream(ctx, stagingStream, config.StagingBytes)
 	if err != nil {
 		return nil, err
 	}
-	objects, err := s.stream(ctx, natsjs.StreamConfig{
-		Name:        objectStream,
-		Subjects:    []string{chunkSubject + ">", metaSubject + ">"},
-		MaxBytes:    config.ObjectBytes,
-		AllowRollup: true,
-		AllowDirect: true,
-	})
+	objects, err := s.stream(ctx, objectStream, config.ObjectBytes)
 	if err != nil {
 		return nil, err
 	}
-	s.Queue = &Queue{conn: conn, stream: queue, lanes: map[protocol.Lane]natsjs.Consumer{}}
-	s.Staging = &Staging{conn: conn, stream: staging}
-	s.Objects = &Objects{conn: conn, stream: objects, busy: map[string]chan struct{}{}, used: map[string]time.Time{}, writing: map[string]bool{}}
+	s.Queue = &Queue{store: s, conn: conn, stream: queue, lanes: map[protocol.Lane]natsjs.Consumer{}}
+	s.Staging = &Staging{store: s, conn: conn, stream: staging}
+	s.Objects = &Objects{
+		store: s, conn: conn, stream: objects,
+		busy: map[string]chan struct{}{}, used: map[string]time.Time{}, writing: map[string]bool{},
+	}
 	return s, nil
 }
 
-// stream opens or creates a stream that refuses writes when it is full, and evicts nothing.
-func (s *Store) stream(ctx context.Context, wanted natsjs.StreamConfig) (stream natsjs.Stream, err error) {
-	wanted.Discard = natsjs.DiscardNew
-	wanted.Replicas = s.replicas
+// streamConfig describes one of Portyard's streams. Each refuses writes when it is full, and evicts nothing.
+func streamConfig(name string) (config natsjs.StreamConfig, ours bool) {
+	config = natsjs.StreamConfig{Name: name, Discard: natsjs.DiscardNew}
+	switch {
+	case name == queueStream:
+		config.Subjects, config.Retention = []string{protocol.SubjectQueue + ".*.*"}, natsjs.WorkQueuePolicy
+	case name == stagingStream:
+		config.Subjects = []string{protocol.SubjectStage + ".>"}
+		config.MaxAge, config.AllowDirect = stagingAge, true
+	case name == objectStream:
+		config.Subjects = []string{chunkSubject + ">", metaSubject + ">"}
+		config.AllowRollup, config.AllowDirect = true, true
+	case name == leaseStream:
+		config.Subjects, config.MaxMsgsPerSubject = []string{leaseSubject}, 1
+	case strings.HasPrefix(name, bucketStreamPrefix):
+		config.Subjects, config.MaxMsgsPerSubject = []string{"$KV." + strings.TrimPrefix(name, "KV_") + ".>"}, 1
+		config.AllowRollup, config.AllowDirect, config.DenyDelete = true, true, true
+	default:
+		return config, false
+	}
+	return config, true
+}
+
+// stream opens or creates a stream.
+func (s *Store) stream(ctx context.Context, name string, maxBytes int64) (stream natsjs.Stream, err error) {
+	wanted, _ := streamConfig(name)
+	wanted.Replicas, wanted.MaxBytes = s.replicas, maxBytes
 	err = Persist(ctx, electionPatience, func() error {
 		stream, err = s.conn.js.Stream(ctx, wanted.Name)
 		if errors.Is(err, natsjs.ErrStreamNotFound) {
+			// A stream that a later release adds is as safe as the others, even if --replicas is not repeated.
+			if wanted.Replicas == 0 && s.Objects != nil {
+				wanted.Replicas = s.Objects.stream.CachedInfo().Config.Replicas
+			}
 			stream, err = s.conn.js.CreateStream(ctx, wanted)
 		} else if err == nil {
 			if config, changed := resized(stream.CachedInfo().Config, wanted); changed {
@@ -113,37 +132,6 @@ func resized(config, wanted natsjs.StreamConfig) (natsjs.StreamConfig, bool) {
 		config.MaxBytes, changed = wanted.MaxBytes, true
 	}
 	return config, changed
-}
-
-// storedMessage is a message as JetStream's API returns it.
-type storedMessage struct {
-	Sequence uint64 `json:"seq"`
-	Data     []byte `json:"data"`
-}
-
-// lastMessage asks a stream's leader, since a direct get may reach a replica that is behind.
-func (c *Conn) lastMessage(ctx context.Context, stream, subject string) (storedMessage, error) {
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	request, err := json.Marshal(map[string]string{"last_by_subj": subject})
-	if err != nil {
-		return storedMessage{}, err
-	}
-	var response struct {
-		Message storedMessage    `json:"message"`
-		Error   *natsjs.APIError `json:"error"`
-	}
-	reply, err := c.nats.RequestWithContext(ctx, "$JS.API.STREAM.MSG.GET."+stream, request)
-	if err == nil {
-		err = json.Unmarshal(reply.Data, &response)
-	}
-	if err == nil && response.Error != nil {
-		if response.Error.ErrorCode == natsjs.JSErrCodeMessageNotFound {
-			return storedMessage{}, ErrNotFound
-		}
-		err = response.Error
-	}
-	return response.Message, storeError("read "+stream, err)
 }
 
 // nextMessage returns the first message on subject after the sequence number cursor.
