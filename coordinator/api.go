@@ -36,6 +36,8 @@ const (
 	opPutFixes       = "put-fixes"
 	opStats          = "stats"
 	opPrune          = "prune"
+	opDamage         = "damage"
+	opCheckStore     = "check-store"
 	opAdmit          = "admit"
 	opRevoke         = "revoke"
 	opMembers        = "members"
@@ -75,6 +77,8 @@ func (c *Coordinator) serveClients() {
 	handle(c, opPrune, func(ctx context.Context, limits Retention) (Pruned, error) {
 		return c.pruner.Prune(ctx, limits, 0, c.now())
 	})
+	handle(c, opDamage, func(context.Context, nothing) ([]jetstream.Damage, error) { return c.store.Damage(), nil })
+	handle(c, opCheckStore, c.checkStore)
 	handle(c, opPutSchedule, c.schedules.Put)
 	handleQuery(c, opSchedules, c.schedules.List)
 	handleCommand(c, opRemoveSchedule, c.schedules.Remove)

@@ -70,6 +70,7 @@ type Coordinator struct {
 	now       func() time.Time
 	conn      *jetstream.Conn
 	store     *jetstream.Store
+	lease     *jetstream.Lease
 	resolver  *source.Resolver
 	handlers  map[string]jetstream.Handler
 	authority func() (*jetstream.Authority, error)
@@ -149,13 +150,21 @@ func Start(ctx context.Context, config Config) (*Coordinator, error) {
 }
 
 func (c *Coordinator) start(ctx context.Context) (err error) {
-	if c.conn.Call(ctx, opStats, nil, nil) == nil {
-		return errors.New("another coordinator already serves this fleet: stop it first")
+	if c.store == nil {
+		if c.store, err = jetstream.OpenStore(ctx, c.conn, jetstream.StoreConfig{}); err != nil {
+			return err
+		}
+	}
+	if err := c.lead(ctx); err != nil {
+		return err
 	}
 	if err := c.load(ctx); err != nil {
 		return err
 	}
-	c.pruner = &retention.Pruner{Fleet: localFleet{c}, Cache: c.cache, Objects: c.store.Objects, Jobs: c.jobRecords, Names: c.names}
+	c.pruner = &retention.Pruner{
+		Fleet: localFleet{c}, Cache: c.cache, Objects: c.store.Objects, Misreads: c.store.Misreads,
+		Jobs: c.jobRecords, Names: c.names,
+	}
 	if c.schedules, err = cron.Open(ctx, c.store, localFleet{c}, c.now); err != nil {
 		return err
 	}
@@ -165,7 +174,7 @@ func (c *Coordinator) start(ctx context.Context) (err error) {
 	}
 	c.serveClients()
 	c.serveNodes()
-	if c.stopServing, err = c.conn.Serve(c.dispatch); err != nil {
+	if c.stopServing, err = c.conn.Serve(c.whileLeading); err != nil {
 		return err
 	}
 	c.locked(func() {
@@ -179,11 +188,6 @@ func (c *Coordinator) start(ctx context.Context) (err error) {
 }
 
 func (c *Coordinator) load(ctx context.Context) (err error) {
-	if c.store == nil {
-		if c.store, err = jetstream.OpenStore(ctx, c.conn, jetstream.StoreConfig{}); err != nil {
-			return err
-		}
-	}
 	for name, bucket := range map[string]**jetstream.Bucket{
 		"runs": &c.runRecords, "jobs": &c.jobRecords, "nodes": &c.nodeRecords, "names": &c.names,
 	} {
@@ -215,6 +219,9 @@ func (c *Coordinator) Close() {
 		c.stopServing()
 	}
 	c.tasks.Wait()
+	if c.lease != nil {
+		c.lease.Release()
+	}
 }
 
 // Client returns a client on the coordinator's own connection.

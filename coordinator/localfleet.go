@@ -111,13 +111,16 @@ func (f localFleet) DeleteRun(ctx context.Context, id string) error {
 	if !r.record.Ended() {
 		return fmt.Errorf("run %s has not ended: cancel it first", id)
 	}
+	c.locked(func() { r.deleting = true })
 	// The run's own record goes last, so that a crash leaves something to delete again.
-	if err := c.jobRecords.Delete(ctx, runKey(id)+".>"); err != nil {
-		return err
+	err := c.jobRecords.Delete(ctx, runKey(id)+".>")
+	if err == nil {
+		err = c.runRecords.Delete(ctx, runKey(id))
 	}
-	if err := c.runRecords.Delete(ctx, runKey(id)); err != nil {
-		return err
-	}
-	c.locked(func() { delete(c.runs, id) })
-	return nil
+	c.locked(func() {
+		if r.deleting = err == nil; r.deleting {
+			delete(c.runs, id)
+		}
+	})
+	return err
 }

@@ -31,6 +31,8 @@ type run struct {
 	// askedAt is when a client last asked for work on the run, which its nodes should soon follow.
 	askedAt   time.Time
 	unsettled int
+	// deleting is set once retention has begun to remove the run.
+	deleting bool
 	// clock counts changes, and changed is closed at the next one.
 	clock   uint64
 	changed chan struct{}
@@ -67,7 +69,7 @@ func (c *Coordinator) loadRuns(ctx context.Context) error {
 		manifest, err := c.manifest(ctx, r.record)
 		if errors.Is(err, jetstream.ErrNotFound) || errors.Is(err, jetstream.ErrDamaged) {
 			// The other runs can still be served.
-			c.log.Error("a run cannot go on, as its list is lost", "run", r.record.ID, "error", err)
+			c.store.NoteDamage("run "+r.record.ID, "its list is lost, so it cannot go on")
 			r.record.State = protocol.RunCancelled
 			continue
 		}

@@ -13,7 +13,7 @@ import (
 
 func nameKey(kind, name string) string { return kind + "." + kv.Token(name) }
 
-// findNamed returns nil when the name is unknown, or its object has been evicted.
+// findNamed returns nil when the name is unknown, or its object has been evicted or is damaged.
 func (c *Coordinator) findNamed(ctx context.Context, kind, name string) (*protocol.Object, error) {
 	var named kv.NamedObject
 	if _, err := c.names.Get(ctx, nameKey(kind, name), &named); errors.Is(err, ErrNotFound) {
@@ -21,7 +21,7 @@ func (c *Coordinator) findNamed(ctx context.Context, kind, name string) (*protoc
 	} else if err != nil {
 		return nil, err
 	}
-	if stored, err := c.store.Objects.Has(ctx, named.Object); !stored {
+	if stored, err := c.store.Objects.Whole(ctx, named.Object); !stored {
 		return nil, err
 	}
 	return &named.Object, nil

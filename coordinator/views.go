@@ -100,7 +100,7 @@ func (c *Coordinator) jobViewsLocked(r *run, jobs []*job, since uint64) []protoc
 // jobsOf returns all of a run's jobs, in order.
 func (c *Coordinator) jobsOf(ctx context.Context, r *run) ([]protocol.JobRecord, error) {
 	c.mu.Lock()
-	id, revision, records := r.record.ID, r.revision, c.jobViewsLocked(r, r.jobs, 0)
+	run, revision, records := r.record, r.revision, c.jobViewsLocked(r, r.jobs, 0)
 	if records == nil {
 		records = slices.Clone(r.kept)
 	}
@@ -108,12 +108,23 @@ func (c *Coordinator) jobsOf(ctx context.Context, r *run) ([]protocol.JobRecord,
 	if records != nil {
 		return records, nil
 	}
-	records, err := c.storedRecords(ctx, runKey(id)+".>")
-	c.locked(func() {
-		if err == nil && r.revision == revision && r.record.Ended() {
+	records, err := c.storedRecords(ctx, runKey(run.ID)+".>")
+	var lost []int
+	if err == nil && run.Ended() {
+		records, lost, err = c.withLostJobs(ctx, run, records)
+	}
+	// A retry or a prune that came in between also makes the records differ from the tally.
+	if withLock(c, func() bool {
+		settled := err == nil && r.revision == revision && r.record.Ended() && !r.deleting
+		if settled {
 			c.keepJobsLocked(r, slices.Clone(records))
 		}
-	})
+		return settled
+	}) {
+		c.noteLostJobs(run, len(lost))
+	} else if len(lost) > 0 {
+		return nil, jetstream.Errorf(jetstream.ErrUnavailable, "run %s changed while it was read", run.ID)
+	}
 	return records, err
 }
 

@@ -14,7 +14,7 @@ import (
 	natsjs "github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nuid"
 
-	"github.com/portyard/portyard/internal/wait"
+	"github.com/portyard/portyard/internal/base/wait"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -156,10 +156,13 @@ func (l *Lease) Term() uint64 { return l.term }
 // Context ends when the lease is released, or with the cause ErrDeposed when it is lost.
 func (l *Lease) Context() context.Context { return l.ctx }
 
-// Release lets the next coordinator start. The store takes no more writes, unless it is led again.
+// Release lets the next coordinator start. After a term, the store takes no more writes until it is led again.
 func (l *Lease) Release() {
 	l.end(nil)
 	l.tasks.Wait()
+	if l.term == 0 {
+		l.store.lease.CompareAndSwap(l, nil)
+	}
 	if l.holder != nil && l.holder.Unsubscribe() == nil {
 		_ = l.store.conn.nats.FlushTimeout(time.Second) // Without a link, the server drops the subscription itself.
 	}

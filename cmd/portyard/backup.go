@@ -29,12 +29,16 @@ func newBackupCommand() *cobra.Command {
 			if backup.Home, err = stateHome(); err != nil {
 				return err
 			}
-			summary, err := backup.Write(cmd.Context())
+			report, err := backup.Write(cmd.Context())
 			if err != nil {
 				return err
 			}
-			say(cmd, "Saved %s to %s.", describeBackup(summary), backup.Path)
-			return printIfJSON(cmd, summary)
+			say(cmd, "Saved %s to %s.", describeBackup(report.BackupSummary), backup.Path)
+			for _, damage := range report.Damaged {
+				say(cmd, "Left out %s.", damage)
+			}
+			sayDamage(cmd, report.StoreDamage)
+			return printIfJSON(cmd, report)
 		},
 	}
 	cmd.Flags().BoolVar(&backup.NoOutputs, "no-outputs", false, "leave out build outputs and sandbox images, which can be built again")
@@ -83,5 +87,8 @@ func restore(cmd *cobra.Command, path string, nats daemon.ExternalNATS) error {
 		return err
 	}
 	say(cmd, "Restored %s, as of %s.", describeBackup(summary), summary.CreatedAt.Local().Format("2006-01-02 15:04 MST"))
+	if summary.LeftOut > 0 {
+		say(cmd, "The backup lacks %s that had been damaged: see `portyard fsck`.", plain.Count(summary.LeftOut, "item"))
+	}
 	return printIfJSON(cmd, summary)
 }

@@ -31,7 +31,7 @@ It builds no image, and exits with 1 if a check failed.`,
 			if err != nil {
 				return err
 			}
-			checks := append(checkSandboxes(cmd, specs), checkGit(), checkLLM())
+			checks := append(checkSandboxes(cmd, specs), checkGit(), checkLLM(), checkStore(cmd))
 			return printChecks(cmd, checks)
 		},
 	}

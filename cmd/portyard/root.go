@@ -65,7 +65,7 @@ func addCommands(root *cobra.Command) {
 	group("This machine", newSetupCommand(), newDoctorCommand(), newProbeCommand(), newCleanCommand())
 	group("Fleet", newCoordinatorCommand(), newAgentNodeCommand(), newBoardNodeCommand(), newNodesCommand(),
 		newNodeCommand(), newBoardCommand(), newScheduleCommand(), newPruneCommand(), newBackupCommand(),
-		newRestoreCommand())
+		newRestoreCommand(), newFsckCommand())
 	root.AddCommand(newCompletionCommand(), newReferenceCommand(), newVersionCommand())
 }
 

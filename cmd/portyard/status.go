@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"github.com/portyard/portyard/coordinator"
 	"github.com/portyard/portyard/internal/console"
 	"github.com/portyard/portyard/internal/report"
+	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -46,6 +48,9 @@ func showStatus(cmd *cobra.Command, client *coordinator.Client, id string, detai
 		return err
 	}
 	run, err := client.Run(cmd.Context(), runID(id))
+	if errors.Is(err, coordinator.ErrNotFound) {
+		sayDamage(cmd, knownDamage(cmd, client)) // It may be why the run is not there.
+	}
 	if err != nil {
 		return err
 	}
@@ -63,8 +68,12 @@ func showStatus(cmd *cobra.Command, client *coordinator.Client, id string, detai
 	if _, err := os.Stat(state.Run(run.ID)); err == nil {
 		summary.Folder = state.Run(run.ID)
 	}
+	damage := knownDamage(cmd, client)
 	if global.json {
-		return printJSON(cmd, summary)
+		return printJSON(cmd, struct {
+			report.Summary
+			StoreDamage []jetstream.Damage `json:"store_damage,omitempty"`
+		}{summary, damage})
 	}
 	text := fmt.Sprintf("Run %s: %s, started %s\n\n", run.ID, run.State, run.CreatedAt.Local().Format(listedTime))
 	text += console.Results(stdout(cmd), summary, shown.MoreWaiting)
@@ -77,7 +86,7 @@ func showStatus(cmd *cobra.Command, client *coordinator.Client, id string, detai
 	if summary.Folder != "" {
 		text += fmt.Sprintf("Its files are in %s\n", state.ShownRun(run.ID))
 	}
-	return printText(cmd, text)
+	return printText(cmd, text+damageNotice(damage))
 }
 
 func describeJobs(cmd *cobra.Command, writer *report.Writer, jobs []protocol.JobRecord, all bool) []report.Row {

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 
 	"github.com/portyard/portyard/coordinator"
-	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/home"
 	"github.com/portyard/portyard/internal/local"
@@ -25,36 +24,45 @@ type Backup struct {
 	Force, NoOutputs bool
 }
 
-// Write saves the backup. The coordinator may be running.
-func (b Backup) Write(ctx context.Context) (summary jetstream.BackupSummary, err error) {
+// BackupReport is what a backup holds, and what it does not.
+type BackupReport struct {
+	jetstream.BackupSummary
+	// Damaged is what was left out. StoreDamage is what the store had met before, and may have lost.
+	Damaged     []jetstream.Damage `json:"damaged,omitempty"`
+	StoreDamage []jetstream.Damage `json:"store_damage,omitempty"`
+}
+
+// Write saves the backup, and reads it back. The coordinator may be running.
+func (b Backup) Write(ctx context.Context) (report BackupReport, err error) {
 	if _, err := os.Stat(b.Home.Store()); errors.Is(err, fs.ErrNotExist) && !StoreIsExternal(b.Home) {
-		return summary, usage.Errorf("%s has no store to back up: run this on the coordinator's host, with its --home", b.Home.Root)
+		return report, usage.Errorf("%s has no store to back up: run this on the coordinator's host, with its --home", b.Home.Root)
 	}
 	if info, err := os.Lstat(b.Path); err == nil && (!b.Force || !info.Mode().IsRegular()) {
-		return summary, usage.Errorf("%s exists: choose another name, or pass --force to replace a file", b.Path)
+		return report, usage.Errorf("%s exists: choose another name, or pass --force to replace a file", b.Path)
 	}
 	conn, disconnect, err := connectAsOwner(ctx, b.Home)
 	if err != nil {
-		return summary, err
+		return report, err
 	}
 	defer disconnect()
 	store, err := jetstream.OpenStore(ctx, conn, jetstream.StoreConfig{})
 	if err != nil {
-		return summary, err
+		return report, err
 	}
 	// Runs are saved before jobs, so that a run saved as ended has only ended jobs.
 	config := jetstream.BackupConfig{Credentials: b.Home.Credentials(), First: []string{"runs"}}
 	if b.NoOutputs {
 		config.Omit = func() (map[string]bool, error) { return coordinator.Outputs(ctx, store) }
 	}
-	err = fileutil.Replace(b.Path, 0o600, func(file io.Writer) (err error) {
-		summary, err = store.Backup(ctx, file, config)
-		return err
+	config.OnLeftOut = func(damage jetstream.Damage) { report.Damaged = append(report.Damaged, damage) }
+	report.BackupSummary, err = writeVerified(b.Path, func(file io.Writer) (jetstream.BackupSummary, error) {
+		return store.Backup(ctx, file, config)
 	})
 	if err != nil {
-		return summary, fmt.Errorf("write the backup: %w", err)
+		return report, fmt.Errorf("write the backup: %w", err)
 	}
-	return summary, nil
+	report.StoreDamage, err = jetstream.LoggedDamage(b.Home.Store())
+	return report, err
 }
 
 // connectAsOwner reaches a home's store with every right, whether or not a process has it open.

@@ -83,7 +83,7 @@ func (c *Coordinator) awaitFreeSpace(ctx context.Context) {
 	}
 }
 
-// serve runs the coordinator until ctx ends, or until its store fails.
+// serve runs the coordinator until ctx ends, its store fails or another takes its place.
 func (c *Coordinator) serve(ctx context.Context) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	var tasks sync.WaitGroup
@@ -115,6 +115,7 @@ func (c *Coordinator) serve(ctx context.Context) error {
 		return err
 	}
 	defer core.Close()
+	defer context.AfterFunc(core.Leading(), func() { fail(context.Cause(core.Leading())) })()
 	dashboard, err := c.Dashboard.Handler(core.Client())
 	if err != nil {
 		return err

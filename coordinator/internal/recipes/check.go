@@ -156,7 +156,7 @@ func (cache *Cache) verdictFrom(ctx context.Context, proof protocol.Proof) (*pro
 	verdict.Cached = verdict.Status == protocol.StatusPass
 	verdict.Carried = !verdict.Cached
 	verdict.StartedAt, verdict.DurationSeconds, verdict.Attempts, verdict.Usage = time.Time{}, 0, 0, protocol.Usage{}
-	if stored, err := cache.objects.Has(ctx, *verdict.Result); !stored {
+	if stored, err := cache.objects.Whole(ctx, *verdict.Result); !stored {
 		return nil, err
 	}
 	verdict.Objects = map[string]protocol.Object{}
@@ -165,9 +165,14 @@ func (cache *Cache) verdictFrom(ctx context.Context, proof protocol.Proof) (*pro
 		if err != nil {
 			return nil, err
 		}
-		if stored {
-			verdict.Objects[kind] = object
+		if !stored {
+			continue
 		}
+		// An evicted object is done without. A damaged one has been promised, and only a build brings it back.
+		if whole, err := cache.objects.Whole(ctx, object); !whole {
+			return nil, err
+		}
+		verdict.Objects[kind] = object
 	}
 	return &verdict, nil
 }

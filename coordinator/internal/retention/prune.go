@@ -56,6 +56,8 @@ type Pruner struct {
 		Records() ([]protocol.CacheEntry, []protocol.Setbacks)
 	}
 	Objects *jetstream.Objects
+	// Misreads is that of the store.
+	Misreads func() int64
 	// Jobs and Names are the buckets of job records and of kv.NamedObject.
 	Jobs, Names *jetstream.Bucket
 	pruning     sync.Mutex

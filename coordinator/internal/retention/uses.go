@@ -68,7 +68,7 @@ func (uses Uses) addCache(entries []protocol.CacheEntry, allSetbacks []protocol.
 // FindUses returns every object that a record names. Any other may be deleted, with a grace that
 // covers the time since this call began.
 func (pruner *Pruner) FindUses(ctx context.Context) (Uses, error) {
-	uses := Uses{}
+	uses, misreads := Uses{}, pruner.Misreads()
 	unfinished := pruner.Fleet.AddUses(uses)
 	jobsErr := kv.Each(ctx, pruner.Jobs, ">", func(record protocol.JobRecord, _ jetstream.Record) {
 		uses.Add(record.Checkpoint, "checkpoint", true, record.StartedAt)
@@ -81,5 +81,8 @@ func (pruner *Pruner) FindUses(ctx context.Context) (Uses, error) {
 		kind, _, _ := strings.Cut(stored.Key, ".")
 		uses.Add(&named.Object, kind, false, named.At)
 	})
+	if pruner.Misreads() != misreads {
+		return nil, jetstream.Errorf(jetstream.ErrDamaged, "a record cannot be read, so no object is removed: see `portyard fsck`")
+	}
 	return uses, errors.Join(jobsErr, namesErr)
 }

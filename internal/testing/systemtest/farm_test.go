@@ -32,6 +32,9 @@ type farm struct {
 	listen      string
 	http        string
 	nodes       []*node
+	// standby is a second coordinator, which a test may start in the place of the first.
+	standby     *process
+	standbyHTTP string
 	// servers is the external cluster, if any.
 	servers []*clusterServer
 	client  *coordinator.Client

@@ -1,7 +1,6 @@
 package systemtest
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -52,7 +51,10 @@ func TestFaultsOfProcessesAndLinks(t *testing.T) {
 		fault{"kill-coordinator-before-commit", killCoordinatorIn("commit")},
 		fault{"kill-coordinator-after-commit", killCoordinatorIn("committed")},
 		fault{"pause-node-in-upload", pauseNodeIn("upload")},
-		fault{"partition", partition})
+		fault{"partition", partition},
+		fault{"damage-file-after-kill", damageFileAfter(syscall.SIGKILL)},
+		fault{"damage-file-after-stop", damageFileAfter(syscall.SIGTERM)},
+		fault{"backup-in-run", backUpInRun(undisturbed)})
 }
 
 func TestFaultsOfRealBuilds(t *testing.T) {
@@ -72,7 +74,11 @@ func TestFaultsOfACluster(t *testing.T) {
 	f.startCluster(t)
 	f.start(t)
 	f.addNodes(t, 2, true)
-	newCourse(t, f, false).suffer(t, fault{"lose-a-server", loseServer})
+	f.addStandby(t)
+	newCourse(t, f, false).suffer(t,
+		fault{"lose-a-server", loseServer},
+		fault{"pause-coordinator", pauseCoordinator},
+		fault{"backup-in-election", backUpInRun(duringAnElection)})
 }
 
 func TestFaultsOfTheDisk(t *testing.T) {
@@ -175,26 +181,9 @@ func loseServer(tr *trial) {
 	victim, _ := tr.holdNode("upload")
 	leader.kill()
 	victim.release("upload")
-	tr.await("the run to end on two servers", func() bool {
-		run, err := tr.client.Run(tr.Context(), tr.run)
-		return err == nil && run.Ended()
-	})
+	tr.awaitEnd()
 	leader.start(tr)
 	tr.awaitCluster(tr)
-}
-
-// stuff writes to a file on the coordinator's disk until no byte more fits.
-func (tr *trial) stuff() (remove func()) {
-	path := filepath.Join(tr.coordinator.home(), "stuffing")
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
-	check(tr, err)
-	for block := make([]byte, 1<<20); err == nil; {
-		_, err = file.Write(block)
-	}
-	if check(tr, file.Close()); !errors.Is(err, syscall.ENOSPC) {
-		tr.Fatal(err)
-	}
-	return func() { check(tr, os.Remove(path)) }
 }
 
 func (tr *trial) ballast() bool {
@@ -205,7 +194,7 @@ func (tr *trial) ballast() bool {
 func fillDisk(tr *trial) {
 	tr.await("the reserve to be laid in", tr.ballast)
 	victim, held := tr.holdNode("upload")
-	free := tr.stuff()
+	free := stuff(tr, tr.coordinator.home())
 	tr.await("work to pause", func() bool {
 		code, body := get(tr.http, "/healthz")
 		return code == http.StatusServiceUnavailable && strings.Contains(body, "the store is full")
@@ -230,11 +219,11 @@ func fillDiskAndReserve(tr *trial) {
 	// Stopped, the coordinator cannot turn uploads away in time.
 	tr.coordinator.signal(syscall.SIGSTOP)
 	check(tr, os.Remove(filepath.Join(tr.coordinator.home(), "store", "reserve")))
-	free := tr.stuff()
+	free := stuff(tr, tr.coordinator.home())
 	victim.release("upload")
 	tr.coordinator.signal(syscall.SIGCONT)
 	tr.await("a write to fail", func() bool {
-		tr.stuff()
+		stuff(tr, tr.coordinator.home())
 		return failures() > before
 	})
 	free()

@@ -74,10 +74,7 @@ func (c *course) try(t *testing.T, random *rand.Rand, strike func(*trial)) []str
 	tr.submit()
 	tr.holding = false
 	check(t, <-tr.submitted)
-	tr.await("the run to end", func() bool {
-		run, err := c.client.Run(t.Context(), tr.run)
-		return err == nil && run.Ended()
-	})
+	tr.awaitEnd()
 	jobs, err := c.client.Jobs(t.Context(), tr.run)
 	check(t, err)
 	c.ended[tr.run] = jobs
@@ -269,7 +266,8 @@ func (c *course) audit(t *testing.T) {
 	backup, err := os.Open(path)
 	check(t, err)
 	defer func() { _ = backup.Close() }()
-	if summary, err := jetstream.CheckBackup(backup); err != nil || summary.Objects == 0 {
-		t.Errorf("%d objects were read: %v", summary.Objects, err)
+	if summary, err := jetstream.CheckBackup(backup); err != nil || summary.Objects == 0 || summary.LeftOut > 0 {
+		t.Errorf("the backup holds %+v: %v", summary, err)
 	}
+	cli(t, c.env, 0, "fsck")
 }
