@@ -23,9 +23,10 @@ linters:
             - github.com/portyard/portyard/internal/isa
         formats:
           list-mode: lax
-          files: ["**/packagelists/**", "**/internal/source/**", "**/internal/home/**", "!$test"]
+          files: ["**/packagelists/**", "**/internal/source/**", "**/internal/home/**", "**/internal/recipefile/**", "!$test"]
           deny: *others
           allow:
+            - github.com/portyard/portyard/internal/recipefile
             - github.com/portyard/portyard/internal/base/
             - github.com/portyard/portyard/protocol
             - github.com/portyard/portyard/internal/isa

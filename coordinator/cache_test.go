@@ -41,6 +41,12 @@ func TestWhatMakesACacheHit(t *testing.T) {
 		{name: "isa", change: func(_ *protocol.Package, o *protocol.Options) { o.ISA = "rv64gcv" }},
 		{name: "own-image", change: func(_ *protocol.Package, o *protocol.Options) { o.Image = "mine" }},
 		{name: "require-tests", change: func(_ *protocol.Package, o *protocol.Options) { o.RequireTests = true }},
+		{name: "compare-auto", change: func(_ *protocol.Package, o *protocol.Options) { o.Compare = protocol.CompareAuto }, hit: true},
+		{name: "compare", change: func(_ *protocol.Package, o *protocol.Options) { o.Compare = protocol.CompareAlways }},
+		{name: "compared", first: protocol.Options{Compare: protocol.CompareNever}, change: unchanged},
+		{name: "test", change: func(p *protocol.Package, _ *protocol.Options) { p.Test = "make check" }},
+		{name: "known-failures", change: func(p *protocol.Package, _ *protocol.Options) { p.KnownFailures = []string{"a"} }},
+		{name: "workload", change: func(p *protocol.Package, _ *protocol.Options) { p.Workload = "./a" }},
 		{name: "image-update", change: func(*protocol.Package, *protocol.Options) { node.UpdateImage("second") }},
 	} {
 		t.Run(test.name, func(t *testing.T) {

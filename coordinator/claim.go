@@ -97,14 +97,23 @@ func (c *Coordinator) jobMessageWriteLocked(ctx context.Context, j *job) (protoc
 		Options:   spec.Options,
 	}
 	knownErr := c.cache.Advise(ctx, &job, record)
-	var checkpointErr error
+	var twinErr, checkpointErr error
+	if job.Target == protocol.TargetNative {
+		var gate protocol.Attempt
+		c.locked(func() {
+			if j.gate != nil {
+				gate = j.gate.record.Attempt
+			}
+		})
+		job.Twin, twinErr = c.cache.ObservedTwin(ctx, job, gate)
+	}
 	if record.Checkpoint != nil {
 		checkpointErr = jetstream.ReadJSON(c.store.Objects.Open(ctx, *record.Checkpoint), &job.Checkpoint)
 	}
-	err := errors.Join(knownErr, checkpointErr)
+	err := errors.Join(knownErr, twinErr, checkpointErr)
 	if !errors.Is(err, jetstream.ErrUnavailable) && ctx.Err() == nil {
-		// Both only save time, so the job can do without them.
-		c.warn(err, "a job starts without its stored recipe", "job", record.ID)
+		// The job can do without any of them.
+		c.warn(err, "a job starts without its stored recipe or twin", "job", record.ID)
 		err = nil
 	}
 	return job, err

@@ -16,8 +16,10 @@ import (
 
 // Limits on what a node's result may add to a job's record.
 const (
-	maxWordBytes   = 64
-	maxConcessions = 20
+	maxWordBytes     = 64
+	maxConcessions   = 20
+	maxTestNames     = 20
+	maxTestNameBytes = 120
 )
 
 // commit checks a node's result, promotes its uploads, and ends the claim with one write.
@@ -95,6 +97,9 @@ func checkedResult(result protocol.Result, record protocol.JobRecord) protocol.R
 		result.Status, result.Cause = protocol.StatusFail, protocol.CauseInternal
 		result.Failure = &protocol.Failure{Cause: result.Cause, Message: "node " + record.Node + " reported " + flaw}
 	}
+	if result.Status != protocol.StatusPass {
+		result.Evidence = ""
+	}
 	return result
 }
 
@@ -106,6 +111,7 @@ func attemptOf(result protocol.Result, stored protocol.Object) protocol.Attempt 
 		BuildSeconds:    result.DurationSeconds,
 		Attempts:        result.Attempts,
 		Usage:           result.Usage,
+		Evidence:        protocol.Evidence(kv.Shorten(string(result.Evidence), maxWordBytes)),
 		Result:          &stored,
 		Objects:         result.Objects,
 	}
@@ -116,11 +122,24 @@ func attemptOf(result protocol.Result, stored protocol.Object) protocol.Attempt 
 	}
 	if result.Tests != nil {
 		try.Tests = kv.Shorten(result.Tests.Status, maxWordBytes)
+		try.TestCounts = result.Tests.Counts
+		for _, test := range result.Tests.Cases {
+			if test.Fails == protocol.FailsOnRISCV && len(try.RISCVFailures) < maxTestNames {
+				try.RISCVFailures = append(try.RISCVFailures, kv.Shorten(test.Name, maxTestNameBytes))
+			}
+		}
+	}
+	for _, repair := range result.Repairs {
+		if repair.Kept {
+			try.Repairs++
+		}
 	}
 	if result.Optimization != nil {
 		try.Optimization = kv.Shorten(result.Optimization.Status, maxWordBytes)
 	}
 	if result.Recipe != nil {
+		flags := result.Recipe.Compiler
+		try.Patches, try.CompilerFlags = len(result.Recipe.Patches), len(slices.Concat(flags.Drop, flags.C, flags.CXX, flags.Link))
 		for _, concession := range result.Recipe.Concessions[:min(len(result.Recipe.Concessions), maxConcessions)] {
 			try.Concessions = append(try.Concessions, kv.Shorten(concession, kv.MaxText/2))
 		}

@@ -27,6 +27,7 @@ var (
 	fieldNames = []string{
 		"name", "url", "ref", "sha256", "lang", "group", "tags", "expect", "platforms", "targets", "optimize",
 		"max_attempts", "timeout_seconds", "skip", "recipe", "patches", "workload", "requires", "memory_mb", "extensions",
+		"test", "known_failures",
 	}
 	fieldAliases = map[string]string{
 		"package": "name", "package_name": "name", "source": "url", "repo": "url", "repository": "url", "repo_url": "url",
@@ -51,7 +52,10 @@ func textValue(text string) json.RawMessage {
 
 func (b *builder) apply(pkg *protocol.Package, fields []field) {
 	for _, f := range fields {
-		if err := b.set(pkg, f.name, f.value); err != nil {
+		if _, notBool := asBool(f.value); f.name == "test" && notBool == nil {
+			// A shell would run "true" as a test that always passes.
+			b.warn(f.line, `test: %s is ignored: give a shell command such as "make check"`, f.value)
+		} else if err := b.set(pkg, f.name, f.value); err != nil {
 			b.fail(f.line, "%s: %v", f.name, err)
 		}
 	}
@@ -94,6 +98,10 @@ func (b *builder) set(pkg *protocol.Package, name string, value json.RawMessage)
 		pkg.Skip, err = asReason(value)
 	case "workload":
 		pkg.Workload, err = asText(value)
+	case "test":
+		pkg.Test, err = asText(value)
+	case "known_failures":
+		pkg.KnownFailures, err = asTestNames(value)
 	case "memory_mb":
 		pkg.Requires.MemoryMB, err = asCount(value)
 	case "extensions":
@@ -199,6 +207,14 @@ func asEach[T comparable](value json.RawMessage, convert func(string) (T, error)
 		}
 	}
 	return items, err
+}
+
+// asTestNames takes a list, or text with semicolons, bars, commas or line breaks between names, which may hold spaces.
+func asTestNames(value json.RawMessage) ([]string, error) {
+	if text, err := asText(value); err == nil {
+		value, _ = json.Marshal(strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(",;|\r\n", r) }))
+	}
+	return asEach(value, func(name string) (string, error) { return name, nil })
 }
 
 func asGlob(word string) (string, error) {

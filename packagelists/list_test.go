@@ -199,3 +199,37 @@ func FuzzList(f *testing.F) {
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, data []byte) { checkNames(t, dir, data) })
 }
+
+func TestATestCommandAndKnownFailures(t *testing.T) {
+	want := []protocol.Package{{Name: "a", URL: "https://example.org/a", Test: "make check", KnownFailures: []string{"reads a file", "net*"}}}
+	for name, content := range map[string]string{
+		"l.csv": "url,Test,Known failures\nhttps://example.org/a,make check,reads a file; net*\n",
+		"l.json": `{"$schema_version": 1, "defaults": {"test": "make check"},
+			"packages": [{"url": "https://example.org/a", "known_failures": ["reads a file", "net*"]}]}`,
+	} {
+		list, err := load(t, name, content)
+		if err != nil {
+			t.Fatal(name, err)
+		}
+		if diff := cmp.Diff(want, list.Packages); diff != "" {
+			t.Error(name, diff)
+		}
+	}
+	entry := func(fields string) (*List, error) {
+		return load(t, "l.json", `{"$schema_version": 1, "packages": [{"url": "https://example.org/a", `+fields+`}]}`)
+	}
+	list, err := entry(`"recipe": {"steps": [{"phase": "test", "command": "./a"}, {"command": "make"}, {"phase": "test", "command": "./b"}]}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	recipe := &protocol.Recipe{Version: 1, Test: "./a\n./b", Steps: []protocol.Step{{Phase: "build", Command: "make"}}}
+	if diff := cmp.Diff(recipe, list.Packages[0].Recipe); diff != "" {
+		t.Error(diff)
+	}
+	if _, err := entry(`"recipe": {"test": "./a", "steps": [{"phase": "test", "command": "./b"}]}`); err == nil {
+		t.Error("a recipe with two test commands was taken")
+	}
+	if list, err := entry(`"test": true`); err != nil || list.Packages[0].Test != "" || len(list.Problems) != 1 {
+		t.Errorf(`"test": true gave %+v, %v; want a warning and no command`, list, err)
+	}
+}

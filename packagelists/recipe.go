@@ -14,6 +14,7 @@ import (
 
 	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/internal/base/plain"
+	"github.com/portyard/portyard/internal/recipefile"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -56,10 +57,13 @@ func (b *builder) readRecipe(value json.RawMessage) (*protocol.Recipe, error) {
 	if recipe.Dir != "" && !filepath.IsLocal(recipe.Dir) {
 		return nil, fmt.Errorf("dir %q lies outside the source", recipe.Dir)
 	}
+	if err := recipefile.TakeTestSteps(recipe); err != nil {
+		return nil, err
+	}
 	for i := range recipe.Steps {
 		step := &recipe.Steps[i]
 		if step.Phase = cmp.Or(step.Phase, protocol.PhaseBuild); !slices.Contains(phases, step.Phase) || strings.TrimSpace(step.Command) == "" {
-			return nil, fmt.Errorf("step %d needs a command, and one of the phases %v", i+1, phases)
+			return nil, fmt.Errorf("step %d needs a command, and one of the phases %v or test", i+1, phases)
 		}
 	}
 	return recipe, protocol.CheckVersion("the recipe", recipe.Version)

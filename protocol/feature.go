@@ -15,6 +15,13 @@ var features = []struct {
 	{name: "toolchain:go", first: true},
 	{name: "toolchain:rust", first: true},
 	{name: "optimize", first: true, neededBy: func(s JobSpec) bool { return s.Options.Optimize || s.Package.Optimize }},
+	{name: "compare", neededBy: func(s JobSpec) bool { return s.Options.Compare != "" && s.Options.Compare != CompareAuto }},
+	{name: "test-command", neededBy: func(s JobSpec) bool {
+		return s.Package.Test != "" || s.Package.Recipe != nil && s.Package.Recipe.Test != ""
+	}},
+	{name: "known-failures", neededBy: func(s JobSpec) bool {
+		return len(s.Package.KnownFailures) > 0 || s.Package.Recipe != nil && len(s.Package.Recipe.KnownFailures) > 0
+	}},
 }
 
 // Features returns what this release's nodes can do.

@@ -28,10 +28,16 @@ func TestAJobNeedsTheFeaturesOfItsOptionsAndRecipe(t *testing.T) {
 		spec JobSpec
 		want []Feature
 	}{
-		"plain":   {JobSpec{}, nil},
-		"option":  {JobSpec{Options: Options{Optimize: true}}, []Feature{"optimize"}},
-		"package": {JobSpec{Package: Package{Optimize: true}}, []Feature{"optimize"}},
-		"recipe":  {JobSpec{Package: Package{Recipe: recipe}}, []Feature{"toolchain:go", "toolchain:unheard-of"}},
+		"plain":        {JobSpec{}, nil},
+		"option":       {JobSpec{Options: Options{Optimize: true}}, []Feature{"optimize"}},
+		"package":      {JobSpec{Package: Package{Optimize: true}}, []Feature{"optimize"}},
+		"recipe":       {JobSpec{Package: Package{Recipe: recipe}}, []Feature{"toolchain:go", "toolchain:unheard-of"}},
+		"auto":         {JobSpec{Options: Options{Compare: CompareAuto}}, nil},
+		"never":        {JobSpec{Options: Options{Compare: CompareNever}}, []Feature{"compare"}},
+		"list's tests": {JobSpec{Package: Package{Test: "t", KnownFailures: []string{"a"}}}, []Feature{"known-failures", "test-command"}},
+		"recipe's tests": {
+			JobSpec{Package: Package{Recipe: &Recipe{Test: "t", KnownFailures: []string{"a"}}}}, []Feature{"known-failures", "test-command"},
+		},
 	} {
 		if got := test.spec.Needs(); !slices.Equal(got, test.want) {
 			t.Errorf("%s: needs %v, want %v", name, got, test.want)

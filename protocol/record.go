@@ -97,6 +97,10 @@ type Attempt struct {
 	TestCounts   TestCounts `json:"test_counts,omitzero"`
 	// RISCVFailures names the first test cases that fail only on RISC-V.
 	RISCVFailures []string `json:"riscv_failures,omitempty"`
+	// Repairs counts those that this build kept. Patches and CompilerFlags count the recipe's, whichever build made them.
+	Repairs       int `json:"repairs,omitempty"`
+	Patches       int `json:"patches,omitempty"`
+	CompilerFlags int `json:"compiler_flags,omitempty"`
 	// Result holds the Result, when a node gave one; Objects are its log, trace and outputs.
 	Result  *Object           `json:"result,omitempty"`
 	Objects map[string]Object `json:"objects,omitempty"`

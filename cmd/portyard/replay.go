@@ -10,6 +10,7 @@ import (
 	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/port/recipe"
+	"github.com/portyard/portyard/internal/recipefile"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/packagelists"
 	"github.com/portyard/portyard/protocol"
@@ -64,6 +65,7 @@ func readRecipeFile(path string) (protocol.RecipeFile, error) {
 	if err = json.Unmarshal(data, &file); err == nil && len(file.Recipe.Steps) == 0 {
 		err = json.Unmarshal(data, &file.Recipe)
 	}
+	err = cmp.Or(err, recipefile.TakeTestSteps(&file.Recipe))
 	if err := cmp.Or(err, protocol.CheckVersion("it", file.Version), recipe.Check(file.Recipe)); err != nil {
 		return file, usage.Errorf("%s is no usable recipe.json: %w", path, err)
 	}

@@ -53,6 +53,7 @@ func addRunFlags(cmd *cobra.Command) *runFlags {
 	flags.StringVar(&options.EmulateCPU, "emulate-cpu", "", "QEMU CPU `model` for --optimize")
 	flags.BoolVar(&options.RequireTests, "require-tests", false, "fail a port whose own tests fail")
 	flags.BoolVar(&options.NoTests, "no-tests", false, "do not run packages' own tests")
+	flags.StringVar(&options.Compare, "compare", "", "`when` to compare with an amd64 build: auto (the default), always, never")
 	flags.BoolVar(&options.NoLLM, "no-llm", false, "repair with rules alone")
 	flags.BoolVar(&options.NoAccel, "no-accel", false, "emulate everything, compilers too")
 	flags.StringVar(&options.Model, "model", "", "`model` that repairs (default: the node's)")
@@ -71,6 +72,7 @@ var cpuModelForm = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_.,=+-]{0,511}$`)
 func (f *runFlags) settings() (protocol.RunSettings, error) {
 	settings := protocol.RunSettings{Options: f.options, Deadline: f.deadline.Time, BoardsAfterQEMU: f.boardsAfterQEMU, EveryCore: f.everyCore}
 	settings.Options.ISA = strings.ToLower(settings.Options.ISA)
+	settings.Options.Compare = strings.ToLower(settings.Options.Compare)
 	var err error
 	if settings.Platforms, err = parsePlatforms(f.platforms); err != nil {
 		return settings, err
@@ -90,6 +92,8 @@ func checkOptions(options protocol.Options) error {
 		return usage.Errorf("a budget must be a number above zero")
 	case options.NoTests && options.RequireTests:
 		return usage.Errorf("--no-tests and --require-tests contradict each other: drop one")
+	case !slices.Contains([]string{"", protocol.CompareAuto, protocol.CompareAlways, protocol.CompareNever}, options.Compare):
+		return usage.Errorf("--compare takes auto, always or never, not %q", options.Compare)
 	case options.NoLLM && options.Model != "":
 		return usage.Errorf("--no-llm and --model contradict each other: drop one")
 	case options.EmulateCPU != "" && !cpuModelForm.MatchString(options.EmulateCPU):

@@ -73,8 +73,18 @@ func inputsOf(spec protocol.JobSpec, verifier int) string {
 		"recipe": pkg.Recipe, "patches": pkg.Patches, "isa": cmp.Or(options.ISA, "rv64gc"), "image": options.Image,
 		"require_tests": options.RequireTests, "no_accel": options.NoAccel, "no_repair": options.NoRepair, "cpu": options.EmulateCPU,
 	}
-	if Effective(spec).Options.Optimize {
+	// An input that the first release lacked enters only when it is set, so that its keys stay the same.
+	if Effective(spec).Options.Optimize || pkg.Workload != "" {
 		inputs["workload"] = pkg.Workload
+	}
+	if options.Compare != "" && options.Compare != protocol.CompareAuto {
+		inputs["compare"] = options.Compare
+	}
+	if pkg.Test != "" {
+		inputs["test"] = pkg.Test
+	}
+	if len(pkg.KnownFailures) > 0 {
+		inputs["known_failures"] = slices.Sorted(slices.Values(pkg.KnownFailures))
 	}
 	return digest(inputs)
 }
