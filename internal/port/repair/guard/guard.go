@@ -3,12 +3,14 @@
 package guard
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/internal/base/tree"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -24,8 +26,11 @@ const (
 	CrossCompiler Kind = "builds for another machine"
 	PipedDownload Kind = "runs a download"
 	Unreadable    Kind = "cannot be checked"
-	// SideEdit applies to models alone.
-	SideEdit Kind = "changes files or packages from a command, where an edit or the package list belongs"
+	// These apply to models alone.
+	DroppedPatch Kind = "drops a person's patch"
+	HollowCode   Kind = "takes code away where it should port it"
+	WeakenedTest Kind = "changes a test where it should mend the code under test"
+	SideEdit     Kind = "changes files or packages from a command, where an edit or the package list belongs"
 )
 
 // Violation is the error of a refused repair.
@@ -40,10 +45,23 @@ func (v Violation) Error() string { return fmt.Sprintf("the repair %s: %s", v.Ki
 // Policy says how far a repair may go.
 type Policy struct {
 	// Model forbids commands that edit files in place, install packages or write outside the
-	// workspace, since those would get past the checks on patches.
+	// workspace, since those would get past the checks on patches. It also forbids hollowing code out.
 	Model bool
 	// Retarget allows other build targets, for when the default one builds nothing.
 	Retarget bool
+	// Testing is set when the failure is a test's or a difference from the twin. A model must then leave the tests alone.
+	Testing bool
+	// Source is the tree with the patches so far. It may be nil, which allows less.
+	Source *tree.Tree
+}
+
+// ForModel returns the policy for a model's answer to a failure, be it fresh or stored.
+func ForModel(cause protocol.Cause, source *tree.Tree) Policy {
+	return Policy{
+		Model: true, Source: source,
+		Retarget: cause == protocol.CauseNoOutput || cause == protocol.CauseMissingExpected,
+		Testing:  cause == protocol.CauseBehavesDifferently || cause == protocol.CauseTestsFailed,
+	}
 }
 
 // Check applies the policy for rules.
@@ -59,7 +77,53 @@ func (p Policy) Check(before, after protocol.Recipe) error {
 			return violation
 		}
 	}
-	return p.checkTargets(before, after)
+	if !p.Model {
+		return p.checkTargets(before, after)
+	}
+	return cmp.Or(p.checkTargets(before, after), p.checkCode(before, after), p.checkTestCommand(before, after))
+}
+
+// checkCode reads a model's new patches and flags. Rules know what their own changes mean.
+func (p Policy) checkCode(before, after protocol.Recipe) error {
+	for _, patch := range before.Patches {
+		if patch.Origin != protocol.OriginRule && patch.Origin != protocol.OriginLLM && !slices.Contains(after.Patches, patch) {
+			return Violation{DroppedPatch, patch.Title}
+		}
+	}
+	for _, patch := range after.Patches {
+		if slices.Contains(before.Patches, patch) {
+			continue
+		}
+		for _, c := range changesIn(patch.Diff) {
+			if fault := c.weakening(); p.Testing && fault != "" {
+				return Violation{WeakenedTest, c.name + " " + fault}
+			}
+			if fault := c.hollowing(); fault != "" {
+				return Violation{HollowCode, c.name + " " + fault}
+			}
+		}
+	}
+	for _, word := range minus(settings(after), settings(before)) {
+		if p.Testing && noAsserts.MatchString(word) {
+			return Violation{WeakenedTest, word}
+		}
+		if erasesCode.MatchString(word) {
+			return Violation{HollowCode, word}
+		}
+	}
+	return nil
+}
+
+// erasesCode matches a flag that defines inline assembly or assertions away.
+var erasesCode = regexp.MustCompile(`-D\s*['"]?((__)?asm(__)?|assert)\(`)
+
+// settings lists the places of a recipe that can hold a compiler flag.
+func settings(recipe protocol.Recipe) []string {
+	words := slices.Concat(recipe.Compiler.C, recipe.Compiler.CXX, slices.Sorted(maps.Values(recipe.Env)))
+	for _, step := range recipe.Steps {
+		words = append(words, strings.Fields(step.Command)...)
+	}
+	return words
 }
 
 func violations(recipe protocol.Recipe) []Violation {

@@ -50,7 +50,9 @@ func isBuildFile(name string) bool { return buildFile.MatchString(path.Base(name
 type change struct {
 	name             string
 	created, deleted bool
+	renamed          bool
 	added, removed   []string
+	hunks            []hunk
 }
 
 func changesIn(diff string) []change {
@@ -60,12 +62,13 @@ func changesIn(diff string) []change {
 	}
 	var changes []change
 	for _, file := range files {
-		c := change{name: file.OldName, created: file.IsNew, deleted: file.IsDelete || file.IsRename}
+		c := change{name: file.OldName, created: file.IsNew, deleted: file.IsDelete || file.IsRename, renamed: file.IsRename}
 		if file.IsNew {
 			c.name = file.NewName
 		}
-		for _, hunk := range file.TextFragments {
-			for _, line := range hunk.Lines {
+		for _, fragment := range file.TextFragments {
+			c.hunks = append(c.hunks, hunkOf(fragment))
+			for _, line := range fragment.Lines {
 				switch text := strings.TrimRight(line.Line, "\r\n"); {
 				case comment.MatchString(text), isBuildFile(c.name) && strings.HasPrefix(strings.TrimSpace(text), "#"):
 				case line.Op == gitdiff.OpAdd:

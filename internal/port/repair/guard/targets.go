@@ -87,7 +87,7 @@ func (p Policy) checkTargets(before, after protocol.Recipe) error {
 		return nil
 	}
 	for _, c := range placedCommands(after, protocol.PhaseBuild) {
-		if c.buildsAll() && !c.within(was[at]) || runsOwnScript(c.command, after) {
+		if (c.buildsAll() || c.namesDefaultGoal(p.Source)) && !c.within(was[at]) || runsOwnScript(c.command, after) {
 			return nil
 		}
 	}
@@ -107,8 +107,13 @@ func runsOwnScript(c command, recipe protocol.Recipe) bool {
 	} else if !strings.Contains(script, "/") || path.IsAbs(script) {
 		return false
 	}
+	return buildScript.MatchString(path.Base(script)) && !patchCreates(recipe, script)
+}
+
+// patchCreates reports whether one of the recipe's patches creates a file with the script's name.
+func patchCreates(recipe protocol.Recipe, script string) bool {
 	name := path.Base(script)
-	return buildScript.MatchString(name) && !slices.ContainsFunc(recipe.Patches, func(patch protocol.Patch) bool {
+	return slices.ContainsFunc(recipe.Patches, func(patch protocol.Patch) bool {
 		return slices.ContainsFunc(changesIn(patch.Diff), func(c change) bool { return c.created && path.Base(c.name) == name })
 	})
 }
