@@ -161,7 +161,7 @@ func (c *Coordinator) endClaimWriteLocked(ctx context.Context, j *job, end endin
 	}
 	c.mu.Unlock()
 	// This is read before the cache records the attempt that is ending.
-	passedBefore := c.cache.HasPassed(j.spec, before)
+	passedBefore := result != nil && c.cache.HasPassed(j.spec, before, result.Environment)
 	record := c.config.ended(before, end)
 	if err := c.saveJobWriteLocked(ctx, j, record); err != nil {
 		return err

@@ -29,3 +29,8 @@ func (c *Coordinator) SpaceKeeper(limits Retention) *retention.SpaceKeeper {
 }
 
 func (c *Coordinator) Pruner() *retention.Pruner { return c.pruner }
+
+func (c *Coordinator) PutPendingJob(ctx context.Context, run string, index int, pkg protocol.Package) error {
+	record := newRecord(run, index, protocol.JobSpec{Package: pkg, Platform: "debian", Target: protocol.TargetQEMU})
+	return c.jobRecords.Put(ctx, jobKey(record), record)
+}

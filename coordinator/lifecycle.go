@@ -66,7 +66,25 @@ func decided(r protocol.JobRecord, verdict protocol.Attempt, now time.Time) (pro
 	}
 	verdict.Round, verdict.Target, verdict.FinishedAt = r.Round, r.Target, now
 	r.Attempt = verdict
+	if verdict.Cause == protocol.CauseCancelled || verdict.Cause == protocol.CauseDeadline {
+		r = restored(r)
+	}
 	return done(r), nil
+}
+
+// restored gives a job whose retry was stopped the verdict that it had before, if it had one.
+func restored(r protocol.JobRecord) protocol.JobRecord {
+	for _, before := range slices.Backward(r.Earlier) {
+		if before.Round == r.Round {
+			continue
+		}
+		if before.Status != protocol.StatusSkipped {
+			before.Round, before.Restored = r.Round, true
+			r.Earlier, r.Attempt = withAttempt(r.Earlier, r.Attempt), before
+		}
+		break
+	}
+	return r
 }
 
 func done(r protocol.JobRecord) protocol.JobRecord {
@@ -105,6 +123,8 @@ type ending struct {
 	// verdict need not say who tried, or when.
 	verdict  protocol.Attempt
 	handBack bool
+	// expired means that the node fell silent. Otherwise it reported the verdict itself.
+	expired bool
 	// stop is why the run wants no more tries, if so.
 	stop     protocol.Cause
 	attached bool
@@ -121,12 +141,16 @@ func (config Config) ended(r protocol.JobRecord, end ending) protocol.JobRecord 
 	try.Round, try.Target, try.Source, try.StartedAt, try.FinishedAt = r.Round, r.Target, r.Source, r.StartedAt, end.now
 	try.Node, try.Core, try.EmulatedBoard = r.Node, r.Core, r.EmulatedBoard
 	r.Attempt = try
-	// In an attached run no lost node is counted, since its nodes die whenever a person kills the command.
-	interrupted := end.handBack || try.Status == protocol.StatusSkipped || (end.attached && try.Cause == protocol.CauseNodeLost)
+	// An attached run's nodes fall silent whenever a person kills the command, so that is not counted.
+	// A node that reports the loss of its board is.
+	interrupted := end.handBack || try.Status == protocol.StatusSkipped || (end.attached && end.expired)
 	switch {
 	case end.stop != "" && (interrupted || try.Cause == protocol.CauseNodeLost):
 		verdict := stopped(end.stop)
 		r.Status, r.Cause, r.Message = verdict.Status, verdict.Cause, verdict.Message
+		r = restored(r)
+	case end.stop != "" && try.Cause.Blame() == protocol.BlameInfrastructure:
+		r = restored(r)
 	case end.stop != "":
 	case interrupted:
 		return requeued(r)

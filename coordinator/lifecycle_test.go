@@ -24,6 +24,8 @@ type jobModel struct {
 	results map[int]int
 	// tries counts the claims that ended, and blamed those of this round that ended in a fault.
 	tries, blamed int
+	// verdict is the last status other than SKIPPED that a round ended with.
+	verdict protocol.Status
 }
 
 var endingCauses = []protocol.Cause{
@@ -42,11 +44,16 @@ func (m *jobModel) move(t *rapid.T, next protocol.JobRecord, err error) {
 	if next.Fence < before.Fence || next.Spent.CostUSD < before.Spent.CostUSD {
 		t.Fatalf("the fence or the spending fell: %+v", next)
 	}
-	if next.Round == before.Round && before.Source.Revision != "" && next.Source != before.Source {
+	if next.Round == before.Round && before.Source.Revision != "" && next.Source != before.Source && !next.Restored {
 		t.Fatalf("the source changed within a round: %+v", next)
 	}
 	if next.State == protocol.JobDone {
 		m.results[next.Round]++
+		if next.Status == protocol.StatusSkipped && m.verdict != "" {
+			t.Fatalf("a stopped retry erased the verdict %s: %+v", m.verdict, next)
+		} else if next.Status != protocol.StatusSkipped {
+			m.verdict = next.Status
+		}
 	}
 	// A restart keeps only what is stored.
 	stored, _ := json.Marshal(next)
@@ -114,6 +121,8 @@ func (m *jobModel) End(t *rapid.T) {
 	switch end.verdict.Cause {
 	case "":
 		end.verdict.Status = protocol.StatusPass
+	case protocol.CauseNodeLost:
+		end.expired = rapid.Bool().Draw(t, "expired")
 	case protocol.CauseCancelled:
 		end.verdict.Status, end.handBack = protocol.StatusSkipped, rapid.Bool().Draw(t, "hand back")
 	}
@@ -122,7 +131,7 @@ func (m *jobModel) End(t *rapid.T) {
 	if final && next.State != protocol.JobDone {
 		t.Fatalf("the job goes on after %+v", end)
 	}
-	if free := end.verdict.Status == protocol.StatusSkipped || (m.attached && end.verdict.Cause == protocol.CauseNodeLost); !free {
+	if free := end.verdict.Status == protocol.StatusSkipped || (m.attached && end.expired); !free {
 		m.blamed++
 	} else if !final && (next.State != protocol.JobQueued || next.Faults != m.record.Faults || next.Losses != m.record.Losses) {
 		t.Fatalf("an interrupt cost the job something: %+v", next)

@@ -88,18 +88,16 @@ func (c *Coordinator) startPlanningLocked(r *run) {
 		group.jobs = append(group.jobs, planned{job: j, spec: j.spec, record: j.record, need: needOf(j)})
 	}
 	ctx, record := r.ctx, r.record
-	c.tasks.Go(func() {
-		c.warn(c.plan(ctx, record, groups), "cannot plan a run", "run", record.ID)
-		c.locked(func() {
-			// Any that are still pending go to the next planner.
-			for _, group := range groups {
-				for _, p := range group.jobs {
-					if p.job.spec.Round == p.spec.Round {
-						p.job.planning = ""
-					}
-				}
-			}
-		})
+	c.tasks.Go(func() { c.warn(c.plan(ctx, record, groups), "cannot plan a run", "run", record.ID) })
+}
+
+// release hands a job that could not be planned to the next planner. This one may go on for long,
+// as it waits for a node to answer for other jobs.
+func (c *Coordinator) release(p planned) {
+	c.locked(func() {
+		if p.job.spec.Round == p.spec.Round {
+			p.job.planning = ""
+		}
 	})
 }
 
@@ -198,6 +196,8 @@ func (c *Coordinator) advance(ctx context.Context, p planned, transition func(pr
 	})
 	if err == nil {
 		faultpoint.Reach("planned")
+	} else {
+		c.release(p)
 	}
 	if errors.Is(err, errMoved) {
 		return nil

@@ -43,7 +43,7 @@ func (c *Coordinator) countFaultWriteLocked(ctx context.Context, j *job, before 
 // pointsAtNodeLocked reports whether a failure is evidence against the node on which it happened.
 func (c *Coordinator) pointsAtNodeLocked(j *job, n *node, cause protocol.Cause, passedBefore bool) bool {
 	switch cause {
-	case protocol.CauseLLMUnavailable, protocol.CauseBudget, protocol.CauseTimeout:
+	case protocol.CauseBadRequest, protocol.CauseLLMUnavailable, protocol.CauseBudget, protocol.CauseTimeout:
 		// These follow from the run's settings.
 		return false
 	case protocol.CauseImage:

@@ -145,7 +145,7 @@ func (c *Coordinator) expireWriteLocked(ctx context.Context, j *job) error {
 	if left {
 		verdict.Status, verdict.Cause, verdict.Message = protocol.StatusSkipped, protocol.CauseCancelled, "node "+record.Node+" left"
 	}
-	if err := c.endClaimWriteLocked(ctx, j, ending{verdict: verdict, handBack: left}, nil); err != nil {
+	if err := c.endClaimWriteLocked(ctx, j, ending{verdict: verdict, handBack: left, expired: true}, nil); err != nil {
 		return err
 	}
 	c.locked(func() { c.stats.LeasesExpired++ })

@@ -47,6 +47,9 @@ const (
 	CauseBehavesDifferently Cause = "behaves-differently"
 )
 
+// CauseBadRequest is an option, image, toolchain or CPU model that cannot work as it was asked for.
+const CauseBadRequest Cause = "bad-request"
+
 // CauseEmulator is a fault of QEMU or of the host-speed layer.
 const CauseEmulator Cause = "emulator"
 
@@ -78,6 +81,7 @@ type Blame string
 const (
 	BlameNobody         Blame = ""
 	BlamePackage        Blame = "package"
+	BlameRequest        Blame = "request"
 	BlameEmulator       Blame = "emulator"
 	BlameInfrastructure Blame = "infrastructure"
 )
@@ -87,6 +91,8 @@ func (c Cause) Blame() Blame {
 	switch c {
 	case "", CauseParked, CauseCancelled, CauseDeadline, CauseNotOnQEMU, CauseNoNode:
 		return BlameNobody
+	case CauseBadRequest:
+		return BlameRequest
 	case CauseEmulator:
 		return BlameEmulator
 	case CauseNetwork, CauseDiskFull, CauseSandbox, CauseImage, CauseLLMUnavailable, CauseNodeLost, CauseKillsNodes, CauseInternal:

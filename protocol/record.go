@@ -83,6 +83,8 @@ type Attempt struct {
 	From       string    `json:"from,omitempty"`
 	StartedAt  time.Time `json:"started_at,omitzero"`
 	FinishedAt time.Time `json:"finished_at,omitzero"`
+	// Restored is an earlier round's verdict, which stands because the retry was stopped before it had its own.
+	Restored bool `json:"restored,omitempty"`
 	// DurationSeconds, Attempts and Usage are zero when nothing was built. BuildSeconds is then the
 	// duration of the build that stands in.
 	DurationSeconds float64 `json:"duration_seconds,omitempty"`

@@ -28,7 +28,7 @@ type Comparison struct {
 	NewConcessions    []Difference   `json:"new_concessions"`
 	Slower            []Difference   `json:"slower"`
 	Disagreements     []Disagreement `json:"disagreements"`
-	// NoVerdict are jobs that were cut off, cancelled or have not ended.
+	// NoVerdict are jobs that were cut off, cancelled, have not ended, or met an outage or a bad request.
 	NoVerdict []Difference `json:"no_verdict"`
 	// Added passed at their first appearance, and Removed are no longer asked for.
 	Added   []Difference `json:"added"`
@@ -83,7 +83,17 @@ type CauseGroup struct {
 }
 
 func hasVerdict(job protocol.JobRecord) bool {
-	return job.State == protocol.JobDone && job.Status != protocol.StatusSkipped
+	return job.State == protocol.JobDone && judgesBuild(job.Attempt)
+}
+
+// withLastVerdict returns a job as it stood before its retries, if those have come to no verdict.
+func withLastVerdict(job protocol.JobRecord) protocol.JobRecord {
+	for i := len(job.Earlier) - 1; i >= 0 && !hasVerdict(job); i-- {
+		if try := job.Earlier[i]; try.Round < job.Round && judgesBuild(try) {
+			job.State, job.Attempt, job.Earlier = protocol.JobDone, try, job.Earlier[:i]
+		}
+	}
+	return job
 }
 
 func verdictOf(job protocol.JobRecord) *Verdict {
@@ -108,7 +118,11 @@ func compareJobs(before, after []protocol.JobRecord) Comparison {
 	}
 	earlier := map[kv.JobIdentity]protocol.JobRecord{}
 	for _, job := range before {
-		if hasVerdict(job) {
+		if newer, found := earlier[kv.IdentityOf(job)]; found {
+			// An older run is there only for the tests that the newer one could not run.
+			newer.Tests = job.Tests
+			earlier[kv.IdentityOf(job)] = newer
+		} else if hasVerdict(job) {
 			earlier[kv.IdentityOf(job)] = job
 		}
 	}
@@ -200,15 +214,17 @@ func disagreements(jobs []protocol.JobRecord) []Disagreement {
 	return found
 }
 
-// judgesBuild reports whether an attempt has a verdict that the infrastructure did not cause.
+// judgesBuild reports whether an attempt has a verdict that neither the infrastructure nor the request caused.
 func judgesBuild(try protocol.Attempt) bool {
-	return try.Status != "" && try.Status != protocol.StatusSkipped && try.Cause.Blame() != protocol.BlameInfrastructure
+	blame := try.Cause.Blame()
+	return try.Status != "" && try.Status != protocol.StatusSkipped &&
+		blame != protocol.BlameInfrastructure && blame != protocol.BlameRequest
 }
 
 func groupByCause(jobs []protocol.JobRecord) []CauseGroup {
 	names := map[protocol.Cause][]string{}
 	for _, job := range jobs {
-		if hasVerdict(job) && job.Status != protocol.StatusPass {
+		if job.State == protocol.JobDone && job.Status != protocol.StatusPass && job.Status != protocol.StatusSkipped {
 			names[job.Cause] = append(names[job.Cause], job.Name)
 		}
 	}

@@ -30,7 +30,7 @@ func Diff(ctx context.Context, fleet Source, previous, run string) (Comparison, 
 	if err != nil {
 		return Comparison{}, err
 	}
-	after, err := fleet.Jobs(ctx, current.ID)
+	after, err := jobsOf(ctx, fleet, current.ID)
 	if err != nil {
 		return Comparison{}, err
 	}
@@ -50,6 +50,14 @@ func Diff(ctx context.Context, fleet Source, previous, run string) (Comparison, 
 	return comparison, explain(ctx, fleet, &comparison, before, after)
 }
 
+func jobsOf(ctx context.Context, fleet Source, run string) ([]protocol.JobRecord, error) {
+	jobs, err := fleet.Jobs(ctx, run)
+	for i, job := range jobs {
+		jobs[i] = withLastVerdict(job)
+	}
+	return jobs, err
+}
+
 // findBaselines returns the runs to compare with, newest first.
 func findBaselines(ctx context.Context, fleet Source, current protocol.Run, named string) ([]protocol.Run, error) {
 	if named != "" {
@@ -64,7 +72,7 @@ func findBaselines(ctx context.Context, fleet Source, current protocol.Run, name
 }
 
 // lastVerdicts returns the first baseline's jobs, and from older ones the verdicts that it lacks,
-// so that a night cut short by its deadline hides no regression.
+// so that a night with an outage, or cut short by its deadline, hides no regression.
 func lastVerdicts(ctx context.Context, fleet Source, baselines []protocol.Run, wanted []protocol.JobRecord) ([]protocol.JobRecord, error) {
 	lacking := map[kv.JobIdentity]bool{}
 	for _, job := range wanted {
@@ -77,7 +85,7 @@ func lastVerdicts(ctx context.Context, fleet Source, baselines []protocol.Run, w
 		if age > 0 && len(lacking) == 0 {
 			break
 		}
-		jobs, err := fleet.Jobs(ctx, run.ID)
+		jobs, err := jobsOf(ctx, fleet, run.ID)
 		if err != nil {
 			return nil, err
 		}
@@ -85,7 +93,7 @@ func lastVerdicts(ctx context.Context, fleet Source, baselines []protocol.Run, w
 			if age == 0 || lacking[kv.IdentityOf(job)] && hasVerdict(job) {
 				found = append(found, job)
 			}
-			if hasVerdict(job) {
+			if hasVerdict(job) && job.Tests != protocol.TestsError {
 				delete(lacking, kv.IdentityOf(job))
 			}
 		}

@@ -35,25 +35,37 @@ func (cache *Cache) Candidates(run protocol.Run, spec protocol.JobSpec, record p
 	var proofs []protocol.Proof
 	inputs := inputsOf(spec, protocol.VerifierVersion)
 	for _, proof := range cache.entry(key).Proofs {
-		if answers(proof, inputs) && (proof.Tested || options.NoTests) && !slices.Contains(unsettled, proof.Attempt.Optimization) {
+		if answers(proof, inputs) && (ranTests(proof) || options.NoTests) && !slices.Contains(unsettled, proof.Attempt.Optimization) {
 			proofs = append(proofs, proof)
 		}
 	}
 	// A failure is carried forward only in the first round: a retry always builds.
 	maxAge := time.Duration(run.MaxAgeSeconds) * time.Second
 	if last := cache.setbacksOf(key).Last; last != nil && spec.Round == 0 && now.Sub(last.Attempt.FinishedAt) < maxAge &&
-		last.Attempt.Cause != protocol.CauseBudget &&
+		last.Attempt.Cause != protocol.CauseBudget && last.Attempt.Tests != protocol.TestsError &&
 		answers(*last, effortOf(spec, protocol.VerifierVersion, protocol.RulesVersion)) {
 		proofs = append(proofs, *last)
 	}
 	return proofs
 }
 
-// HasPassed reports whether a job's revision has passed before with the same inputs.
-func (cache *Cache) HasPassed(spec protocol.JobSpec, record protocol.JobRecord) bool {
-	inputs := inputsOf(spec, protocol.VerifierVersion)
-	return slices.ContainsFunc(cache.entry(cacheKeyOf(record)).Proofs, func(proof protocol.Proof) bool {
-		return proof.Attempt.Source.Revision == record.Source.Revision && proof.Inputs == inputs
+// ranTests reports whether a proof's tests, if it has any, ran to their end.
+func ranTests(proof protocol.Proof) bool {
+	return proof.Tested && proof.Attempt.Tests != protocol.TestsError && proof.Attempt.Tests != protocol.TestsTimeout
+}
+
+// HasPassed reports whether the very build that a node just tried has passed before, and has not failed since.
+// Only then does a failure point at the node. A retry is of a job that is known to be in doubt.
+func (cache *Cache) HasPassed(spec protocol.JobSpec, record protocol.JobRecord, builtWith protocol.Environment) bool {
+	key, inputs := cacheKeyOf(record), inputsOf(spec, protocol.VerifierVersion)
+	entry := cache.entry(key)
+	lacksPatches := spec.Options.Force && (len(entry.Recipe.Patches) > 0 || entry.RecipeObject != nil)
+	if spec.Round > 0 || lacksPatches || cache.setbacksOf(key).Last != nil {
+		return false
+	}
+	return slices.ContainsFunc(entry.Proofs, func(proof protocol.Proof) bool {
+		return proof.Attempt.Source.Revision == record.Source.Revision && proof.Inputs == inputs &&
+			unchanged(proof.Environment, builtWith)
 	})
 }
 
@@ -141,7 +153,8 @@ func (cache *Cache) Reuse(ctx context.Context, proofs []protocol.Proof, today No
 	return nil, nil
 }
 
-func stillHolds(proof protocol.Proof, today NodeAnswer) bool {
+// unchanged reports whether all that a build had then is there now, in the same version.
+func unchanged(then, now protocol.Environment) bool {
 	within := func(then, now map[string]string) bool {
 		for name, version := range then {
 			if now[name] != version {
@@ -150,13 +163,17 @@ func stillHolds(proof protocol.Proof, today NodeAnswer) bool {
 		}
 		return true
 	}
+	return within(then.Layers, now.Layers) && within(then.Packages, now.Packages)
+}
+
+func stillHolds(proof protocol.Proof, today NodeAnswer) bool {
 	if today.Error != "" || (proof.Attempt.EmulatedBoard && !today.Node.EmulatedBoard) {
 		return false
 	}
 	if proof.Attempt.Status != protocol.StatusPass && proof.Model != today.Node.Model {
 		return false
 	}
-	return within(proof.Environment.Layers, today.Environment.Layers) && within(proof.Environment.Packages, today.Environment.Packages)
+	return unchanged(proof.Environment, today.Environment)
 }
 
 // verdictFrom makes a verdict of a proof, without its evicted objects. It returns nil if the result itself has gone.

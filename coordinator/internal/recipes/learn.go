@@ -29,7 +29,7 @@ func proves(proof protocol.Proof, record protocol.JobRecord) bool {
 func (cache *Cache) ShouldLearn(record protocol.JobRecord) bool {
 	ofPackage := record.Status == protocol.StatusPass || record.Status == protocol.StatusUnverified ||
 		record.Cause.Blame() == protocol.BlamePackage
-	if record.Cached || record.Carried || record.Result == nil || !ofPackage {
+	if record.Cached || record.Carried || record.Restored || record.Result == nil || !ofPackage {
 		return false
 	}
 	key := cacheKeyOf(record)
