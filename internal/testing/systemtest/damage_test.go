@@ -14,6 +14,7 @@ import (
 
 	"github.com/portyard/portyard/coordinator"
 	"github.com/portyard/portyard/internal/testing/testbed"
+	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -78,6 +79,11 @@ func TestDamagedRecords(t *testing.T) {
 		editFile(t, streamFiles(t, home, file)[0], edit)
 		return env
 	}
+	backUp := func(t *testing.T, env []string, words ...string) (summary jetstream.BackupSummary) {
+		check(t, json.Unmarshal([]byte(says(t, env, 0, "backup --json "+filepath.Join(t.TempDir(), "backup"), words...)), &summary))
+		return summary
+	}
+	whole := backUp(t, damaged(t, false, jobs, bytes.Clone))
 	flip := func(data []byte) []byte {
 		data[len(data)/4] ^= 1
 		return data
@@ -87,7 +93,9 @@ func TestDamagedRecords(t *testing.T) {
 			t.Run("a flipped bit in "+file+" "+name+" is mended", func(t *testing.T) {
 				env := damaged(t, stopped, file, flip)
 				says(t, env, 1, "fsck", "can be mended", file)
-				says(t, env, 0, "backup "+filepath.Join(t.TempDir(), "backup"), "Saved 102 records", file)
+				if saved := backUp(t, env, file); saved.Records != whole.Records || saved.Records < 102 {
+					t.Errorf("the backup has %d of %d records", saved.Records, whole.Records)
+				}
 				says(t, env, 0, "status", file, "(mended)", "p49")
 				says(t, env, 0, "diff --exit-code", "50 still failing")
 				says(t, env, 0, "prune --keep 30d")
