@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"iter"
 
@@ -27,7 +28,9 @@ func (l *loop) edits(ctx context.Context, from *state) iter.Seq2[edit, error] {
 			return
 		}
 		for proposal, err := range rules.Proposals(ctx, failed) {
-			if !yield(edit{Proposal: proposal, origin: protocol.OriginRule}, err) {
+			if proposal.Refusal != nil {
+				from.refusal = cmp.Or(from.refusal, proposal.Refusal)
+			} else if !yield(edit{Proposal: proposal, origin: protocol.OriginRule}, err) {
 				return
 			}
 		}

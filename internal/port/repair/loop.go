@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -111,6 +112,7 @@ func (l *loop) tryOtherPlans(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	failed.Failure = *cmp.Or(stuck.refusal, &failed.Failure)
 	for _, proposal := range rules.OtherPlans(failed) {
 		if l.finished() || l.ruleBuilds >= maxRuleBuilds {
 			break
@@ -124,6 +126,10 @@ func (l *loop) tryOtherPlans(ctx context.Context) error {
 				return err
 			}
 		}
+	}
+	// Another plan's error would hide the project's own, unless that plan built everything.
+	if l.best.stage() < stageVerify && !rules.NothingToBuild(*stuck.trial.Failure) {
+		l.best = stuck
 	}
 	return nil
 }
@@ -247,6 +253,7 @@ func (l *loop) history() []protocol.Repair {
 
 func (l *loop) bestTrial() Trial {
 	trial := l.best.trial
+	trial.Failure = cmp.Or(l.best.refusal, trial.Failure)
 	if l.best != l.latest {
 		trial.Dir = ""
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -251,4 +253,37 @@ func TestSearchEndsWhateverTheBuildsSay(t *testing.T) {
 			r.Fatalf("the outcome's trial is not its recipe's: %+v", outcome)
 		}
 	})
+}
+
+func TestAnotherPlanDoesNotHideTheFirstError(t *testing.T) {
+	cmake := protocol.Recipe{Version: protocol.Version, BuildSystem: "cmake", Steps: []protocol.Step{{Phase: protocol.PhaseConfigure, Command: "cmake ."}}}
+	bench := &scriptedBench{source: t.TempDir(), log: func(recipe protocol.Recipe) string {
+		if recipe.BuildSystem == "cmake" {
+			return "CMake Error at CMakeLists.txt:1 (message): the true error"
+		}
+		return needsPerson
+	}}
+	if err := os.WriteFile(filepath.Join(bench.source, "Makefile"), []byte("all:\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	trial, _ := bench.Build(t.Context(), cmake)
+	outcome, err := Run(t.Context(), Config{Workbench: bench}, protocol.Checkpoint{Recipe: cmake}, trial)
+	if err != nil || fates(outcome.Repairs) != "other-plan:false" {
+		t.Fatalf("the repairs are %q, with the error %v", fates(outcome.Repairs), err)
+	}
+	if got := outcome.Trial.Failure.Message; got != trial.Failure.Message || outcome.Recipe.BuildSystem != "cmake" {
+		t.Errorf("the outcome is %s's %q, want cmake's %q", outcome.Recipe.BuildSystem, got, trial.Failure.Message)
+	}
+}
+
+func TestRuleThatRefusesSaysWhyAndBuildsNothing(t *testing.T) {
+	outcome, bench, err := mend(t, Config{}, protocol.Checkpoint{}, func(protocol.Recipe) string {
+		return "cc: error: unrecognized command-line option '-m32'"
+	})
+	if err != nil || bench.builds != 1 {
+		t.Fatalf("%d builds, with the error %v", bench.builds, err)
+	}
+	if got := outcome.Trial.Failure; got.Cause != protocol.CauseUnsupportedArch || !strings.Contains(got.Message, "not ported to riscv64: -m32") {
+		t.Errorf("the failure is %s: %s", got.Cause, got.Message)
+	}
 }

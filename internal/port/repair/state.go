@@ -19,6 +19,8 @@ type state struct {
 	trial  Trial
 	// log is the configure tool's own, read while the tree was there.
 	log string
+	// refusal is why a rule that knows the failure will not repair it.
+	refusal *protocol.Failure
 	// anchor is the last state on the way here that made progress, and detour the edits since.
 	anchor *state
 	detour int

@@ -1,104 +1,116 @@
 package rules
 
 import (
-	"fmt"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/portyard/portyard/internal/base/tree"
+	"github.com/portyard/portyard/protocol"
 )
 
 var (
-	asmError     = anyOf(`'asm'`, `unrecognized opcode`, `unknown register name`, `illegal operands`)
-	asmStatement = regexp.MustCompile(`(?s)\b_*asm_*\s*(?:_*volatile_*\s*)?\(\s*((?:"(?:[^"\\]|\\.)*"\s*)+)((?::[^;]*?)?)\)\s*;`)
-	asmOperand   = regexp.MustCompile(`"([=+]?)&?(\w+)"\s*\(((?:[^()]|\([^()]*\))*)\)`)
-	opcodeError  = regexp.MustCompile(`unrecognized opcode .(?:pause|rep|[mls]fence|int|rdtsc|cpuid)`)
+	asmError    = anyOf(`'asm'`, `unrecognized opcode`, `unknown register name`, `illegal operands`, `invalid (?:in|out)put constraint`)
+	floatType   = regexp.MustCompile(`\b(?:float|double)\b`)
+	x87Rounding = regexp.MustCompile(`(?i)\b0x0*(?:[48c]00|[6-9a-f][37]f|f3ff)\b|<<\s*10\b|RC_(?:ZERO|UP|DOWN|CHOP)`)
+	// plainUnlock is a function or macro that frees a lock with one store, which is enough on x86.
+	plainUnlock = regexp.MustCompile(`(?im)\b\w*(?:unlock|release)\w*[ \t]*\([^()]*\)(?:\s*\{\s*|[ \t]+(?:do[ \t]*\{[ \t]*)?\(?)` +
+		`((?:[\w*>.\[\] -]|\(\w+\))+=[ \t]*\w+)(?:\s*;\s*\}|\)?;?[ \t]*\r?$)`)
 )
 
-// x86Assembly replaces the inline assembly that has a plain equivalent.
+// x86Assembly translates inline assembly into C, and refuses a statement with an instruction that it does not know.
 func x86Assembly(b *failedBuild) []*draft {
-	var files []string
-	for _, s := range b.sites(asmError) {
-		files = addNew(files, s.file)
+	if !b.hasError(asmError) {
+		return nil
 	}
-	if len(files) == 0 && b.hasError(opcodeError) {
-		// Without debugging information, the assembler cites its own input.
-		files = b.grep(tree.IsC, "asm")
-	}
+	sites := b.sites(asmError)
 	d := b.draft("Port x86 inline assembly to RISC-V").because("These instructions exist only on x86.")
-	for _, name := range files {
-		d.edit(name, portAssembly)
+	refusal, atomic := d.portAssembly(filesOf(sites), sites)
+	if refusal == nil && !d.changed() {
+		// The assembler cites the use of a macro, or its own input.
+		refusal, atomic = d.portAssembly(b.grep(tree.IsC, "asm"), nil)
+	}
+	if refusal != nil {
+		return refusal.only()
+	}
+	if len(sites) > 0 && !d.changed() {
+		return b.refuse(protocol.CauseAssembly, sites[0], "the assembly is for another machine").only()
+	}
+	if atomic {
+		d.because("These instructions exist only on x86. RISC-V reorders memory accesses, so compiler barriers and plain unlocks become fences.")
+		for _, name := range b.grep(tree.IsC, "") {
+			d.edit(name, addFences)
+		}
 	}
 	return d.only()
 }
 
-func portAssembly(text string) string {
-	for _, at := range slices.Backward(asmStatement.FindAllStringSubmatchIndex(text, -1)) {
-		portable := portableStatement(text[at[2]:at[3]], asmOperand.FindAllStringSubmatch(text[at[4]:at[5]], -1))
-		start := strings.LastIndexByte(text[:at[0]], '\n') + 1
-		length := strings.IndexByte(text[at[1]:], '\n') + 1
-		if portable == "" || length == 0 || strings.HasSuffix(text[:start], "#else\n") && strings.Contains(text[max(start-400, 0):start], "__riscv") {
-			continue
-		}
-		end := at[1] + length
-		// A directive cannot stand inside a macro, so the choice goes around all of it.
-		for strings.HasSuffix(text[:start], "\\\n") {
-			start = strings.LastIndexByte(text[:start-1], '\n') + 1
-		}
-		for strings.HasSuffix(text[:end], "\\\n") && strings.Contains(text[end:], "\n") {
-			end += strings.IndexByte(text[end:], '\n') + 1
-		}
-		if len(asmStatement.FindAllStringIndex(text[start:end], 2)) == 1 {
-			text = text[:start] + onRISCV(text[start:at[0]]+portable+text[at[1]:end], text[start:end]) + text[end:]
-		}
-	}
-	return text
-}
-
-var (
-	spinHint = regexp.MustCompile(`^"\s*(?:pause|rep[;\s\\n]*nop)[;\s\\nt]*"\s*$`)
-	fence    = regexp.MustCompile(`^"\s*[mls]fence[;\s\\nt]*"\s*$`)
-	trap     = regexp.MustCompile(`^"\s*int\s*\$?(?:0x0?)?3[;\s\\nt]*"\s*$`)
-	byteSwap = regexp.MustCompile(`^"\s*bswap[lq]?\s+%\w?0[;\s\\nt]*"\s*$`)
-)
-
-// portableStatement returns C for an asm statement, or nothing. An operand is its match of asmOperand.
-func portableStatement(template string, operands [][]string) string {
-	var values map[string]string
-	prelude := ""
-	switch {
-	case spinHint.MatchString(template):
-		return `__asm__ __volatile__("" ::: "memory");`
-	case fence.MatchString(template):
-		return "__sync_synchronize();"
-	case trap.MatchString(template):
-		return "__builtin_trap();"
-	case byteSwap.MatchString(template) && len(operands) > 0:
-		from := operands[len(operands)-1][3]
-		return fmt.Sprintf("(%s) = sizeof(%s) == 8 ? __builtin_bswap64(%s) : __builtin_bswap32(%s);", operands[0][3], from, from, from)
-	case strings.Contains(template, "rdtsc") || strings.Contains(template, "0x0f, 0x31"):
-		prelude = `unsigned long ticks_; __asm__ __volatile__("rdtime %0" : "=r"(ticks_));`
-		values = map[string]string{"a": "ticks_ & 0xffffffff", "d": "ticks_ >> 32", "A": "ticks_", "r": "ticks_"}
-	case strings.Contains(template, "cpuid"):
-		// Only what every x86-64 has is claimed, since dispatchers often have no path below SSE2.
-		leaf := "0"
-		for _, operand := range operands {
-			if operand[1] != "=" && (operand[2] == "a" || operand[2] == "0") {
-				leaf = operand[3]
+// portAssembly translates what it can in the files. It refuses if a statement at one of the sites is left.
+func (d *draft) portAssembly(files []string, sites []site) (refusal *draft, atomic bool) {
+	b := d.from
+	for _, name := range files {
+		text := b.tree.Read(name)
+		source, signalAt := parseC(text), 0
+		var changes []replacement
+		for _, statement := range findAsm(text) {
+			from, to := lineAt(text, statement.start), lineAt(text, statement.end)
+			if source.skips(from) {
+				continue
+			}
+			ported, err := b.portStatement(text, statement)
+			cited := func(s site) bool { return s.file == name && s.line >= from && s.line <= to }
+			if err != nil && slices.ContainsFunc(sites, cited) {
+				return b.refuse(protocol.CauseAssembly, site{file: name, line: from}, "%v", err), false
+			}
+			if err != nil || ported.code == "" {
+				continue
+			}
+			changes, atomic = append(changes, replacement{statement.start, statement.end, ported.code}), atomic || ported.atomic
+			if d.noteDifferences(statement.template); ported.x87 {
+				d.concede(x87Concession)
+			}
+			if ported.needsSignal && signalAt == 0 {
+				signalAt = from
 			}
 		}
-		prelude = "unsigned leaf_ = (" + leaf + "); (void)leaf_;"
-		values = map[string]string{"a": "leaf_ == 0", "d": "leaf_ == 1 ? 0x06000000 : 0"}
-	default:
-		return ""
+		if text = replaceOnRISCV(text, changes); signalAt > 0 {
+			text = includeOnRISCV(text, "signal.h", signalAt)
+		}
+		d.write(name, text)
 	}
-	for _, operand := range operands {
-		if value, known := values[operand[2]]; operand[1] != "" && known {
-			prelude += " (" + operand[3] + ") = " + value + ";"
-		} else if operand[1] != "" {
-			prelude += " (" + operand[3] + ") = 0;"
+	return nil, atomic
+}
+
+func (b *failedBuild) portStatement(text string, statement asmStatement) (portedAsm, error) {
+	ported, err := translateAsm(statement, b.claimedFeatures)
+	if err != nil {
+		return ported, err
+	}
+	if ported.x87 && x87Rounding.MatchString(blankComments(text)) {
+		return ported, errors.New("the code sets the x87's rounding mode")
+	}
+	// A register holds the bits of a float, where a cast would convert its value.
+	function := text[strings.LastIndex(text[:statement.start], "\n}")+1 : statement.start]
+	for _, operand := range statement.operands {
+		declared := regexp.MustCompile(floatType.String() + `[^;(){}]*\b` + regexp.QuoteMeta(strings.Trim(operand.expr, "*() ")) + `\b`)
+		if operand.constraint != "m" && declared.MatchString(function) {
+			return ported, errors.New("the assembly holds a floating-point value in an integer register")
 		}
 	}
-	return "do { " + prelude + " } while (0);"
+	return ported, nil
+}
+
+// addFences orders what x86 keeps in order by itself, in code that shares memory between threads.
+func addFences(text string) string {
+	var changes []replacement
+	for _, statement := range findAsm(text) {
+		if statement.isCompilerBarrier() {
+			changes = append(changes, replacement{statement.start, statement.end, fullFence})
+		}
+	}
+	for _, at := range plainUnlock.FindAllStringSubmatchIndex(blankLiterals(text), -1) {
+		changes = append(changes, replacement{at[2], at[3], "(__sync_synchronize(), " + strings.TrimSpace(text[at[2]:at[3]]) + ")"})
+	}
+	return replaceOnRISCV(text, changes)
 }

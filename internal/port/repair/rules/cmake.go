@@ -106,6 +106,9 @@ func cmakeVersion(b *failedBuild) []*draft {
 		return nil
 	}
 	d := b.draft("Ask for CMake %s", version).because("The installed CMake refuses the version or the policies that the project names.").guess()
+	if cmakeTooNew.MatchString(b.Output) {
+		d.concede("configured with CMake %s, which is older than the project asks for", version)
+	}
 	for _, cited := range captures(cmakeErrorFile, b.Output) {
 		d.edit(b.locate(cited), func(text string) string {
 			return oldPolicy.ReplaceAllString(cmakeMinimum.ReplaceAllString(text, "${1}"+version), "")

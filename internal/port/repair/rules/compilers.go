@@ -10,19 +10,6 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-var promotedWarning = regexp.MustCompile(`\[-Werror(?:[=,](?:-W)?([\w+-]+)=?)?\]`)
-
-func werror(b *failedBuild) []*draft {
-	if !b.hasError(promotedWarning) {
-		return nil
-	}
-	d := b.draft("Stop treating warnings as errors").drop("-Werror", "-pedantic-errors")
-	for _, warning := range captures(promotedWarning, b.errors) {
-		d.drop("-Werror=" + warning + "*")
-	}
-	return d.only()
-}
-
 var (
 	strictC = regexp.MustCompile(`error: .*\[-W(?:implicit-function-declaration|implicit-int|int-conversion|` +
 		`incompatible-pointer-types|return-mismatch|declaration-missing-parameter-type)\]`)
@@ -42,6 +29,9 @@ func permissiveC(b *failedBuild) []*draft {
 	// An undeclared function that returns a pointer would compile, and crash.
 	if b.hasError(gnuFunction) {
 		drafts = append(drafts, b.draft("Ask the C library for its GNU functions").cFlags("-D_GNU_SOURCE=").guess())
+	}
+	if refusal := b.realBug(); refusal != nil {
+		return append(drafts, refusal)
 	}
 	return append(drafts, b.draft("Accept the C that GCC 14 turned into errors").cFlags("-fpermissive"))
 }
@@ -96,7 +86,9 @@ func languageStandard(b *failedBuild) []*draft {
 		if !dialect.symptom.MatchString(text) {
 			continue
 		}
-		if d := b.draft("Compile with %s", dialect.flag).guess(); dialect.cxx {
+		if refusal := b.realBug(); refusal != nil && !strings.HasPrefix(dialect.flag, "-std=") {
+			drafts = append(drafts, refusal)
+		} else if d := b.draft("Compile with %s", dialect.flag).guess(); dialect.cxx {
 			drafts = append(drafts, d.cxxFlags(dialect.flag))
 		} else {
 			drafts = append(drafts, d.cFlags(dialect.flag))
@@ -114,7 +106,7 @@ var (
 func oldDialect(b *failedBuild) []*draft {
 	var drafts []*draft
 	known := []protocol.Cause{protocol.CauseCompile, protocol.CauseLink, protocol.CauseConfigure, protocol.CauseNewerCompiler}
-	if !slices.Contains(known, b.Failure.Cause) || !b.system().CompilesC() {
+	if !slices.Contains(known, b.Failure.Cause) || !b.system().CompilesC() || b.realBug() != nil {
 		return nil
 	}
 	if strictC.MatchString(b.Log) {
@@ -159,7 +151,8 @@ var (
 
 // linkLibraries adds libraries at the end of the link, where the linker needs them.
 func linkLibraries(b *failedBuild) []*draft {
-	symbols := captures(undefinedSymbol, b.errors)
+	// A library's function is no stand-in for one of the project's that was left out on this machine.
+	symbols := slices.DeleteFunc(first(captures(undefinedSymbol, b.errors), 30), b.definesForAMachine)
 	if len(symbols) == 0 {
 		return nil
 	}
@@ -171,6 +164,21 @@ func linkLibraries(b *failedBuild) []*draft {
 	}
 	misplaced := captures(checkedLibrary, strings.Join(linkCommand.FindAllString(b.Output, 20), "\n"))
 	return []*draft{b.linkWith(libraries), b.linkWith(misplaced)}
+}
+
+// definesForAMachine reports whether the source has the function in a file or an #if for other machines.
+func (b *failedBuild) definesForAMachine(symbol string) bool {
+	for _, name := range b.grep(tree.IsC, symbol) {
+		text := b.tree.Read(name)
+		if at := definitionOf(symbol).FindStringIndex(text); at != nil && (namesMachine(name) || parseC(text).skipsForAMachine(lineAt(text, at[0]))) {
+			return true
+		}
+	}
+	return false
+}
+
+func definitionOf(function string) *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^(?:\w[\w \t*]*[ \t*])?` + function + `\s*\([^;{}]*\)[^;{}()]*(?:;[^{}()]*)?\{`)
 }
 
 func (b *failedBuild) linkWith(libraries []string) *draft {

@@ -72,6 +72,29 @@ func (s *cSource) setCondition(b branch, condition string) {
 	s.replace(b.start, b.bodyStart, "#"+b.keyword+" "+condition+"\n")
 }
 
+// bodyAt returns nothing for the index after the last branch.
+func (s *cSource) bodyAt(chain []branch, at int) string {
+	if at == len(chain) {
+		return ""
+	}
+	return s.body(chain[at])
+}
+
+// insertBranch adds a branch before another.
+func (s *cSource) insertBranch(before branch, condition, body string) {
+	keyword := "elif"
+	if before.keyword == "if" {
+		keyword, before.keyword = "if", "elif"
+		s.setCondition(before, before.condition)
+	}
+	s.lines[before.start] = "#" + keyword + " " + condition + "\n" + body + s.lines[before.start]
+}
+
+// inCondition reports whether an offset is on the line of an #if or #elif.
+func inCondition(text string, offset int) bool {
+	return conditional.MatchString(text[strings.LastIndexByte(text[:offset], '\n')+1 : offset])
+}
+
 // replace puts text in place of the lines [from, to).
 func (s *cSource) replace(from, to int, text string) {
 	clear(s.lines[from:to])

@@ -188,7 +188,8 @@ func anticipateMacros(b *failedBuild) []*draft {
 func includePath(b *failedBuild) []*draft {
 	for _, header := range captures(missingHeader, b.Failure.Message) {
 		for _, name := range b.tree.Files() {
-			if folder, ok := strings.CutSuffix("/"+name, "/"+header); ok && !intrinsicHeader.MatchString(header) && !otherSystem.MatchString(folder) {
+			if folder, ok := strings.CutSuffix("/"+name, "/"+header); ok && !intrinsicHeader.MatchString(header) && !otherSystem.MatchString(folder) &&
+				!namesMachine(folder) {
 				return b.draft("Look for %s in .%s", header, folder).flags("-idirafter$SRC" + folder).guess().only()
 			}
 		}

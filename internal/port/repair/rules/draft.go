@@ -29,6 +29,18 @@ func (b *failedBuild) draft(format string, args ...any) *draft {
 	return &draft{from: b, files: map[string]string{}, Proposal: Proposal{Summary: fmt.Sprintf(format, args...), Recipe: b.Recipe.Clone()}}
 }
 
+// refuse says why the failure at a site has no sound repair. Later rules are still asked.
+func (b *failedBuild) refuse(cause protocol.Cause, at site, format string, args ...any) *draft {
+	d, failure := b.draft(format, args...), b.Failure
+	place := ""
+	if at.file != "" {
+		place = fmt.Sprintf("%s:%d: ", at.file, at.line)
+	}
+	failure.Cause, failure.Message = cause, place+"not ported to riscv64: "+d.Summary+". The build's error is: "+failure.Message
+	d.Refusal = &failure
+	return d
+}
+
 // only is the result of a rule with one proposal.
 func (d *draft) only() []*draft { return []*draft{d} }
 
@@ -185,12 +197,12 @@ func (d *draft) patchText() string {
 func (d *draft) changed() bool {
 	was, now := d.from.Recipe.Clone(), d.Recipe.Clone()
 	was.Concessions, now.Concessions = nil, nil
-	return !reflect.DeepEqual(was, now) || d.patchText() != ""
+	return d.Refusal != nil || !reflect.DeepEqual(was, now) || d.patchText() != ""
 }
 
-func (d *draft) proposal(rule string) Proposal {
+func (d *draft) proposal(r rule) Proposal {
 	proposal := d.Proposal
-	proposal.Rule = rule
+	proposal.Rule, proposal.Portable = r.name, r.portable || d.Portable
 	if diff := d.patchText(); diff != "" {
 		proposal.Recipe.Patches = append(proposal.Recipe.Patches, protocol.Patch{
 			Title: d.Summary, Diff: diff, Error: d.from.Failure.Message, Reason: d.reason, Origin: protocol.OriginRule,

@@ -31,7 +31,7 @@ func Ask(ctx context.Context, name string, c Case) ([]Proposal, error) {
 		}
 		for _, d := range r.propose(b) {
 			if d.changed() {
-				proposals = append(proposals, d.proposal(name))
+				proposals = append(proposals, d.proposal(r))
 			}
 		}
 	}

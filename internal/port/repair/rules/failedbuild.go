@@ -24,6 +24,8 @@ type failedBuild struct {
 	// errors holds the failure's message and the output's other errors, without warnings or commands.
 	errors string
 	err    error
+	// features caches claimedFeatures.
+	features cpuFeatures
 }
 
 // hasError reports whether an error matches.
@@ -93,6 +95,13 @@ func (b *failedBuild) sites(pattern *regexp.Regexp) []site {
 		}
 	}
 	return found
+}
+
+func filesOf(sites []site) (files []string) {
+	for _, s := range sites {
+		files = addNew(files, s.file)
+	}
+	return files
 }
 
 // siteAt returns no site for a file outside the source.

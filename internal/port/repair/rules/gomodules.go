@@ -41,7 +41,7 @@ func goOutput(b *failedBuild) []*draft {
 var brokenVendor = anyOf(`inconsistent vendoring`, `import lookup disabled by -mod=vendor`, `vendor/modules\.txt`)
 
 var goVendor = onError(brokenVendor, func(b *failedBuild) *draft {
-	return b.draft("Take modules from go.mod, not from the vendor folder").addToEnv("GOFLAGS", "-mod=mod")
+	return b.draft("Take modules from go.mod, not from the vendor folder").skipVendor()
 })
 
 //go:embed scripts/go-helpers.sh
@@ -168,9 +168,13 @@ func goUpgrade(b *failedBuild) []*draft {
 // withoutVendor makes a change to go.mod count in a tree that has its modules vendored.
 func (b *failedBuild) withoutVendor(d *draft) *draft {
 	if b.tree.Has(b.inDir("vendor")) {
-		d.addToEnv("GOFLAGS", "-mod=mod")
+		d.skipVendor()
 	}
 	return d
+}
+
+func (d *draft) skipVendor() *draft {
+	return d.addToEnv("GOFLAGS", "-mod=mod").concede("the vendor folder is not used, so any changes made in it are lost")
 }
 
 // successors are maintained forks with the same API, at their first release that has riscv64.
@@ -189,7 +193,15 @@ func goSuccessor(b *failedBuild) []*draft {
 		}
 		d := b.withoutVendor(b.draft("Replace %s by %s", failed.module,
 			successor)).because("The module is abandoned and lacks riscv64. Its successor has the same API.").guess()
-		if _, ok := d.pinModules("go mod edit -replace " + failed.module + "=" + successor + "\nresolve"); ok {
+		// The successor's package may have another name, so each import gives it the old one.
+		unnamed := regexp.MustCompile(`(?m)^((?:import)?[ \t]+)("` + regexp.QuoteMeta(failed.module) + `")`)
+		isOwn := func(name string) bool { return path.Ext(name) == ".go" && !strings.Contains("/"+name, "/vendor/") }
+		for _, name := range b.grep(isOwn, `"`+failed.module+`"`) {
+			d.edit(name, func(text string) string { return unnamed.ReplaceAllString(text, "${1}"+path.Base(failed.module)+" $2") })
+		}
+		// A dependency's own import cannot be given a name.
+		check := `if go build -o /dev/null ./... 2>&1 | grep 'pkg/mod/.* imported as '; then exit 1; fi`
+		if _, ok := d.pinModules("go mod edit -replace " + failed.module + "=" + successor + "\nresolve\n" + check); ok {
 			drafts = append(drafts, d)
 		}
 	}
@@ -204,7 +216,10 @@ var (
 // goDirective lowers the Go version in go.mod, when that release cannot be fetched.
 func goDirective(b *failedBuild) []*draft {
 	for _, version := range captures(runningGo, b.errors) {
-		return b.draft("Allow Go %s", version).because("The code builds with an older Go than go.mod asks for.").guess().
+		return b.draft("Allow Go %s", version).guess().
+			because("The Go that go.mod asks for could not be fetched. This is for this build only, not for upstream.").
+			concede("built with Go %s, older than go.mod asks for: later fixes are missing, security fixes too, "+
+				"and the language and library behave as in that release", version).
 			edit(path.Clean(b.inDir("go.mod")), func(text string) string { return goDirectives.ReplaceAllString(text, "go "+version+".0\n") }).only()
 	}
 	return nil

@@ -77,8 +77,15 @@ func missingInclude(b *failedBuild) []*draft {
 
 // include adds a header after the last unconditional #include above a line, or in the whole file for line 0.
 func (d *draft) include(file, header string, line int) {
-	source := parseC(d.read(file))
-	directive := "#include <" + header + ">\n"
+	d.edit(file, func(text string) string { return withInclude(text, header, "#include <"+header+">\n", line) })
+}
+
+func includeOnRISCV(text, header string, line int) string {
+	return withInclude(text, header, "#if defined(__riscv)\n#include <"+header+">\n#endif\n", line)
+}
+
+func withInclude(original, header, directive string, line int) string {
+	source := parseC(original)
 	at := 0
 	for i, text := range source.lines {
 		if line > 0 && i >= line-1 {
@@ -91,16 +98,17 @@ func (d *draft) include(file, header string, line int) {
 			continue
 		}
 		if strings.Contains(text, "<"+header+">") {
-			return
+			return original
 		}
 		// An #include far below the others is more likely a table than a header.
 		if at == 0 || i < at+30 {
 			at = i + 1
 		}
 	}
-	if len(source.lines) > 1 && source.lines[0] != directive {
-		d.write(file, strings.Join(slices.Insert(source.lines, at, directive), ""))
+	if len(source.lines) < 2 || strings.HasPrefix(original, directive) {
+		return original
 	}
+	return strings.Join(slices.Insert(source.lines, at, directive), "")
 }
 
 var preStandard = strings.Fields("iostream iomanip fstream istream ostream strstream streambuf vector list map set deque new")

@@ -76,8 +76,8 @@ var removals = []struct {
 	with    string
 }{
 	{"sys/sysctl.h", regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include[ \t]*<sys/sysctl\.h>.*\n`), "#ifndef __linux__\n${0}#endif\n"},
-	{"stropts.h", regexp.MustCompile(`<(?:sys/)?stropts\.h>`), "<sys/ioctl.h>"},
-	{"xlocale.h", regexp.MustCompile(`<xlocale\.h>`), "<locale.h>"},
+	{"stropts.h", regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include[ \t]*<(?:sys/)?stropts\.h>.*\n`), onLinux("sys/ioctl.h")},
+	{"xlocale.h", regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include[ \t]*<xlocale\.h>.*\n`), onLinux("locale.h")},
 	{"libio.h", regexp.MustCompile(`<libio\.h>`), "<stdio.h>"},
 	{"attr/xattr.h", regexp.MustCompile(`<attr/xattr\.h>`), "<sys/xattr.h>"},
 	{"sys_errlist", regexp.MustCompile(`(?m)^\s*extern\b.*\bsys_errlist\b.*\n`), ""},
@@ -87,6 +87,11 @@ var removals = []struct {
 	{"sys_siglist", regexp.MustCompile(`(?m)^\s*extern\b.*\bsys_siglist\b.*\n`), ""},
 	{"sys_siglist", regexp.MustCompile(`\b_?sys_siglist\s*\[([^\]]+)\]`), "strsignal($1)"},
 	{"pthread_yield", regexp.MustCompile(`\bpthread_yield\b`), "sched_yield"},
+}
+
+// onLinux replaces an #include that other systems still need.
+func onLinux(header string) string {
+	return "#ifdef __linux__\n#include <" + header + ">\n#else\n${0}#endif\n"
 }
 
 func glibcRemovals(b *failedBuild) []*draft {
@@ -121,7 +126,7 @@ func libcClash(b *failedBuild) []*draft {
 		if !slices.Contains(taken, name) {
 			continue
 		}
-		defines := regexp.MustCompile(`(?m)^(?:\w[\w \t*]*[ \t*])?` + name + `\s*\([^;{}]*\)[^;{}()]*(?:;[^{}()]*)?\{`)
+		defines := definitionOf(name)
 		defined := slices.ContainsFunc(b.grep(tree.IsC, name), func(file string) bool { return defines.MatchString(b.tree.Read(file)) })
 		if defined || !strings.HasPrefix(s.message, "error: conflicting") {
 			names = addNew(names, name)
@@ -139,12 +144,14 @@ func libcClash(b *failedBuild) []*draft {
 		use := regexp.MustCompile(`\b` + name + `\b(\.h)?`)
 		for _, file := range b.grep(tree.IsC, name) {
 			d.edit(file, func(text string) string {
-				return use.ReplaceAllStringFunc(text, func(word string) string {
-					if word != name {
-						return word
+				// Strings keep the name, since the program prints or compares them.
+				var changes []replacement
+				for _, at := range use.FindAllStringIndex(blankLiterals(text), -1) {
+					if text[at[0]:at[1]] == name {
+						changes = append(changes, replacement{at[0], at[0], "local_"})
 					}
-					return "local_" + name
-				})
+				}
+				return replaceAll(text, changes)
 			})
 		}
 	}

@@ -53,7 +53,9 @@ func (b *failedBuild) search(patterns ...string) (files []sandbox.PackagedFile) 
 	if index := b.index(); b.err == nil {
 		files, b.err = index.Search(b.ctx, patterns...)
 	}
-	return slices.DeleteFunc(files, func(file sandbox.PackagedFile) bool { return foreignPackage.MatchString(file.Package) })
+	return slices.DeleteFunc(files, func(file sandbox.PackagedFile) bool {
+		return foreignPackage.MatchString(file.Package) || namesMachine(path.Dir(file.Path)) && !strings.Contains(file.Path, "/simde/")
+	})
 }
 
 func (b *failedBuild) exists(pkg string) (has bool) {

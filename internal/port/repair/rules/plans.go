@@ -15,21 +15,29 @@ const maxOtherPlans = 3
 func OtherPlans(c Case) []Proposal {
 	b := newFailedBuild(context.Background(), c)
 	// A subfolder's build is only a part of the project, unless the top builds nothing.
-	anywhere := c.Failure.Cause == protocol.CauseNoOutput || c.Failure.Cause == protocol.CauseMissingExpected || b.hasError(noBuildFile)
+	anywhere := NothingToBuild(c.Failure) || b.hasError(noBuildFile)
+	// make alone would skip the configure script's test of the machine, and its settings with it.
+	needsConfigure := b.system().ConfigureScript && c.Failure.Cause == protocol.CauseUnsupportedArch
 	var proposals []Proposal
 	for _, plan := range buildsys.Plans(c.Source, c.Name) {
 		samePlace := path.Clean(plan.Dir) == path.Clean(c.Recipe.Dir)
 		samePlan := samePlace && plan.BuildSystem == c.Recipe.BuildSystem && len(plan.Steps) > 0 && slices.Contains(c.Recipe.Steps, plan.Steps[0])
 		sameLanguage := slices.Equal(plan.Toolchains, c.Recipe.Toolchains)
-		if samePlan || !anywhere && (!samePlace || !sameLanguage) || len(proposals) == maxOtherPlans {
+		if samePlan || needsConfigure && samePlace && buildsys.Of(plan) == buildsys.Make ||
+			!anywhere && (!samePlace || !sameLanguage) || len(proposals) == maxOtherPlans {
 			continue
 		}
 		d := b.draft("Build with %s in %s", plan.BuildSystem, path.Clean(plan.Dir))
 		plan.Packages, plan.Patches = d.Recipe.Packages, d.Recipe.Patches
 		d.Recipe, d.Retarget, d.Restart = plan, true, true
-		proposals = append(proposals, d.proposal("other-plan"))
+		proposals = append(proposals, d.proposal(rule{name: "other-plan", portable: anyMachine}))
 	}
 	return proposals
+}
+
+// NothingToBuild reports whether a failure only shows that the plan is not the project's build.
+func NothingToBuild(failure protocol.Failure) bool {
+	return failure.Cause == protocol.CauseNoOutput || failure.Cause == protocol.CauseMissingExpected || noBuildFile.MatchString(failure.Message)
 }
 
 var noBuildFile = anyOf(`no makefile found`, `does not appear to contain CMakeLists\.txt`, `go\.mod file not found`,

@@ -10,7 +10,7 @@ import (
 )
 
 // everyday are the fixtures that CI ports in containers; `make rule-fixtures` ports the rest.
-var everyday = []string{"missing-dependency", "arch-guard", "x86-assembly", "go-arch-files"}
+var everyday = []string{"missing-dependency", "arch-guard", "x86-assembly.atomics", "go-arch-files"}
 
 func TestRulesRepairTheirFixtures(t *testing.T) {
 	for _, f := range loadFixtures(t) {

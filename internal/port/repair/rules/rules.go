@@ -58,6 +58,9 @@ type Proposal struct {
 	Restart  bool
 	// Portable marks an edit that any machine needs, so that the twin gets it too.
 	Portable bool
+	// Refusal is set in place of an edit, when a rule knows the failure and no sound repair for it.
+	// It gives the cause and the message to report if nothing else repairs the build.
+	Refusal *protocol.Failure
 	// Foreseen is the failure that an edit of Anticipate avoids.
 	Foreseen protocol.Failure
 }
@@ -66,7 +69,11 @@ type Proposal struct {
 type rule struct {
 	name    string
 	propose func(b *failedBuild) []*draft
+	// portable is anyMachine or forRISCV. A draft of a rule for RISC-V may still set Portable.
+	portable bool
 }
+
+const anyMachine, forRISCV = true, false
 
 // onError is a rule with one edit for any error that matches.
 func onError(pattern *regexp.Regexp, edit func(b *failedBuild) *draft) func(b *failedBuild) []*draft {
@@ -90,7 +97,7 @@ func Proposals(ctx context.Context, c Case) iter.Seq2[Proposal, error] {
 				return
 			}
 			for _, d := range drafts {
-				if d.changed() && !yield(d.proposal(r.name), nil) {
+				if d.changed() && !yield(d.proposal(r), nil) {
 					return
 				}
 			}
@@ -109,7 +116,7 @@ func Anticipate(ctx context.Context, c Case) iter.Seq2[Proposal, error] {
 				return
 			}
 			if len(drafts) > 0 && drafts[0].changed() {
-				proposal := drafts[0].proposal(r.name)
+				proposal := drafts[0].proposal(r)
 				proposal.Foreseen, b.Recipe = b.Failure, proposal.Recipe
 				if !yield(proposal, nil) {
 					return

@@ -51,7 +51,7 @@ func TestEveryRuleHasAFixtureAndADescription(t *testing.T) {
 	}
 }
 
-func (f fixture) wantsAnEdit() bool { return strings.HasPrefix(f.get("@want"), "edit: ") }
+func (f fixture) wantsAnEdit() bool { return strings.Contains("\n"+f.get("@want"), "\nedit: ") }
 
 func TestRulesProposeTheWantedEdits(t *testing.T) {
 	for _, f := range loadFixtures(t) {
@@ -78,6 +78,10 @@ func (f fixture) ask(t *testing.T) string {
 	}
 	var text strings.Builder
 	for _, proposal := range proposals {
+		if proposal.Refusal != nil {
+			fmt.Fprintf(&text, "refusal: %s: %s\n", proposal.Refusal.Cause, proposal.Refusal.Message)
+			continue
+		}
 		policy := guard.Policy{Retarget: proposal.Retarget}
 		if err := cmp.Or(recipe.Check(proposal.Recipe), policy.Check(c.Recipe, proposal.Recipe)); err != nil {
 			t.Errorf("%q would be refused: %v", proposal.Summary, err)
@@ -181,6 +185,7 @@ func describe(before protocol.Recipe, p rules.Proposal) string {
 	text := "edit: " + p.Summary + "\n"
 	marks := map[string]bool{
 		"guess": p.Guess, "blind": p.Blind, "groundwork": p.Groundwork, "retarget": p.Retarget, "restart": p.Restart,
+		"portable": p.Portable,
 	}
 	maps.DeleteFunc(marks, func(_ string, set bool) bool { return !set })
 	if len(marks) > 0 {

@@ -21,6 +21,11 @@ var (
 	}
 )
 
+var (
+	directedRounding = regexp.MustCompile(`_MM_ROUND_(?:DOWN|UP|TOWARD_ZERO)\b|fesetround\s*\(\s*FE_(?:DOWNWARD|UPWARD|TOWARDZERO)`)
+	roundsByMode     = regexp.MustCompile(`\b_mm\d*_cvt_?[ps][sd](?:_e?[ps]i|2[ps]i)`)
+)
+
 const simdeTitle = "Use SIMDe"
 
 func simde(b *failedBuild) []*draft {
@@ -31,7 +36,15 @@ func simde(b *failedBuild) []*draft {
 	if len(found) == 0 || b.patched(simdeTitle) > 0 {
 		return nil
 	}
+	for _, s := range first(b.findCode(directedRounding), 1) {
+		if len(b.findCode(roundsByMode)) > 0 {
+			return b.refuse(protocol.CauseIntrinsics, s, "the code changes SSE's rounding mode, which SIMDe's conversions ignore").only()
+		}
+	}
 	d := b.draft(simdeTitle + " for x86 intrinsics on RISC-V").install(found[0].Package).because("SIMDe implements the same intrinsics in portable C.")
+	for _, s := range b.findCode(flushToZero) {
+		d.noteDifferences(s.message)
+	}
 	// The AVX-512 header takes seconds to compile, so it is only for those who need it.
 	widest := []string{"avx2", "fma"}
 	if len(b.grep(tree.IsC, "_mm512_")) > 0 {
@@ -54,11 +67,6 @@ func simde(b *failedBuild) []*draft {
 		})
 	}
 	return d.only()
-}
-
-// onRISCV returns C text that chooses between two runs of whole lines.
-func onRISCV(portable, original string) string {
-	return "#if defined(__riscv)\n" + portable + "#else\n" + original + "#endif\n"
 }
 
 var needsSSE = regexp.MustCompile(`__SSE2?__`)

@@ -17,7 +17,8 @@ var (
 		-maes -mpclmul -mf16c -mlzcnt -mfpmath=* -m64 -march=native -mtune=native`)
 )
 
-func x86Flags(b *failedBuild) []*draft {
+// refusedFlags returns the flags that the compiler refused, as patterns to drop.
+func (b *failedBuild) refusedFlags() []string {
 	errors := b.errors
 	if b.Failure.Phase == protocol.PhaseConfigure {
 		errors = b.Output + b.Log[max(strings.LastIndex(b.Log, ": checking "), 0):]
@@ -29,8 +30,24 @@ func x86Flags(b *failedBuild) []*draft {
 	if at := slices.Index(flags, "-fcf-protection"); at >= 0 {
 		flags[at] += "*"
 	}
+	return flags
+}
+
+// abiFlag changes the sizes or the layout of types, which the code may rely on.
+var abiFlag = regexp.MustCompile(`^-m(?:32|x32|16|ms-bitfields|long-double-(?:64|80)|big-endian)$`)
+
+func x86Flags(b *failedBuild) []*draft {
+	flags := b.refusedFlags()
 	if len(flags) == 0 {
 		return nil
+	}
+	if at := slices.IndexFunc(flags, abiFlag.MatchString); at >= 0 {
+		var place site
+		for _, name := range first(b.grep(isBuildScript, flags[at]), 1) {
+			text := b.tree.Read(name)
+			place = site{file: name, line: lineAt(text, strings.Index(text, flags[at]))}
+		}
+		return b.refuse(protocol.CauseUnsupportedArch, place, "%s sets the sizes or layout of types, so dropping it may change the program", flags[at]).only()
 	}
 	d := b.draft("Drop flags that riscv64 lacks: %s", strings.Join(flags, " ")).drop(flags...)
 	// Only plain Makefiles lose the whole family: a configure probe for a dropped flag would wrongly succeed.
@@ -61,10 +78,20 @@ var builtins = map[string]string{
 	"_popcnt32":                   "(x)=__builtin_popcount(x)",
 	"_popcnt64":                   "(x)=__builtin_popcountll(x)",
 	"_MM_SET_DENORMALS_ZERO_MODE": "(mode)=((void)0)",
-	"__builtin_cpu_supports":      "(feature)=0",
+	"_lzcnt_u32":                  "(x)=__builtin_clzg((unsigned)(x),32)",
+	"_lzcnt_u64":                  "(x)=__builtin_clzg((unsigned long)(x),64)",
+	"_tzcnt_u32":                  "(x)=__builtin_ctzg((unsigned)(x),32)",
+	"_tzcnt_u64":                  "(x)=__builtin_ctzg((unsigned long)(x),64)",
+	"_bswap":                      "(x)=((int)__builtin_bswap32(x))",
+	"_bswap64":                    "(x)=((long long)__builtin_bswap64(x))",
+	"__builtin_ia32_mfence":       "()=__sync_synchronize()",
+	"__builtin_ia32_lfence":       "()=__sync_synchronize()",
+	"__builtin_ia32_sfence":       "()=__sync_synchronize()",
+	"__rdtscp":                    "(cpu)=(*(cpu)=0," + readTimer + ")",
+	"__builtin_ia32_rdtscp":       "(cpu)=(*(cpu)=0," + readTimer + ")",
 	"__builtin_cpu_is":            "(model)=0",
 	"__builtin_cpu_init":          "()=((void)0)",
-	"__builtin_ia32_pause":        `()=__asm__ __volatile__("":::"memory")`,
+	"__builtin_ia32_pause":        "()=" + compilerBarrier,
 	"__builtin_ia32_rdtsc":        "()=" + readTimer,
 	"__rdtsc":                     "()=" + readTimer,
 	"_rdtsc":                      "()=" + readTimer,
@@ -73,9 +100,17 @@ var builtins = map[string]string{
 // readTimer uses rdtime, since rdcycle traps on Linux 6.6 and later.
 const readTimer = `__extension__({unsigned long ticks_; __asm__ __volatile__("rdtime %0":"=r"(ticks_)); ticks_;})`
 
+var asksCPU = regexp.MustCompile(`__builtin_cpu_supports|_xgetbv`)
+
 func x86Builtins(b *failedBuild) []*draft {
 	if slices.Contains(captures(missingHeader, b.errors), "cpuid.h") {
-		return b.draft("Answer CPUID queries on other machines").shim("cpuid.h").only()
+		d := b.draft("Answer CPUID queries on other machines").shim("cpuid.h")
+		return d.edit(shimFolder+"/cpuid.h", b.claimedFeatures().cpuidHeader).only()
+	}
+	builtins := maps.Clone(builtins)
+	if b.hasError(asksCPU) {
+		builtins["__builtin_cpu_supports"] = "(feature)=" + b.claimedFeatures().supports()
+		builtins["_xgetbv"] = "(which)=" + b.claimedFeatures().xcr0() + "ULL"
 	}
 	var names []string
 	for _, name := range slices.Sorted(maps.Keys(builtins)) {
@@ -88,7 +123,7 @@ func x86Builtins(b *failedBuild) []*draft {
 	}
 	d := b.draft("Define %s portably", strings.Join(names, ", "))
 	for _, name := range names {
-		d.flags("-D" + name + builtins[name])
+		d.flags("-D" + name + builtins[name]).noteDifferences(name)
 	}
 	return d.only()
 }
@@ -114,10 +149,3 @@ func codeModel(b *failedBuild) []*draft {
 	}
 	return nil
 }
-
-var unsignedCharTrap = anyOf(`narrowing conversion of '-\d+' from 'int' to 'char'`, `\[-Werror=type-limits\]`,
-	`case label value is less than minimum`, `CHAR_MIN`, `(?i)char.* (?:must|to) be signed`)
-
-var signedChar = onError(unsignedCharTrap, func(b *failedBuild) *draft {
-	return b.draft("Make char signed, as on x86").flags("-fsigned-char").guess()
-})

@@ -3,7 +3,7 @@
 # new dependency needs a newer Go, it takes the last that does not.
 export GOFLAGS="-mod=mod -buildvcs=false"
 log=$(mktemp)
-versions() { go list -m -versions "$1" | tr ' ' '\n' | sed 1d; }
+versions() { go list -m -e -versions -f '{{range .Versions}}{{println .}}{{end}}' "$1" | sed '/^$/d'; }
 resolve() {
   for round in 1 2 3 4 5 6 7 8 9 10 11 12; do
     if go list -deps ./... >/dev/null 2>"$log"; then
@@ -13,11 +13,11 @@ resolve() {
     cat "$log"
     module=$(sed -n 's/.*[ 	]\([^ 	@]*\)@v[^ ]* requires go >= .*/\1/p' "$log" | head -n 1)
     [ -n "$module" ] || return 1
-    running=$(go env GOVERSION | cut -d. -f2)
-    fitting=$(go list -m -e -f '{{.Version}} {{.GoVersion}}' $(versions "$module" | tail -n 40 | sed "s|^|$module@|") |
-      awk -v running="$running" '{ split($2, go, "."); if (go[2] + 0 <= running + 0) last = $1 } END { print last }')
-    [ -n "$fitting" ] || return 1
-    go get "$module@$fitting"
+    fitting=
+    for version in $(versions "$module" | tail -n 40 | tac); do
+      if go get "$module@$version" 2>"$log"; then fitting=$version; break; fi
+    done
+    [ -n "$fitting" ] || { cat "$log"; return 1; }
   done
   return 1
 }
