@@ -13,6 +13,7 @@ import (
 	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/internal/base/usage"
 	"github.com/portyard/portyard/internal/console"
+	"github.com/portyard/portyard/internal/evidence"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -83,9 +84,11 @@ func printTries(cmd *cobra.Command, tries []pastTry) error {
 		}
 		rows = append(rows, []string{
 			strconv.Itoa(try.Number), try.Run, string(try.Platform) + "/" + string(try.Target), console.ShortDigest(try.Source.Revision),
-			string(try.Status), cmp.Or(string(try.Cause), "-"), by, plain.Cut(try.Message, 80),
+			string(try.Status), cmp.Or(string(try.Cause), "-"), by,
+			cmp.Or(string(evidence.Of(try.Status, try.Evidence)), "-"), cmp.Or(evidence.Tests(try.Tests, try.TestCounts), "-"),
+			plain.Cut(try.Message, 80),
 		})
 	}
-	header := []string{"TRY", "RUN", "WHERE", "REVISION", "STATUS", "CAUSE", "BY", "ERROR"}
+	header := []string{"TRY", "RUN", "WHERE", "REVISION", "STATUS", "CAUSE", "BY", "EVIDENCE", "TESTS", "ERROR"}
 	return printResult(cmd, map[string]any{"tries": tries}, console.Table(header, rows))
 }

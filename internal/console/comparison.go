@@ -8,6 +8,7 @@ import (
 
 	"github.com/portyard/portyard/coordinator"
 	"github.com/portyard/portyard/internal/base/plain"
+	"github.com/portyard/portyard/internal/evidence"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -27,12 +28,18 @@ func (t *diffText) heading(title string, count int) {
 func (t *diffText) section(title string, differences []coordinator.Difference, detailed bool) {
 	t.heading(title, len(differences))
 	for _, d := range differences {
-		t.line(1, "%s %s/%s %s", d.Name, d.Platform, strings.TrimSuffix(string(d.Target)+"/"+d.Core, "/"), transition(d.Before, d.After))
+		t.line(1, "%s %s/%s %s", d.Name, d.Platform, strings.TrimSuffix(string(d.Target)+"/"+d.Core, "/"), transition(cmp.Or(d.FirstTry, d.Before), d.After))
 		if !detailed {
 			continue
 		}
 		if d.After.Status != protocol.StatusPass && d.After.Error != "" {
 			t.line(2, "error: %s", d.After.Error)
+		}
+		for _, difference := range d.TwinDifferences {
+			t.line(2, "differs: %s", difference.Subject)
+			for _, side := range bothSides(difference) {
+				t.line(3, "%s", side)
+			}
 		}
 		for _, note := range d.Notes {
 			t.line(2, "%s", note)
@@ -54,6 +61,7 @@ func Comparison(c coordinator.Comparison) string {
 	t.section("Newly failing", c.NewlyFailing, true)
 	t.section("Newly failing tests", c.NewlyFailingTests, true)
 	t.section("New concessions", c.NewConcessions, true)
+	t.section("Weaker evidence", c.WeakerEvidence, true)
 	t.section("Slower", c.Slower, true)
 	t.heading("QEMU and a board disagree", len(c.Disagreements))
 	for _, d := range c.Disagreements {
@@ -76,7 +84,7 @@ func Comparison(c coordinator.Comparison) string {
 }
 
 func transition(before, after *coordinator.Verdict) string {
-	if before == nil {
+	if before == nil || verdictInBrief(before) == verdictInBrief(after) {
 		return verdictInBrief(after)
 	}
 	return verdictInBrief(before) + " -> " + verdictInBrief(after)
@@ -87,9 +95,7 @@ func verdictInBrief(verdict *coordinator.Verdict) string {
 	if verdict.Cause != "" {
 		text += " (" + string(verdict.Cause) + ")"
 	}
-	if verdict.Tests == protocol.TestsFailed || verdict.Tests == protocol.TestsTimeout {
-		text += ", tests " + verdict.Tests
-	}
+	text = evidence.Join(text, evidence.Label(evidence.Of(verdict.Status, verdict.Evidence)), evidence.Tests(verdict.Tests, verdict.TestCounts))
 	if verdict.Carried {
 		text += ", carried"
 	}

@@ -30,6 +30,9 @@ func TallyLine(summary report.Summary) string {
 	if summary.Usage.Calls > 0 {
 		line += fmt.Sprintf(", $%.4f for %s", summary.Usage.CostUSD, plain.Count(summary.Usage.Calls, "LLM call"))
 	}
+	if proof := summary.Proof(); proof != "" {
+		line += "; " + proof
+	}
 	return line
 }
 
@@ -138,12 +141,25 @@ func formatCauses(groups []report.Failures) string {
 		fmt.Fprintf(&text, "  %s (%d%s)\n", plain.Line(string(group.Cause)), len(group.Rows), blame)
 		for _, row := range group.Rows[:min(len(group.Rows), maxNamesPerCause)] {
 			fmt.Fprintf(&text, "    %s (%s): %s\n", plain.Line(row.Name), row.Where, plain.Cut(plain.Line(row.Message), 400))
+			for _, difference := range row.Differences[:min(len(row.Differences), 1)] {
+				for _, line := range bothSides(difference) {
+					text.WriteString("      " + line + "\n")
+				}
+			}
 		}
 		if more := len(group.Rows) - maxNamesPerCause; more > 0 {
 			fmt.Fprintf(&text, "    and %d more\n", more)
 		}
 	}
 	return text.String()
+}
+
+// bothSides gives one line to each machine's part in a difference.
+func bothSides(difference protocol.Difference) []string {
+	side := func(behaviour protocol.Behaviour) string {
+		return strings.TrimSuffix(plain.Cut(plain.Line(behaviour.Outcome+": "+behaviour.Output), 200), ":")
+	}
+	return []string{"riscv64: " + side(difference.RISCV64), "amd64: " + side(difference.AMD64)}
 }
 
 // Places names the files of a single port, or the folders of many.

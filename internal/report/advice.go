@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/portyard/portyard/internal/base/shellword"
+	"github.com/portyard/portyard/internal/evidence"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -23,16 +24,31 @@ func recommendations(port Port) []string {
 		if len(port.recipe().Patches) > 0 {
 			steps = append(steps, "Offer the patches upstream: "+command("patches %s %s", run, name)+" writes them as a `git am` series.")
 		}
-		if status := port.tests().Status; status == protocol.TestsFailed || status == protocol.TestsTimeout {
-			steps = append(steps, "Look into the package's own tests, which did not pass.")
+		if tests := port.tests(); tests.Status == protocol.TestsTimeout {
+			steps = append(steps, "Its tests did not end: allow more time with `--test-timeout`.")
+		} else if tests.Status == protocol.TestsFailed {
+			steps = append(steps, "Look into the tests that failed, and name those that you accept in the entry's `known_failures`.")
+		}
+		if level := port.Evidence(); level == evidence.None {
+			steps = append(steps, "Upgrade the node and port it again, to compare it with an amd64 build.")
+		} else if level == protocol.EvidenceLoads {
+			steps = append(steps, "For stronger evidence, give the list entry a `test` command or a `workload`.")
 		}
 		steps = append(steps, "Keep `recipe.json`: "+command("replay")+" repeats the port from it.")
+	case port.Result.Cause == protocol.CauseBehavesDifferently:
+		steps = append(steps,
+			"Do not ship it yet. The usual causes are an unsigned `char`, fused multiply-add, and code that exists only for x86.",
+			"Find the cause with "+command("shell %s %s --save", run, name)+", which keeps your edits as patches.",
+			"If the difference is intended, name the test in the entry's `known_failures`, or port it with `--compare never`.")
+	case port.Result.Cause == protocol.CauseNoBuildSystem:
+		steps = append(steps, "Give the list entry a `recipe` with the command that builds it, as in "+
+			code(`{"steps": [{"command": "sh build.sh"}]}`)+".")
 	case port.Result.Status == protocol.StatusUnverified:
 		steps = append(steps, "Check that the default target compiles something. If it does not, give the list entry a `recipe` that does.")
 	case port.Result.Status == protocol.StatusTimeout:
 		steps = append(steps, "If the log shows steady progress, allow more time: "+command("retry %s --only %s --timeout 4h", run, name)+".")
 	case port.Result.Cause.Blame() == protocol.BlamePackage && port.Result.Recipe == nil:
-		steps = append(steps, "Check the entry's `url`, `ref` and `sha256`, and that the source holds a build system.")
+		steps = append(steps, "Check the entry's `url`, `ref` and `sha256`.")
 	case port.Result.Cause.Blame() == protocol.BlamePackage:
 		steps = append(steps,
 			"Read the whole log with "+command("logs %s %s", run, name)+".",
@@ -100,7 +116,7 @@ func category(cause protocol.Cause) string {
 	case protocol.CauseLink:
 		return "LINKING"
 	case protocol.CauseConfigGuess, protocol.CauseX86Flags, protocol.CauseIntrinsics, protocol.CauseAssembly, protocol.CauseUnsupportedArch,
-		protocol.CauseForeignProgram, protocol.CauseWrongArch, protocol.CauseIllegalInstr:
+		protocol.CauseForeignProgram, protocol.CauseWrongArch, protocol.CauseIllegalInstr, protocol.CauseBehavesDifferently:
 		return "ARCHITECTURE"
 	case protocol.CauseAutotools, protocol.CauseConfigure, protocol.CauseNoBuildSystem, protocol.CausePatch:
 		return "CONFIGURATION"

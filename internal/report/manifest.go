@@ -42,6 +42,7 @@ func (p *packer) manifest(logs []string) ([]byte, error) {
 		"image": result.Environment.Image, "image_layers": result.Environment.Layers,
 		"tools": result.Environment.Tools, "system_packages": result.Environment.Packages,
 		"concessions": list(port.recipe().Concessions), "links": p.links, "sums_filename_in_zip": zipSums,
+		"evidence": result.Evidence, "twin": result.Twin,
 	}
 	if port.optimizeRequested() {
 		p.addPerformance(manifest)

@@ -39,7 +39,7 @@ func Load(ctx context.Context, store Store, job protocol.JobRecord, spec protoco
 	}
 	job.Attempt = job.LastTry()
 	// A cached result may have been built under another name.
-	result.Name = job.Name
+	result.Name, result.Twin = job.Name, shownTwin(result.Twin)
 	if job.State == protocol.JobDone {
 		result.Status, result.Cause = job.Status, job.Cause
 	}

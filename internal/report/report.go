@@ -10,15 +10,17 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/internal/base/plain"
+	"github.com/portyard/portyard/internal/evidence"
 	"github.com/portyard/portyard/protocol"
 )
 
-// Report returns the account of one port, in Atesor's twelve sections. The trace may be nil.
+// Report returns the account of one port, in Atesor's sections, with its counters last. The trace may be nil.
 func Report(port Port, trace []protocol.Event) []byte {
 	var report page
 	report.para("# RISC-V Porting Report: %s", text(port.Job.Name))
+	writeVerdict(&report, port)
 	writeSummary(&report, port)
-	writeMetrics(&report, port, trace)
+	writeTwin(&report, port.Result.Twin)
 	writeVerification(&report, port)
 	writeTests(&report, port)
 	writePerformance(&report, port)
@@ -28,18 +30,67 @@ func Report(port Port, trace []protocol.Event) []byte {
 	writeErrors(&report, port)
 	report.para("## Recommendations")
 	report.bullets(recommendations(port)...)
+	writeMetrics(&report, port, trace)
 	return report.bytes()
 }
 
+// statusText is the verdict in Atesor's words, unless its SUCCESS would hide a fault.
 func statusText(port Port) string {
-	switch port.Result.Status {
-	case protocol.StatusPass:
+	switch tests := port.tests(); {
+	case port.Result.Cause == protocol.CauseBehavesDifferently:
+		return "NOT VERIFIED (it builds, and behaves differently from the amd64 build)"
+	case port.Built() && evidence.TestsFail(tests.Status):
+		return "BUILT, but " + evidence.Tests(tests.Status, tests.Counts)
+	case port.Result.Status == protocol.StatusPass:
 		return "SUCCESS (riscv64 output verified)"
-	case protocol.StatusUnverified:
+	case port.Result.Status == protocol.StatusUnverified:
 		return "SUCCESS, NOT VERIFIED (no riscv64 output proven)"
 	default:
 		return port.buildStatus()
 	}
+}
+
+// writeVerdict opens the report with the verdict, and its evidence or its error.
+func writeVerdict(report *page, port Port) {
+	tests, verdict := port.tests(), string(port.Result.Status)
+	if port.Job.State != protocol.JobDone {
+		verdict = "No verdict yet"
+	}
+	if cause := port.Result.Cause; cause != "" {
+		verdict += " (" + string(cause) + ")"
+	}
+	lead := evidence.Join("**"+text(verdict)+"**", text(evidence.Tests(tests.Status, tests.Counts))) + "."
+	if level := port.Evidence(); level != "" {
+		lead += fmt.Sprintf(" Evidence: **%s**, which means that %s.", text(string(level)), evidence.Meaning(level))
+	}
+	report.para("%s", lead)
+	if message := port.message(); message != "" {
+		report.block("text", plain.Cut(message, 2000))
+	}
+}
+
+// RevisionKind says what a source's revision is.
+func RevisionKind(source protocol.Source) string {
+	switch source.Kind {
+	case protocol.SourceArchive, protocol.SourceDebian:
+		return "SHA-256"
+	case protocol.SourceFolder:
+		return "content hash"
+	default:
+		return "commit"
+	}
+}
+
+// SourceText names a source's release, where its file or ref tells, and its revision.
+func SourceText(source protocol.Source) string {
+	if source.Revision == "" {
+		return "not resolved"
+	}
+	release := cmp.Or(source.Filename, source.Ref)
+	if release == source.Revision {
+		release = ""
+	}
+	return evidence.Join(release, fmt.Sprintf("%s %.12s", RevisionKind(source), source.Revision))
 }
 
 func writeSummary(report *page, port Port) {
@@ -53,6 +104,7 @@ func writeSummary(report *page, port Port) {
 		field("Target", target),
 		field("Platform", text(string(job.Platform))),
 		field("Repository", code(port.url())),
+		field("Source", text(SourceText(port.Result.Source))),
 		field("Generated", port.ended().Format(time.RFC3339)),
 		field("Run", code(job.Run)),
 	}
@@ -86,12 +138,17 @@ func countCommands(trace []protocol.Event) int {
 	return count
 }
 
+func (p Port) keptRepairs() int {
+	return len(slices.DeleteFunc(slices.Clone(p.Result.Repairs), func(repair protocol.Repair) bool { return !repair.Kept }))
+}
+
 func writeMetrics(report *page, port Port, trace []protocol.Event) {
 	job := port.Job
 	rows := [][]string{
 		{"Build Status", port.buildStatus()},
 		{"Total Duration", fmt.Sprintf("%.2fs", job.DurationSeconds)},
 		{"Attempts", strconv.Itoa(job.Attempts)},
+		{"Repairs Kept", strconv.Itoa(port.keptRepairs())},
 		{"API Calls", strconv.Itoa(job.Usage.Calls)},
 		{"Scripted Operations", strconv.Itoa(countCommands(trace))},
 		{"LLM Tokens (in/out)", fmt.Sprintf("%d / %d", job.Usage.TokensIn, job.Usage.TokensOut)},
@@ -103,17 +160,21 @@ func writeMetrics(report *page, port Port, trace []protocol.Event) {
 		}
 	}
 	report.para("## Metrics")
+	report.para("Attempts counts the repairs that a model was asked for. Rules repair without one.")
 	report.table([]string{"Metric", "Value"}, rows)
 }
 
 func writeVerification(report *page, port Port) {
 	verification := port.verification()
-	counts := verification.Counts
+	counts, verdict := verification.Counts, text(verification.Status)
+	if port.Result.Verification == nil {
+		verdict = "not reached"
+	}
 	report.para("## Artifact Verification")
 	report.bullets(
-		field("Verdict", text(verification.Status)),
+		field("Verdict", verdict),
 		field("Reason", text(verification.Reason)),
-		field("Source commit", code(port.Result.Source.Revision)),
+		field("Source "+RevisionKind(port.Result.Source), code(port.Result.Source.Revision)),
 		field("Programs loaded", strconv.Itoa(verification.Loaded)))
 	kinds := []struct {
 		title     string
@@ -150,6 +211,9 @@ func writeList(report *page, title string, items []string) {
 func writeTests(report *page, port Port) {
 	tests := port.tests()
 	items := []string{field("Result", text(tests.Status))}
+	if tests.Counts != (protocol.TestCounts{}) {
+		items = append(items, field("Cases", text(evidence.Tests(tests.Status, tests.Counts))))
+	}
 	if tests.Command != "" {
 		items = append(items, field("Command", fmt.Sprintf("%s (exit code %d, %.1fs)", code(tests.Command), tests.ExitCode, tests.DurationSeconds)))
 	}
@@ -158,9 +222,14 @@ func writeTests(report *page, port Port) {
 	}
 	if port.Spec.Options.RequireTests {
 		items = append(items, "This run had `--require-tests`, so the result did gate the port.")
+	} else if tests.Counts.OnlyRISCV > 0 {
+		items = append(items, "A test that fails only on RISC-V does gate the port.")
 	}
 	report.para("## Package Tests (not gating)")
 	report.bullets(items...)
+	report.bullets(each(first(port.FailedTests(), maxListed), func(test protocol.TestCase) string {
+		return code(test.Name) + " " + evidence.Fails(test.Fails)
+	})...)
 	if tests.OutputTail != "" {
 		report.block("text", plain.Tail(tests.OutputTail, 1500))
 	}

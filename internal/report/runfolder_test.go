@@ -57,11 +57,11 @@ func TestRunFolder(t *testing.T) {
 		Tests    int      `xml:"tests,attr"`
 		Failures int      `xml:"failures,attr"`
 		Errors   int      `xml:"errors,attr"`
-		Skipped  int      `xml:"skipped,attr"`
+		Skipped  []string `xml:"testsuite>testcase>skipped"`
 		Excerpts []string `xml:"testsuite>testcase>failure"`
 	}
 	must(t, xml.Unmarshal([]byte(files["junit.xml"]), &junit))
-	if junit.Tests != 4 || junit.Failures != 1 || junit.Errors != 1 || junit.Skipped != 1 || !strings.Contains(junit.Excerpts[0], "ld: zip.o") {
+	if junit.Tests != 4 || junit.Failures != 1 || junit.Errors != 1 || len(junit.Skipped) != 1 || !strings.Contains(junit.Excerpts[0], "ld: zip.o") {
 		t.Errorf("junit.xml = %+v", junit)
 	}
 }

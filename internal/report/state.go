@@ -53,6 +53,7 @@ func stateFile(port Port, trace []protocol.Event) ([]byte, error) {
 		"status": result.Status, "cause": result.Cause, "cached": job.Cached, "node": result.Node,
 		"source": result.Source, "environment": result.Environment, "recipe": result.Recipe,
 		"phase_times": list(result.Phases), "concessions": list(recipe.Concessions), "warnings": list(result.Warnings),
+		"evidence": result.Evidence, "twin": result.Twin,
 
 		"repo_url": port.url(), "repo_name": job.Name, "repo_path": port.sourceRoot(), "repo_tree": "",
 		"task_plan": nil, "current_phase": currentPhase(port, trace),
@@ -195,12 +196,13 @@ func fullVerification(port Port) object {
 func testsRecord(tests protocol.Tests, withOutput bool) object {
 	record := object{
 		"status": tests.Status, "reason": orNull(tests.Reason), "framework": orNull(tests.Framework), "command": orNull(tests.Command),
-		"exit_code": nil, "duration_seconds": nil,
+		"exit_code": nil, "duration_seconds": nil, "counts": tests.Counts,
 	}
 	if tests.Command != "" {
 		record["exit_code"], record["duration_seconds"] = tests.ExitCode, tests.DurationSeconds
 		if withOutput {
 			record["timeout_seconds"], record["output_tail"] = tests.TimeoutSeconds, plain.Tail(tests.OutputTail, 3000)
+			record["cases"] = list(tests.Cases)
 		}
 	}
 	return record

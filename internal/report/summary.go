@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/internal/base/plain"
+	"github.com/portyard/portyard/internal/evidence"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -45,15 +46,22 @@ type Row struct {
 	Dropped       []string             `json:"dropped_patches,omitempty"`
 	Warnings      []string             `json:"warnings,omitempty"`
 	Tests         string               `json:"tests,omitempty"`
-	Optimization  string               `json:"optimization,omitempty"`
-	Optimized     string               `json:"optimized,omitempty"`
-	EarlierTries  int                  `json:"earlier_tries,omitempty"`
-	Files         Files                `json:"files,omitzero"`
+	// Evidence is empty but for a PASS, and for one that a node of the first release built.
+	Evidence      protocol.Evidence     `json:"evidence"`
+	TestCounts    protocol.TestCounts   `json:"test_counts"`
+	RISCVFailures []string              `json:"riscv_failures,omitempty"`
+	Differences   []protocol.Difference `json:"differences,omitempty"`
+	Patches       int                   `json:"patches"`
+	Optimization  string                `json:"optimization,omitempty"`
+	Optimized     string                `json:"optimized,omitempty"`
+	EarlierTries  int                   `json:"earlier_tries,omitempty"`
+	Files         Files                 `json:"files,omitzero"`
 	// Brief is set when the job's stored result was left unread, so what NewRow takes from that is missing.
 	Brief bool `json:"brief,omitempty"`
 
 	// Where is the platform, with the target and core unless they are the usual ones.
 	Where string `json:"-"`
+	cases []protocol.TestCase
 }
 
 // NewRow describes a job. The result, which may be nil, adds its phase times, repairs and log lines.
@@ -65,6 +73,7 @@ func NewRow(job protocol.JobRecord, result *protocol.Result) Row {
 		Carried: job.Carried, Core: cmp.Or(job.Core, job.WantCore), EmulatedBoard: job.EmulatedBoard, Waiting: job.Waiting, Phase: job.Phase,
 		Phases: []protocol.PhaseTime{}, Repairs: []string{}, Concessions: list(job.Concessions),
 		Tests: job.Tests, Optimization: job.Optimization, EarlierTries: len(job.Earlier), Where: Where(job),
+		Evidence: job.Evidence, TestCounts: job.TestCounts, RISCVFailures: job.RISCVFailures, Patches: job.Patches,
 	}
 	if job.State != protocol.JobDone {
 		row.Status = protocol.Status(strings.ToUpper(string(job.State)))
@@ -76,6 +85,12 @@ func NewRow(job protocol.JobRecord, result *protocol.Result) Row {
 	row.Warnings = result.Warnings
 	if result.Failure != nil {
 		row.Excerpt, row.LogLine = result.Failure.Excerpt, result.Failure.LogLine
+	}
+	if result.Tests != nil {
+		row.cases = result.Tests.Cases
+	}
+	if result.Twin != nil {
+		row.Differences = result.Twin.Differences
 	}
 	if result.Optimization != nil {
 		row.Optimized = result.Optimization.Headline
@@ -96,6 +111,11 @@ func (r Row) Failed() bool {
 	return r.Status == protocol.StatusFail || r.Status == protocol.StatusTimeout || r.Status == protocol.StatusUnverified
 }
 
+// proof gives the evidence of a PASS, and how the tests went.
+func (r Row) proof() string {
+	return evidence.Join(evidence.Label(evidence.Of(r.Status, r.Evidence)), evidence.Tests(r.Tests, r.TestCounts))
+}
+
 // Detail is the one line that says most about the job.
 func (r Row) Detail() string {
 	var notes []string
@@ -109,10 +129,11 @@ func (r Row) Detail() string {
 	note(r.Cached, "cached")
 	note(r.Carried, "carried over")
 	note(r.Cause != "", strings.TrimSuffix(string(r.Cause)+": "+plain.Line(r.Message), ": "))
+	note(r.Cause == "" && r.proof() != "", r.proof())
 	note(r.Cause == "" && len(r.Repairs) > 0, plain.Count(len(r.Repairs), "repair"))
+	note(r.Cause == "" && r.Patches > 0, plain.Count(r.Patches, "patch"))
 	note(len(r.Concessions) > 0, plain.Count(len(r.Concessions), "concession"))
 	note(len(r.Dropped) > 0, plain.Count(len(r.Dropped), "stored patch")+" dropped")
-	note(r.Cause == "" && r.Tests != "" && r.Tests != protocol.TestsSkipped, "tests "+r.Tests)
 	note(r.Optimization != "", "optimized: "+cmp.Or(r.Optimized, r.Optimization))
 	note(r.EmulatedBoard, "emulated board")
 	return strings.Join(notes, ", ")
@@ -189,6 +210,33 @@ func Tally(tally protocol.Tally) string {
 	return strings.Join(parts, ", ")
 }
 
+// Proof counts the passes by their evidence, and those with failing tests. It counts no evidence unless every pass has a row.
+func (s Summary) Proof() string {
+	levels, passes, failing := map[protocol.Evidence]int{}, 0, 0
+	for _, row := range s.Results {
+		if row.Status == protocol.StatusPass {
+			passes++
+			levels[evidence.Of(row.Status, row.Evidence)]++
+			if evidence.TestsFail(row.Tests) {
+				failing++
+			}
+		}
+	}
+	var counts, parts []string
+	for _, level := range evidence.Levels {
+		if levels[level] > 0 {
+			counts = append(counts, fmt.Sprintf("%s %d", level, levels[level]))
+		}
+	}
+	if passes > 0 && passes == s.Tally.Passed {
+		parts = append(parts, "evidence: "+strings.Join(counts, ", "))
+	}
+	if failing > 0 {
+		parts = append(parts, fmt.Sprintf("%d passed with failing tests", failing))
+	}
+	return strings.Join(parts, "; ")
+}
+
 // markdown returns summary.md.
 func (s Summary) markdown() []byte {
 	var summary page
@@ -199,6 +247,9 @@ func (s Summary) markdown() []byte {
 	}
 	if ran := s.Tally.Passed + s.Tally.Failed + s.Tally.Unverified + s.Tally.TimedOut; ran > 0 {
 		items = append(items, field("Pass rate", fmt.Sprintf("%d of %d (%.1f%%)", s.Tally.Passed, ran, 100*float64(s.Tally.Passed)/float64(ran))))
+	}
+	if proof := s.Proof(); proof != "" {
+		items = append(items, field("Passes", text(proof)))
 	}
 	if !s.FinishedAt.IsZero() {
 		items = append(items, field("Duration", plain.Seconds(s.DurationSeconds)))

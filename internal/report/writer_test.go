@@ -45,9 +45,9 @@ func TestEachVerdictHasItsFilesSectionsAndKeys(t *testing.T) {
 			test.change(f)
 			f.write()
 
-			want := always
+			want, verdict := always, "not reached"
 			if test.status == "SUCCESS" {
-				want = slices.Concat(always, success)
+				want, verdict = slices.Concat(always, success), test.proved
 			}
 			if diff := cmp.Diff(slices.Sorted(slices.Values(want)), slices.Sorted(maps.Keys(f.files("workspace")))); diff != "" {
 				t.Error(diff)
@@ -55,15 +55,15 @@ func TestEachVerdictHasItsFilesSectionsAndKeys(t *testing.T) {
 			inOrder(t, f.read("workspace/output/zlib_report_"+stamp+".md"),
 				"# RISC-V Porting Report: zlib\n",
 				"## Executive Summary\n", "**Status**: "+test.statusText+"\n", "**Target**: qemu", "Madler/zlib.git", "2026-08-12T15:31:45+08:00",
-				"## Metrics\n", "Build Status | "+test.status, "Total Duration", "Attempts", "API Calls", "Scripted Operations", "LLM Tokens", "Cost",
-				"## Artifact Verification\n", "**Verdict**: "+test.proved, "**Reason**", "0123abcd",
+				"## Artifact Verification\n", "**Verdict**: "+verdict, "**Reason**", "0123abcd",
 				"riscv64 outputs", "Other-arch outputs", "Committed foreign files",
 				"## Package Tests (not gating)\n", "**Result**",
 				"## Build System Analysis\n", "cmake -B _build", "### Dependencies\n", "gcc 14.2.0", "libbz2-dev",
 				"## Architecture-Specific Code\n", "zip.c:7", "#include <immintrin.h>",
 				"## Patches Applied\n", "+new",
 				"## Error Resolution History\n", "ARCHITECTURE", "immintrin.h: No such file",
-				"## Recommendations\n\n- ")
+				"## Recommendations\n\n- ",
+				"## Metrics\n", "Build Status | "+test.status, "Total Duration", "Attempts", "API Calls", "Scripted Operations", "LLM Tokens", "Cost")
 
 			state := decode(t, f.read("workspace/output/zlib_state_"+stamp+".json"))
 			hasKeys(t, state, stateKeys)
@@ -93,8 +93,8 @@ func TestReportOmitsSectionsWithoutData(t *testing.T) {
 	f := newFixture(t)
 	f.result.Survey.Findings, f.result.Recipe.Patches, f.result.Repairs = nil, nil, nil
 	got := regexp.MustCompile(`(?m)^## .*`).FindAllString(string(report.Report(f.port(), nil)), -1)
-	want := []string{"## Executive Summary", "## Metrics", "## Artifact Verification",
-		"## Package Tests (not gating)", "## Build System Analysis", "## Recommendations"}
+	want := []string{"## Executive Summary", "## Artifact Verification",
+		"## Package Tests (not gating)", "## Build System Analysis", "## Recommendations", "## Metrics"}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/portyard/portyard/coordinator/internal/kv"
+	"github.com/portyard/portyard/internal/evidence"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -28,6 +29,8 @@ type Comparison struct {
 	NewConcessions    []Difference   `json:"new_concessions"`
 	Slower            []Difference   `json:"slower"`
 	Disagreements     []Disagreement `json:"disagreements"`
+	// WeakerEvidence still pass, with less known of them than before.
+	WeakerEvidence []Difference `json:"weaker_evidence"`
 	// NoVerdict are jobs that were cut off, cancelled, have not ended, or met an outage or a bad request.
 	NoVerdict []Difference `json:"no_verdict"`
 	// Added passed at their first appearance, and Removed are no longer asked for.
@@ -46,9 +49,13 @@ type Difference struct {
 	Core     string            `json:"core,omitempty"`
 	Before   *Verdict          `json:"before"`
 	After    *Verdict          `json:"after"`
+	// FirstTry is the failure that a retry fixed.
+	FirstTry *Verdict `json:"first_try,omitempty"`
+	// TwinDifferences are the first ways in which it does not behave like its amd64 twin.
+	TwinDifferences []protocol.Difference `json:"twin_differences,omitempty"`
 	// Changes are the inputs that differ between the two builds.
 	Changes []InputChange `json:"changes,omitempty"`
-	// Notes are the new concessions, the failing tests' last words, or the slowdown.
+	// Notes are the new concessions, the newly failing tests or their last words, or the slowdown.
 	Notes []string `json:"notes,omitempty"`
 }
 
@@ -63,6 +70,9 @@ type Verdict struct {
 	Tests    string `json:"tests,omitempty"`
 	Node     string `json:"node,omitempty"`
 	Carried  bool   `json:"carried,omitempty"`
+
+	Evidence   protocol.Evidence   `json:"evidence,omitempty"`
+	TestCounts protocol.TestCounts `json:"test_counts,omitzero"`
 }
 
 // Disagreement is a package that fares differently on QEMU and on a board, at one revision.
@@ -100,6 +110,7 @@ func verdictOf(job protocol.JobRecord) *Verdict {
 	return &Verdict{
 		Job: job.ID, Status: job.Status, Cause: job.Cause, Error: cmp.Or(job.Message, job.Waiting),
 		Revision: job.Source.Revision, Tests: job.Tests, Node: job.Node, Carried: job.Carried,
+		Evidence: job.Evidence, TestCounts: job.TestCounts,
 	}
 }
 
@@ -114,7 +125,7 @@ func compareJobs(before, after []protocol.JobRecord) Comparison {
 	c := Comparison{
 		Version: protocol.Version, NewlyFailing: none, NewlyFixed: none, StillFailing: none, FixedByRetry: none,
 		NewlyFailingTests: none, NewConcessions: none, Slower: none, NoVerdict: none, Added: none, Removed: none,
-		Disagreements: disagreements(after), Causes: groupByCause(after),
+		WeakerEvidence: none, Disagreements: disagreements(after), Causes: groupByCause(after),
 	}
 	earlier := map[kv.JobIdentity]protocol.JobRecord{}
 	for _, job := range before {
@@ -162,14 +173,19 @@ func (c *Comparison) add(old protocol.JobRecord, known bool, job protocol.JobRec
 		c.NewlyFailing = append(c.NewlyFailing, d)
 	case known && !passed:
 		c.NewlyFixed = append(c.NewlyFixed, d)
-	case failedBeforeRetry(job):
-		c.FixedByRetry = append(c.FixedByRetry, d)
+	case failedBeforeRetry(job) != nil:
+		fixed := d
+		fixed.FirstTry = failedBeforeRetry(job)
+		c.FixedByRetry = append(c.FixedByRetry, fixed)
 	case known:
 		c.StillPassing++
 	default:
 		c.Added = append(c.Added, d)
 	}
-	if old.Tests == protocol.TestsPassed && testsFail(job.Tests) {
+	if passed && passes && job.Evidence.Rank() < old.Evidence.Rank() {
+		c.WeakerEvidence = append(c.WeakerEvidence, d)
+	}
+	if d.Notes = newOnRISCV(old.Attempt, job.Attempt); len(d.Notes) > 0 || old.Tests == protocol.TestsPassed && evidence.TestsFail(job.Tests) {
 		c.NewlyFailingTests = append(c.NewlyFailingTests, d)
 	}
 	d.Notes = slices.DeleteFunc(slices.Clone(job.Concessions), func(concession string) bool {
@@ -180,14 +196,33 @@ func (c *Comparison) add(old protocol.JobRecord, known bool, job protocol.JobRec
 	}
 }
 
-func failedBeforeRetry(job protocol.JobRecord) bool {
-	return slices.ContainsFunc(job.Earlier, func(try protocol.Attempt) bool {
-		return try.Round < job.Round && try.Status != protocol.StatusPass && try.Status != protocol.StatusSkipped
-	})
+// failedBeforeRetry returns the first failure of an earlier round, or nil.
+func failedBeforeRetry(job protocol.JobRecord) *Verdict {
+	for _, try := range job.Earlier {
+		if try.Round < job.Round && try.Status != protocol.StatusPass && try.Status != protocol.StatusSkipped {
+			return verdictOf(protocol.JobRecord{ID: job.ID, Attempt: try})
+		}
+	}
+	return nil
 }
 
-func testsFail(status string) bool {
-	return status == protocol.TestsFailed || status == protocol.TestsTimeout
+// newOnRISCV tells of the tests that fail only on RISC-V, and did not when the suite last ran.
+func newOnRISCV(old, now protocol.Attempt) (notes []string) {
+	if old.Tests == "" || old.Tests == protocol.TestsSkipped {
+		return nil
+	}
+	// A record names only the first failures, so past those only the counts can be compared.
+	if old.TestCounts.OnlyRISCV <= len(old.RISCVFailures) {
+		for _, name := range now.RISCVFailures {
+			if !slices.Contains(old.RISCVFailures, name) {
+				notes = append(notes, name+" "+evidence.Fails(protocol.FailsOnRISCV))
+			}
+		}
+	}
+	if more := now.TestCounts.OnlyRISCV - old.TestCounts.OnlyRISCV; len(notes) == 0 && more > 0 {
+		notes = append(notes, fmt.Sprintf("%d more than before fail only on RISC-V", more))
+	}
+	return notes
 }
 
 func disagreements(jobs []protocol.JobRecord) []Disagreement {
@@ -206,7 +241,7 @@ func disagreements(jobs []protocol.JobRecord) []Disagreement {
 		if !both || board.Target != protocol.TargetNative || !judgesBuild(board.Attempt) || qemu.Source.Revision != board.Source.Revision {
 			continue
 		}
-		testsDiffer := qemu.Tests == protocol.TestsPassed && testsFail(board.Tests) || board.Tests == protocol.TestsPassed && testsFail(qemu.Tests)
+		testsDiffer := qemu.Tests == protocol.TestsPassed && evidence.TestsFail(board.Tests) || board.Tests == protocol.TestsPassed && evidence.TestsFail(qemu.Tests)
 		if testsDiffer || (qemu.Status == protocol.StatusPass) != (board.Status == protocol.StatusPass) {
 			found = append(found, Disagreement{board.Name, board.Platform, board.Core, verdictOf(qemu), verdictOf(board)})
 		}
@@ -246,7 +281,7 @@ func (c Comparison) Headline() string {
 		what  string
 	}{
 		{len(c.FixedByRetry), "fixed by a retry"}, {len(c.NewlyFailingTests), "with newly failing tests"},
-		{len(c.NewConcessions), "with new concessions"}, {len(c.Slower), "slower"},
+		{len(c.NewConcessions), "with new concessions"}, {len(c.WeakerEvidence), "with weaker evidence"}, {len(c.Slower), "slower"},
 		{len(c.Disagreements), "differing on a board"}, {len(c.NoVerdict), "without a verdict"},
 		{len(c.Added), "new and passing"}, {len(c.Removed), "no longer listed"},
 	} {

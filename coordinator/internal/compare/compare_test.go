@@ -134,3 +134,43 @@ func TestCompareCountsEveryJobOnce(t *testing.T) {
 		}
 	})
 }
+
+func TestATestThatNewlyFailsOnlyOnRISCVIsARegression(t *testing.T) {
+	failing := func(count int, names ...string) protocol.JobRecord {
+		job := endedJob("a", protocol.StatusUnverified)
+		job.Tests, job.TestCounts.OnlyRISCV, job.RISCVFailures = protocol.TestsFailed, count, names
+		return job
+	}
+	for name, test := range map[string]struct {
+		before, after protocol.JobRecord
+		want          []string
+	}{
+		"the same":            {failing(1, "x"), failing(1, "x"), nil},
+		"fewer":               {failing(2, "x", "y"), failing(1, "y"), nil},
+		"another":             {failing(1, "x"), failing(1, "y"), []string{"y fails only on RISC-V"}},
+		"it failed on both":   {failing(0), failing(1, "x"), []string{"x fails only on RISC-V"}},
+		"an old unnamed one":  {failing(30, "x"), failing(29, "y"), nil},
+		"a new unnamed one":   {failing(30, "x"), failing(31, "x"), []string{"1 more than before fail only on RISC-V"}},
+		"no tests ran before": {endedJob("a", protocol.StatusFail), failing(1, "x"), nil},
+	} {
+		var got []string
+		for _, d := range compareJobs([]protocol.JobRecord{test.before}, []protocol.JobRecord{test.after}).NewlyFailingTests {
+			got = append(got, d.Notes...)
+		}
+		if diff := cmp.Diff(test.want, got); diff != "" {
+			t.Error(name, diff)
+		}
+	}
+}
+
+func TestAPassThatLostEvidenceIsListed(t *testing.T) {
+	with := func(name string, level protocol.Evidence) protocol.JobRecord {
+		return endedJob(name, protocol.StatusPass, func(j *protocol.JobRecord) { j.Evidence = level })
+	}
+	c := compareJobs(
+		[]protocol.JobRecord{with("less", protocol.EvidenceTests), with("more", ""), with("same", protocol.EvidenceRuns)},
+		[]protocol.JobRecord{with("less", protocol.EvidenceLoads), with("more", protocol.EvidenceLoads), with("same", protocol.EvidenceRuns)})
+	if len(c.WeakerEvidence) != 1 || c.WeakerEvidence[0].Name != "less" {
+		t.Errorf("got %+v", c.WeakerEvidence)
+	}
+}

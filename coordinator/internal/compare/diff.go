@@ -15,6 +15,8 @@ import (
 // maxLookBack is how many earlier runs are searched for a job's last verdict.
 const maxLookBack = 7
 
+const maxTwinDifferences = 3
+
 // Source is where runs and their results are read.
 type Source interface {
 	Run(ctx context.Context, run string) (protocol.Run, error)
@@ -123,18 +125,21 @@ func explain(ctx context.Context, fleet Source, comparison *Comparison, before, 
 		if d.Before != nil {
 			d.Changes = slices.Concat(d.Changes, buildChanges(result(d.Before.Job), now))
 		}
+		if now.Twin != nil {
+			d.TwinDifferences = now.Twin.Differences[:min(len(now.Twin.Differences), maxTwinDifferences)]
+		}
 		return now
 	}
-	for _, regressions := range [][]Difference{comparison.NewlyFailing, comparison.NewConcessions} {
+	for _, regressions := range [][]Difference{comparison.NewlyFailing, comparison.NewConcessions, comparison.WeakerEvidence} {
 		for i := range regressions {
-			if regressions[i].Before != nil {
-				addChanges(&regressions[i])
+			if d := &regressions[i]; d.Before != nil || d.After.Cause == protocol.CauseBehavesDifferently {
+				addChanges(d)
 			}
 		}
 	}
 	for i := range comparison.NewlyFailingTests {
 		d := &comparison.NewlyFailingTests[i]
-		if tests := addChanges(d).Tests; tests != nil {
+		if tests := addChanges(d).Tests; tests != nil && len(d.Notes) == 0 {
 			d.Notes = lastLines(tests.OutputTail+"\n"+tests.Reason, 3)
 		}
 	}
