@@ -3,7 +3,6 @@ package coordinator
 import (
 	"context"
 	"errors"
-	"net/url"
 	"os"
 	"strings"
 
@@ -47,12 +46,13 @@ type (
 
 // WebhookFromEnv reads the webhook's settings. Without a URL, nothing is posted.
 func WebhookFromEnv() (Webhook, error) {
-	hook := Webhook{URL: strings.TrimSpace(os.Getenv("PORTYARD_WEBHOOK_URL")), Secret: os.Getenv("PORTYARD_WEBHOOK_SECRET")}
-	if hook.URL == "" {
-		return hook, nil
+	setting := func(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+	hook := Webhook{
+		URL: setting("PORTYARD_WEBHOOK_URL"), Secret: os.Getenv("PORTYARD_WEBHOOK_SECRET"),
+		Kind: setting("PORTYARD_WEBHOOK_KIND"), Dashboard: setting("PORTYARD_DASHBOARD_URL"),
 	}
-	if parsed, err := url.Parse(hook.URL); err != nil || parsed.Host == "" || (parsed.Scheme != "https" && parsed.Scheme != "http") {
-		return Webhook{}, errors.New("PORTYARD_WEBHOOK_URL must start with https:// or http:// and name a host")
+	if err := hook.Check(); hook.URL != "" && err != nil {
+		return Webhook{}, err
 	}
 	return hook, nil
 }

@@ -58,6 +58,9 @@ func runCoordinator(cmd *cobra.Command, s *daemon.Coordinator, logFormat string)
 	if s.Webhook, err = coordinator.WebhookFromEnv(); err != nil {
 		return usage.Mark(err)
 	}
+	if s.Webhook.Dashboard == "" && s.HTTP != "off" {
+		s.Webhook.Dashboard = "http://" + s.HTTP
+	}
 	if s.Home, err = stateHome(); err != nil {
 		return err
 	}

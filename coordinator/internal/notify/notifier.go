@@ -107,7 +107,12 @@ func (n *Notifier) postRun(ctx context.Context, id string, run protocol.Run) err
 	if err != nil {
 		return err
 	}
-	return n.Hook.post(ctx, runNotification(id, run, comparison), n.FirstWait)
+	jobs, err := n.Fleet.Jobs(ctx, run.ID)
+	if err != nil {
+		return err
+	}
+	whole := notification{Version: protocol.Version, ID: id, Event: eventRunFinished, Schedule: run.Schedule, Run: &run, Diff: &comparison}
+	return n.Hook.post(ctx, whole, runMessage(run, jobs, comparison), n.FirstWait)
 }
 
 // ScheduleFailed posts that a schedule cannot fire.
@@ -117,6 +122,7 @@ func (n *Notifier) ScheduleFailed(ctx context.Context, schedule protocol.Schedul
 	}
 	return n.Hook.post(ctx, notification{
 		Version: protocol.Version, ID: fmt.Sprintf("%s.%d", schedule.Name, n.Now().Unix()), Event: eventScheduleFailed, Schedule: schedule.Name,
-		Text: chatText.Replace(fmt.Sprintf("Schedule %s cannot fire, and tries again each minute: %s", schedule.Name, schedule.Problem)),
-	}, n.FirstWait)
+	}, message{heading: entry{
+		subject: "Schedule " + schedule.Name, news: "cannot fire, and tries again each minute: " + schedule.Problem,
+	}}, n.FirstWait)
 }

@@ -1,12 +1,14 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -14,9 +16,7 @@ import (
 
 	"github.com/hashicorp/go-retryablehttp"
 
-	"github.com/portyard/portyard/coordinator/internal/compare"
 	"github.com/portyard/portyard/internal/base/plain"
-	"github.com/portyard/portyard/protocol"
 )
 
 // The events of a webhook.
@@ -28,48 +28,50 @@ const (
 const (
 	webhookTimeout = 20 * time.Second
 	webhookMaxWait = 30 * time.Second
-	// namesInText is how many regressions the chat message names.
-	namesInText = 10
 )
 
-// Webhook is where summaries are posted. Both fields are secrets.
+// Webhook is where summaries are posted. URL and Secret are secrets.
 type Webhook struct {
 	URL string
 	// Secret, when set, signs each body.
 	Secret string
+	// Kind is slack, mattermost, discord, google-chat or json. When it is empty, the URL tells.
+	Kind string
+	// Dashboard is the URL that links in messages start with.
+	Dashboard string
 }
 
-// notification is the body of a webhook's request.
-type notification struct {
-	Version int `json:"version"`
-	// ID is the same when a notification is delivered twice.
-	ID    string `json:"id"`
-	Event string `json:"event"`
-	// Text is the field that chat services show.
-	Text     string              `json:"text"`
-	Schedule string              `json:"schedule,omitempty"`
-	Run      *protocol.Run       `json:"run,omitempty"`
-	Diff     *compare.Comparison `json:"diff,omitempty"`
-}
-
-// chatText keeps a name or an error from becoming a mention or a link.
-var chatText = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b", "](", "]\u200b(")
-
-func runNotification(id string, run protocol.Run, comparison compare.Comparison) notification {
-	text := fmt.Sprintf("Run %s %s: %d of %d passed. %s.",
-		run.ID, run.State, run.Tally.Passed, run.Tally.Total-run.Tally.Parked, comparison.Headline())
-	for _, d := range comparison.NewlyFailing[:min(len(comparison.NewlyFailing), namesInText)] {
-		text += fmt.Sprintf("\n%s (%s/%s): %s %s", plain.Line(d.Name), d.Platform, d.Target, d.After.Status, d.After.Cause)
+// Check refuses settings that cannot work. Its errors name their variables, and never hold the URL.
+func (h Webhook) Check() error {
+	isWeb := func(address string) bool {
+		parsed, err := url.Parse(address)
+		return err == nil && parsed.Host != "" && (parsed.Scheme == "https" || parsed.Scheme == "http")
 	}
-	return notification{protocol.Version, id, eventRunFinished, chatText.Replace(text), run.Schedule, &run, &comparison}
+	if !isWeb(h.URL) {
+		return errors.New("PORTYARD_WEBHOOK_URL must start with https:// or http:// and name a host")
+	}
+	if h.Dashboard != "" && !isWeb(h.Dashboard) {
+		return errors.New("PORTYARD_DASHBOARD_URL must start with https:// or http:// and name a host")
+	}
+	_, err := kindOf(h.Kind, &url.URL{})
+	return err
 }
 
 // errRejected means that the receiver will not take a notification however often it is sent.
 var errRejected = errors.New("the webhook rejected the notification")
 
 // post delivers one notification. Its errors never hold the URL's path, which is often the token.
-func (h Webhook) post(ctx context.Context, n notification, firstWait time.Duration) error {
-	body, err := json.Marshal(n)
+func (h Webhook) post(ctx context.Context, n notification, m message, firstWait time.Duration) error {
+	address, err := url.Parse(h.URL)
+	if err != nil {
+		return fmt.Errorf("%w: its URL is malformed", errRejected)
+	}
+	form, err := kindOf(h.Kind, address)
+	if err != nil {
+		return err
+	}
+	n.Text = m.text(form, h.Dashboard)
+	body, err := json.Marshal(form.body(n))
 	if err != nil {
 		return err
 	}
@@ -101,13 +103,32 @@ func (h Webhook) post(ctx context.Context, n notification, firstWait time.Durati
 		}
 		return fmt.Errorf("reach the webhook: %w", err)
 	}
-	_ = response.Body.Close() // Only the status matters.
+	defer response.Body.Close()
 	switch code := response.StatusCode; {
 	case code < 300:
 		return nil
 	case code >= 500 || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout:
-		return fmt.Errorf("the webhook answered %d", code)
+		return fmt.Errorf("the webhook answered %d: %s", code, reasonIn(response.Body, address))
 	default:
-		return fmt.Errorf("%w with status %d: check PORTYARD_WEBHOOK_URL", errRejected, code)
+		return fmt.Errorf("%w of kind %s with status %d (%s): check PORTYARD_WEBHOOK_URL and PORTYARD_WEBHOOK_KIND",
+			errRejected, form.name, code, reasonIn(response.Body, address))
 	}
+}
+
+// reasonIn returns the start of an answer, without any part of the URL that could be a token.
+func reasonIn(answer io.Reader, address *url.URL) string {
+	const shortestToken, mostBytes = 9, 8 << 10
+	start, _ := io.ReadAll(io.LimitReader(answer, mostBytes)) // Part of a reason is better than none.
+	reason := string(start)
+	parts := strings.FieldsFunc(address.EscapedPath()+"/"+address.RawQuery, func(r rune) bool { return strings.ContainsRune("/&=", r) })
+	for _, part := range parts {
+		decoded, err := url.QueryUnescape(part)
+		if len(part) >= shortestToken {
+			reason = strings.ReplaceAll(reason, part, "…")
+			if err == nil {
+				reason = strings.ReplaceAll(reason, decoded, "…")
+			}
+		}
+	}
+	return cmp.Or(plain.Cut(plain.Line(reason), 300), "it gave no reason")
 }
