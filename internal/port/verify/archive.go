@@ -2,6 +2,7 @@ package verify
 
 import (
 	"io"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,20 +13,29 @@ const archiveMagic = "!<arch>\n"
 
 // identifyArchive is of classRISCV64 only when every compiled member is.
 func identifyArchive(file *io.SectionReader) compiled {
-	const memberHeader = 60
 	archive := compiled{kind: typeStatic}
-	header := make([]byte, memberHeader)
-	for at := int64(len(archiveMagic)); ; {
-		if _, err := file.ReadAt(header, at); err != nil {
-			return archive
+	for member := range members(file) {
+		archive.addMember(identifyMember(member))
+	}
+	return archive
+}
+
+// members yields the files in a static library.
+func members(file *io.SectionReader) iter.Seq[*io.SectionReader] {
+	const memberHeader = 60
+	return func(yield func(*io.SectionReader) bool) {
+		header := make([]byte, memberHeader)
+		for at := int64(len(archiveMagic)); ; {
+			if _, err := file.ReadAt(header, at); err != nil {
+				return
+			}
+			size, err := strconv.ParseInt(strings.TrimSpace(string(header[48:58])), 10, 64)
+			at += memberHeader
+			if err != nil || size < 0 || !yield(io.NewSectionReader(file, at, min(size, file.Size()-at))) {
+				return
+			}
+			at += size + size%2
 		}
-		size, err := strconv.ParseInt(strings.TrimSpace(string(header[48:58])), 10, 64)
-		if err != nil || size < 0 {
-			return archive
-		}
-		at += memberHeader
-		archive.addMember(identifyMember(io.NewSectionReader(file, at, min(size, file.Size()-at))))
-		at += size + size%2
 	}
 }
 

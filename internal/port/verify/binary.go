@@ -45,6 +45,8 @@ type compiled struct {
 	extensions []string
 	// interpreter is the loader that a dynamic program names.
 	interpreter string
+	// needed are the libraries that it names.
+	needed []string
 	// distributed is set for a file that bears the marks of a distribution's package.
 	distributed bool
 }
@@ -125,7 +127,7 @@ func identifyELF(file *io.SectionReader, header []byte) compiled {
 		return whole(file, found)
 	}
 
-	found.interpreter = interpreter(parsed)
+	found.interpreter, found.needed = interpreter(parsed), neededBy(parsed)
 	if fileType == elf.ET_DYN && !isProgram(parsed, found.interpreter) {
 		found.kind = typeShared
 	}

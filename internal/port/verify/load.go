@@ -57,6 +57,9 @@ func (o *Outputs) Load(ctx context.Context, open func() (sandbox.Box, error), is
 	if o.checkExtensions(isa); o.Cause != "" {
 		return nil
 	}
+	if o.checkCounters(); o.Cause != "" {
+		return nil
+	}
 	files := o.checks()
 	if len(files) == 0 {
 		return nil

@@ -28,6 +28,8 @@ type Outputs struct {
 	Crashes []Crash
 
 	built, foreign []file
+	// held has the base names of all compiled files, and of the links to them.
+	held map[string]bool
 }
 
 // Inspect sorts the compiled files in folders into proof, foreign code and what the build did not
@@ -37,7 +39,7 @@ func Inspect(ctx context.Context, baseline *Baseline, expect []string, folders .
 	if err != nil {
 		return nil, err
 	}
-	outputs := &Outputs{Verification: protocol.Verification{
+	outputs := &Outputs{held: found.baseNames(), Verification: protocol.Verification{
 		RISCV64: []protocol.Artifact{}, Foreign: []protocol.Artifact{}, PrebuiltForeign: []protocol.Artifact{},
 		ABIWarnings: []string{}, ExpectedMissing: []string{}, Examined: found.examined, Truncated: found.truncated,
 	}}

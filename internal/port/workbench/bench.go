@@ -17,6 +17,7 @@ import (
 	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/port/repair"
 	"github.com/portyard/portyard/internal/port/repair/rules"
+	"github.com/portyard/portyard/internal/port/workbench/execwatch"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/protocol"
 )
@@ -136,6 +137,9 @@ func (w *Bench) open(ctx context.Context, recipe protocol.Recipe) error {
 	if next.Box, err = w.Sandboxes.Open(ctx, spec); err != nil {
 		return err
 	}
+	if spec.Arch == "" {
+		next.foreign = execwatch.Start(workspace, sandbox.Workspace)
+	}
 	w.current = next
 	return nil
 }
@@ -145,7 +149,7 @@ func (w *Bench) discard() {
 	if old := w.current; old != nil {
 		w.current = nil
 		w.closing.Go(func() {
-			_ = old.Box.Close() // the node's sweep removes what is left
+			old.closeBox()
 			_ = os.RemoveAll(old.workspace)
 			_ = os.RemoveAll(old.workspace + keptSuffix)
 		})
@@ -200,7 +204,7 @@ func (w *Bench) Try(ctx context.Context, plan protocol.Recipe, script string) (r
 	if w.current == nil || !containsAll(w.current.Recipe.Toolchains, plan.Toolchains) {
 		// The failed build's tree must stay readable, so only its container goes.
 		if old := w.current; old != nil {
-			w.closing.Go(func() { _ = old.Box.Close() })
+			w.closing.Go(old.closeBox)
 		}
 		w.current = nil
 		if err := w.open(ctx, plan); err != nil {

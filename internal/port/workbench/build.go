@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/internal/base/archive"
+	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/internal/port/journal"
 	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/internal/port/recipe"
@@ -19,6 +20,7 @@ import (
 	"github.com/portyard/portyard/internal/port/repair/rules"
 	"github.com/portyard/portyard/internal/port/steps"
 	"github.com/portyard/portyard/internal/port/verify"
+	"github.com/portyard/portyard/internal/port/workbench/execwatch"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/protocol"
 )
@@ -35,6 +37,8 @@ type Build struct {
 	workspace string
 	baseline  *verify.Baseline
 	installed []string
+	// foreign watches a riscv64 box for programs that a board could not run.
+	foreign *execwatch.Watch
 	// kept holds the outputs once they have been set aside.
 	kept []archive.Root
 	// building is set once the first build step has begun, and spent is the time of all steps.
@@ -61,6 +65,12 @@ func (b *Build) Runner() steps.Runner {
 	return steps.Runner{
 		Box: b.Box, Recipe: b.Recipe, Source: recipe.SourceDir(b.Name), Stage: recipe.StageDir, Epoch: b.Epoch,
 	}
+}
+
+// closeBox removes the container and leaves the tree.
+func (b *Build) closeBox() {
+	b.foreign.Close()
+	_ = b.Box.Close() // the node's sweep removes what is left
 }
 
 func (b *Build) layOutSource(ctx context.Context) (err error) {
@@ -132,7 +142,7 @@ func (b *Build) runFrom(ctx context.Context, recipe protocol.Recipe, from int) (
 		if failure == nil {
 			continue
 		}
-		if step.Phase == protocol.PhaseInstall && done.Limit == "" && failure.Cause.Blame() != protocol.BlameInfrastructure {
+		if step.Phase == protocol.PhaseInstall && done.Limit == "" && b.foreign.First() == "" && failure.Cause.Blame() != protocol.BlameInfrastructure {
 			b.Journal.Warn("the install step failed, so the staged install may be incomplete: %s", failure.Message)
 			continue
 		}
@@ -150,6 +160,9 @@ const buildMark = "/tmp/.portyard-build-start"
 func (b *Build) runStep(ctx context.Context, step protocol.Step) (*journal.Command, error) {
 	b.Journal.Enter(string(step.Phase))
 	script := step.Command
+	if b.spent == 0 {
+		script = ": > " + stepsMark + "\n" + script
+	}
 	if step.Phase == protocol.PhaseBuild && !b.building {
 		b.building, script = true, ": > "+buildMark+"\n"+script
 		if b.Recipe.Steps[0].Phase != protocol.PhaseBuild {
@@ -172,6 +185,13 @@ func (b *Build) runStep(ctx context.Context, step protocol.Step) (*journal.Comma
 var swallowedError = regexp.MustCompile(`(?m)^g?make(?:\[\d+\])?: \*\*\* \[.*\] Error \d+$`)
 
 func (b *Build) failureOf(step protocol.Step, done *journal.Command) *protocol.Failure {
+	if name := b.foreign.First(); name != "" {
+		name = plain.Line(strings.TrimPrefix(name, b.Tree().InBox+"/"))
+		failure := b.Journal.Failure(protocol.CauseForeignProgram, "the build uses "+name+
+			", a program for this node's CPU that no board can run: build that tool from source, or install it as a package")
+		failure.Phase, failure.Command = step.Phase, step.Command
+		return failure
+	}
 	if !done.Failed() {
 		// A loop over subfolders can exit 0 after one of them has failed.
 		if step.Phase != protocol.PhaseBuild || !swallowedError.MatchString(done.Output()) {

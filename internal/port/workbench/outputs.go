@@ -29,21 +29,13 @@ find / %[3]s -xdev \( -path %[2]s -o -path %[4]s -o -path %[5]s -o -path '%[3]s/
 func (b *Build) folders() []verify.Folder { return []verify.Folder{b.Tree(), b.stage(), b.system()} }
 
 // verify fills in the trial of a build whose steps have all succeeded.
-func (b *Build) verify(ctx context.Context) (err error) {
+func (b *Build) verify(ctx context.Context) error {
 	b.Journal.Enter("verify")
 	script := fmt.Sprintf(gatherScript, buildMark, b.system().InBox, sandbox.Workspace, shellword.Quote(b.Tree().InBox), b.stage().InBox)
 	if _, err := b.Box.Exec(ctx, sandbox.Command{Script: script, Output: io.Discard}); err != nil {
 		return err
 	}
-	if err := b.Box.Pull(ctx); err != nil {
-		return err
-	}
-	for _, folder := range b.folders() {
-		if err := b.checkFolder(folder.Local); err != nil {
-			return err
-		}
-	}
-	if b.Outputs, err = verify.Inspect(ctx, b.baseline, b.Expect, b.folders()...); err != nil {
+	if err := b.inspect(ctx); err != nil {
 		return err
 	}
 	if b.Spec.Arch != "" {
