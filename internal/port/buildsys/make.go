@@ -63,20 +63,24 @@ func makeTests(f Folder) *TestSuite {
 	text := f.Read("GNUmakefile") + "\n" + f.Read("makefile") + "\n" + f.Read("Makefile")
 	for _, target := range []string{"check", "test"} {
 		if regexp.MustCompile(targetRule(target) + `[^=]`).MatchString(text) {
-			return &TestSuite{Framework: "make", Command: "make -k " + target, Empty: madeNothing}
+			suite := &TestSuite{Framework: "make", Command: "make -k " + target, Empty: madeNothing}
+			if strings.Contains(text, "\ncheck-am:") {
+				suite.Empty = ranNoAutomakeTest
+			}
+			return suite
 		}
 	}
 	return nil
 }
 
-var (
-	makeIdle    = regexp.MustCompile(`Nothing to be done for|(?m)^Making check in |^\S*make +check-(?:am|recursive)$`)
-	makeChatter = regexp.MustCompile(`(?m)^(?:\S*make(?:\[\d+\])?: .*|Making \w+ in .*|\S*make +(?:check|all)-(?:am|recursive))$`)
-)
+// ranNoAutomakeTest spots the check target that every Automake project has. Its own tests are always
+// listed as cases, so without any, only a check-local rule can have tested something.
+func ranNoAutomakeTest(output string) bool { return !strings.Contains(output, "check-local") }
 
-// madeNothing spots a test target without tests, which every Automake project has.
+var makeChatter = regexp.MustCompile(`(?m)^\S*make(?:\[\d+\])?: .*$`)
+
 func madeNothing(output string) bool {
-	return makeIdle.MatchString(output) && strings.TrimSpace(makeChatter.ReplaceAllString(output, "")) == ""
+	return strings.Contains(output, "Nothing to be done for") && strings.TrimSpace(makeChatter.ReplaceAllString(output, "")) == ""
 }
 
 func makeBuildsAll(args []string) bool {
