@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 )
@@ -61,6 +62,29 @@ func TestBackupsUnderWritesAreWhole(t *testing.T) {
 	stop()
 	succeeds(t, writers.Wait())
 	t.Logf("%d backups under %.0f writes a second", *backups, float64(writes.Load())/time.Since(began).Seconds())
+}
+
+func TestAListingOfMoreThanOnePage(t *testing.T) {
+	t.Parallel()
+	const records = server.JSMaxSubjectDetails + 500
+	store := startCluster(t, 1).open(t)
+	bucket := fillBucket(t, store, "test", 0, "")
+	for i := range records {
+		// Now and then an acknowledgement keeps the server's intake from overflowing.
+		if key := fmt.Sprint("key", i); i%5000 == 0 || i == records-1 {
+			succeeds(t, bucket.Put(t.Context(), key, 1))
+		} else {
+			succeeds(t, store.conn.nats.Publish(bucket.subject(key), []byte("1")))
+		}
+	}
+	listed := 0
+	succeeds(t, bucket.Each(t.Context(), ">", func(Record) error {
+		listed++
+		return nil
+	}))
+	if listed != records {
+		t.Errorf("listed %d of %d records", listed, records)
+	}
 }
 
 func TestAListingFollowsWhatChangesUnderIt(t *testing.T) {

@@ -262,6 +262,7 @@ func TestAFullDiskCanBeReadAndPruned(t *testing.T) {
 		stuff(t, f.coordinator.home())
 		says(t, env, 0, args)
 	}
+	says(t, env, 0, "fsck", "The store is sound.")
 	var disk syscall.Statfs_t
 	if err := syscall.Statfs(f.coordinator.home(), &disk); err != nil || int64(disk.Bavail)*disk.Bsize < int64(len(blob)) {
 		t.Errorf("pruning freed %d blocks: %v", disk.Bavail, err)

@@ -54,6 +54,7 @@ func TestFaultsOfProcessesAndLinks(t *testing.T) {
 		fault{"partition", partition},
 		fault{"damage-file-after-kill", damageFileAfter(syscall.SIGKILL)},
 		fault{"damage-file-after-stop", damageFileAfter(syscall.SIGTERM)},
+		fault{"cancel-retry", cancelRetry},
 		fault{"backup-in-run", backUpInRun(undisturbed)})
 }
 

@@ -100,6 +100,11 @@ func cancelRetry(tr *trial) {
 	for _, n := range tr.nodes {
 		n.release("build")
 	}
+	tr.awaitEnd()
+	// With two nodes held, the third job cannot have started.
+	if jobs := tr.storedJobs(); len(names) == 3 && !slices.ContainsFunc(jobs, func(job protocol.JobRecord) bool { return job.Restored }) {
+		tr.Errorf("no job has its earlier verdict back: %+v", jobs)
+	}
 }
 
 // backUpInRun takes a backup while an upload is half way, after disturb has had its turn.
@@ -140,10 +145,17 @@ func (tr *trial) checkRestored(path string) {
 		tr.Errorf("the backup left out %d", summary.LeftOut)
 	}
 	cli(tr, env, 0, "fsck")
-	var runs []json.RawMessage
-	stdout, _ = cli(tr, env, 0, "history", "alpha", "--json")
-	if check(tr, json.Unmarshal([]byte(stdout), &runs)); len(runs) != len(tr.ended)+1 {
-		tr.Errorf("the backup has %d of %d runs", len(runs), len(tr.ended)+1)
+	runs, _ := cli(tr, env, 0, "runs", "--json")
+	for id := range tr.ended {
+		if !strings.Contains(runs, id) {
+			tr.Errorf("the backup lacks run %s", id)
+		}
+	}
+	// All jobs but the one that was held had ended.
+	var status struct{ Tally protocol.Tally }
+	stdout, _ = cli(tr, env, 0, "status", tr.run, "--json")
+	if check(tr, json.Unmarshal([]byte(stdout), &status)); status.Tally.Passed+status.Tally.Failed < len(tr.packages)-1 {
+		tr.Errorf("the backup has the run as %+v", status.Tally)
 	}
 }
 

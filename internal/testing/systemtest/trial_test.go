@@ -194,7 +194,7 @@ func (tr *trial) awaitLoss(held protocol.JobRecord) {
 // resultOf reads all of a job's objects, which checks their hashes, and sums its result up.
 func (tr *trial) resultOf(job protocol.JobRecord) string {
 	for _, try := range job.Earlier {
-		if try.Status == protocol.StatusPass || try.Cause.Blame() == protocol.BlamePackage {
+		if try.Round == job.Round && (try.Status == protocol.StatusPass || try.Cause.Blame() == protocol.BlamePackage) {
 			tr.Errorf("%s has a second result: %s %s from %s", job.Name, try.Status, try.Cause, try.Node)
 		}
 	}

@@ -138,7 +138,8 @@ func listSome(names []string) string {
 // checkEnd looks for the newest write that was acknowledged.
 func (c *checker) checkEnd(s *streamCheck) error {
 	last := max(s.last, 1)
-	if newest := max(s.newest, s.newestDeleted); newest < s.acknowledged && !s.lost && !c.open {
+	// A seal has shown any loss already.
+	if newest := max(s.newest, s.newestDeleted); newest < s.acknowledged && s.sealed == nil && !s.lost && !c.open {
 		problem := fmt.Sprintf("the stream ends at write %d, and %d were acknowledged", newest, s.acknowledged)
 		if err := c.reportLoss(s, blockFile(last), problem); err != nil {
 			return err
