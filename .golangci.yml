@@ -128,6 +128,7 @@ linters:
             - github.com/portyard/portyard/board-node
             - github.com/portyard/portyard/internal/home
             - github.com/portyard/portyard/internal/local
+            - github.com/portyard/portyard/internal/report$
             - github.com/portyard/portyard/internal/sandbox
             - github.com/portyard/portyard/internal/settings
             - github.com/portyard/portyard/internal/source

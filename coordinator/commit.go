@@ -150,7 +150,7 @@ func attemptOf(result protocol.Result, stored protocol.Object) protocol.Attempt 
 // endClaimWriteLocked writes how a claim ended, and does what follows from that.
 func (c *Coordinator) endClaimWriteLocked(ctx context.Context, j *job, end ending, result *protocol.Result) error {
 	before := j.record
-	end.now = c.now().UTC()
+	end.now, end.ownImage = c.now().UTC(), j.spec.Options.Image != ""
 	c.mu.Lock()
 	end.stop, end.attached = j.run.record.Stop, j.run.record.Attached
 	switch end.verdict.Cause {

@@ -162,6 +162,7 @@ func (c *Coordinator) start(ctx context.Context) (err error) {
 		return err
 	}
 	c.pruner = &retention.Pruner{
+		Log:   c.log,
 		Fleet: localFleet{c}, Cache: c.cache, Objects: c.store.Objects, Misreads: c.store.Misreads,
 		Jobs: c.jobRecords, Names: c.names,
 	}

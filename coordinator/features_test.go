@@ -39,6 +39,7 @@ func TestAJobWaitsForANodeWithItsFeatures(t *testing.T) {
 	}
 	for name, submit := range map[string]func(*fleettest.Fleet) protocol.Run{
 		"of its own recipe": func(f *fleettest.Fleet) protocol.Run {
+			portedBefore(f)
 			pkg := f.Packages("a")[0]
 			pkg.Recipe = &protocol.Recipe{Toolchains: []protocol.Toolchain{laterToolchain}}
 			return f.Submit(protocol.RunSettings{}, pkg)

@@ -128,6 +128,8 @@ type ending struct {
 	// stop is why the run wants no more tries, if so.
 	stop     protocol.Cause
 	attached bool
+	// ownImage means that the request named the image.
+	ownImage bool
 	// boardAvailable means that a board could take the job, and no other job will try one.
 	boardAvailable bool
 	// outgrownMB is the node's memory, if a node with more could take the job.
@@ -164,6 +166,9 @@ func (config Config) ended(r protocol.JobRecord, end ending) protocol.JobRecord 
 		if r.Faults++; r.Faults < config.MaxFaults && (!end.attached || isTransient(try.Cause)) {
 			r.NotBefore = end.now.Add(config.backoff(r.Faults, end.attached))
 			return requeued(r)
+		}
+		if try.Cause == protocol.CauseImage && end.ownImage {
+			r.Cause = protocol.CauseBadRequest
 		}
 	case try.Cause == protocol.CauseEmulator && r.Target == protocol.TargetQEMU && end.boardAvailable:
 		r = requeued(r)

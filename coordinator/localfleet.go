@@ -3,7 +3,6 @@ package coordinator
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/portyard/portyard/coordinator/internal/kv"
@@ -93,7 +92,7 @@ func (f localFleet) AddUses(uses retention.Uses) map[string]bool {
 	return unfinished
 }
 
-// DeleteRun removes the records of a run that has ended or was interrupted. Its objects stay until
+// DeleteRun removes the records of a run that has ended. Its objects stay until
 // they are found to have no use.
 func (f localFleet) DeleteRun(ctx context.Context, id string) error {
 	c := f.c
@@ -101,15 +100,10 @@ func (f localFleet) DeleteRun(ctx context.Context, id string) error {
 	if r == nil {
 		return jetstream.Errorf(ErrNotFound, "there is no run %q", id)
 	}
-	if withLock(c, func() bool { return c.interruptedLocked(r) }) {
-		if _, err := c.cancelRun(ctx, id); err != nil {
-			return err
-		}
-	}
 	r.write.Lock()
 	defer r.write.Unlock()
 	if !r.record.Ended() {
-		return fmt.Errorf("run %s has not ended: cancel it first", id)
+		return retention.ErrReopened
 	}
 	c.locked(func() { r.deleting = true })
 	// The run's own record goes last, so that a crash leaves something to delete again.

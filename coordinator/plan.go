@@ -1,8 +1,10 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/portyard/portyard/coordinator/internal/kv"
 	"github.com/portyard/portyard/internal/base/wait"
+	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/internal/source"
 	"github.com/portyard/portyard/internal/testing/faultpoint"
 	"github.com/portyard/portyard/protocol"
@@ -134,9 +137,9 @@ func (c *Coordinator) plan(ctx context.Context, run protocol.Run, groups []*sour
 			var errs []error
 			for _, p := range group.jobs {
 				p.record.Source = pin.Source
-				if pin.Failure != nil {
+				if failure := cmp.Or(pin.Failure, c.unknownToolchain(p.spec)); failure != nil {
 					errs = append(errs, c.decide(ctx, p, protocol.Attempt{
-						Status: protocol.StatusFail, Cause: pin.Failure.Cause, Message: kv.Shorten(pin.Failure.Message, kv.MaxText),
+						Status: protocol.StatusFail, Cause: failure.Cause, Message: kv.Shorten(failure.Message, kv.MaxText),
 					}))
 				} else if p.proofs = c.cache.Candidates(run, p.spec, p.record, c.now()); len(p.proofs) == 0 {
 					errs = append(errs, c.enqueue(ctx, p))
@@ -151,6 +154,24 @@ func (c *Coordinator) plan(ctx context.Context, run protocol.Run, groups []*sour
 	}
 	err := resolves.Wait()
 	return errors.Join(err, c.checkCache(ctx, cacheCandidates))
+}
+
+// unknownToolchain refuses a supplied recipe's toolchain that neither this release nor any listed node has.
+// The job would wait for ever.
+func (c *Coordinator) unknownToolchain(spec protocol.JobSpec) *protocol.Failure {
+	if spec.Package.Recipe == nil {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	names := spec.Package.Recipe.Toolchains
+	for i, feature := range protocol.ToolchainFeatures(names) {
+		hasIt := func(n *node) bool { return n.record.Has(feature) }
+		if err := platform.CheckToolchain(names[i]); err != nil && !slices.ContainsFunc(slices.Collect(maps.Values(c.nodes)), hasIt) {
+			return &protocol.Failure{Cause: protocol.CauseBadRequest, Message: "its recipe has an " + err.Error()}
+		}
+	}
+	return nil
 }
 
 func (c *Coordinator) resolve(ctx context.Context, pkg protocol.Package, attached bool) *protocol.Pin {

@@ -91,7 +91,7 @@ func (c *Coordinator) retryManifestWriteLocked(ctx context.Context, r *run, requ
 	targets, targetErr := canonicalAll(request.Targets, canonicalTarget)
 	manifest, manifestErr := c.manifest(ctx, r.record)
 	records, recordsErr := c.jobsOf(ctx, r)
-	if err := errors.Join(platformErr, targetErr, manifestErr, recordsErr); err != nil {
+	if err := errors.Join(request.Options.Check(), platformErr, targetErr, manifestErr, recordsErr); err != nil {
 		return protocol.Manifest{}, err
 	}
 	for _, name := range request.Names {

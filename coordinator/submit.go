@@ -107,7 +107,7 @@ func checkSubmission(submission protocol.Submission) error {
 		}
 		seen[pkg.Name] = true
 	}
-	return nil
+	return submission.Options.Check()
 }
 
 // expand makes a job for each package, platform and target.

@@ -2,15 +2,12 @@ package main
 
 import (
 	"cmp"
-	"math"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/portyard/portyard/internal/base/usage"
-	"github.com/portyard/portyard/internal/isa"
 	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/packagelists"
 	"github.com/portyard/portyard/protocol"
@@ -66,8 +63,6 @@ func addRunFlags(cmd *cobra.Command) *runFlags {
 	return &f
 }
 
-var cpuModelForm = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_.,=+-]{0,511}$`)
-
 // settings checks the flags and returns them as a run's settings, without its name and list.
 func (f *runFlags) settings() (protocol.RunSettings, error) {
 	settings := protocol.RunSettings{Options: f.options, Deadline: f.deadline.Time, BoardsAfterQEMU: f.boardsAfterQEMU, EveryCore: f.everyCore}
@@ -80,29 +75,7 @@ func (f *runFlags) settings() (protocol.RunSettings, error) {
 	if settings.Targets, err = parseTargets(f.targets); err != nil {
 		return settings, err
 	}
-	return settings, checkOptions(settings.Options)
-}
-
-func checkOptions(options protocol.Options) error {
-	isAmount := func(amount float64) bool { return amount >= 0 && !math.IsInf(amount, 0) }
-	switch {
-	case options.MaxAttempts < 0:
-		return usage.Errorf("--max-attempts cannot be negative")
-	case !isAmount(options.JobBudgetUSD) || !isAmount(options.RunBudgetUSD) || options.JobBudgetTokens < 0 || options.RunBudgetTokens < 0:
-		return usage.Errorf("a budget must be a number above zero")
-	case options.NoTests && options.RequireTests:
-		return usage.Errorf("--no-tests and --require-tests contradict each other: drop one")
-	case !slices.Contains([]string{"", protocol.CompareAuto, protocol.CompareAlways, protocol.CompareNever}, options.Compare):
-		return usage.Errorf("--compare takes auto, always or never, not %q", options.Compare)
-	case options.NoLLM && options.Model != "":
-		return usage.Errorf("--no-llm and --model contradict each other: drop one")
-	case options.EmulateCPU != "" && !cpuModelForm.MatchString(options.EmulateCPU):
-		return usage.Errorf("--emulate-cpu %q is not a QEMU CPU model: write it as rv64,zba=true, in at most 512 characters", options.EmulateCPU)
-	}
-	if _, err := isa.Parse(cmp.Or(options.ISA, isa.Default)); err != nil {
-		return usage.Errorf("--isa %w", err)
-	}
-	return nil
+	return settings, usage.Mark(settings.Options.Check())
 }
 
 func parsePlatforms(names []string) ([]protocol.Platform, error) {

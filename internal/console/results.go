@@ -135,7 +135,7 @@ func formatCauses(groups []report.Failures) string {
 	var text strings.Builder
 	for _, group := range groups {
 		blame := ""
-		if party := group.Cause.Blame(); party == protocol.BlameEmulator || party == protocol.BlameInfrastructure {
+		if party := group.Cause.Blame(); party != protocol.BlamePackage && party != protocol.BlameNobody {
 			blame = fmt.Sprintf(", the %s's fault", party)
 		}
 		fmt.Fprintf(&text, "  %s (%d%s)\n", plain.Line(string(group.Cause)), len(group.Rows), blame)

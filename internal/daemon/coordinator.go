@@ -127,6 +127,7 @@ func (c *Coordinator) serve(ctx context.Context) error {
 	if link.server != nil {
 		tasks.Go(func() { watchStore(ctx, link.server, fail) })
 	}
+	tasks.Go(func() { c.pruneRunFilesHourly(ctx, core.Client()) })
 	core.Attend(ctx, coordinator.Duties{Retention: c.Retention, Disk: c.disk(), Webhook: c.Webhook})
 	tasks.Wait()
 	return context.Cause(ctx)

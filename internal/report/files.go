@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/portyard/portyard/internal/base/fileutil"
+	"github.com/portyard/portyard/protocol"
 )
 
 // document is a small file that is rendered in memory. A zero mode is 0644.
@@ -63,6 +64,17 @@ func appendFile(path, header string, content []byte) error {
 	return errors.Join(err, file.Close())
 }
 
+// maxSharedLog is the size past which a log that every run adds to starts anew.
+const maxSharedLog = 4 << 20
+
+// rotate renames a log that has grown too large to NAME.old.
+func rotate(path string) error {
+	if info, err := os.Stat(path); err == nil && info.Size() > maxSharedLog {
+		return os.Rename(path, path+".old")
+	}
+	return nil
+}
+
 // share makes to the same file as from: a hard link, or a copy where there can be none.
 func share(from, to string) error {
 	if source, err := os.Stat(from); err != nil {
@@ -87,7 +99,7 @@ func share(from, to string) error {
 
 // writeZipFile writes a zip as NAME.zip.part and renames it. If another try's zip has the name, a
 // number is added; if this try's has, it is kept.
-func writeZipFile(wanted, identity string, write func(io.Writer) error) (string, error) {
+func writeZipFile(wanted string, port Port, write func(io.Writer) error) (string, error) {
 	if err := os.MkdirAll(filepath.Dir(wanted), 0o755); err != nil {
 		return "", err
 	}
@@ -97,7 +109,7 @@ func writeZipFile(wanted, identity string, write func(io.Writer) error) (string,
 			path = fmt.Sprintf("%s.%d.zip", strings.TrimSuffix(wanted, ".zip"), number)
 		}
 		if fileutil.Exists(path) {
-			if zipIdentity(path) == identity {
+			if isZipOf(path, port) {
 				return path, nil
 			}
 			continue
@@ -134,11 +146,19 @@ func writePart(path string, write func(io.Writer) error) (bool, error) {
 	return true, os.Rename(part.Name(), path)
 }
 
-func zipIdentity(path string) string {
+// zipComment says which try a zip was written for, and of which stored result.
+func zipComment(port Port) string {
+	return port.identity() + "\n" + cmp.Or(port.Job.Result, &protocol.Object{}).SHA256
+}
+
+// isZipOf reports whether a zip was written for the port's try, or for the build that stands in for it.
+func isZipOf(path string, port Port) bool {
 	reader, err := zip.OpenReader(path)
 	if err != nil {
-		return ""
+		return false
 	}
 	defer func() { _ = reader.Close() }()
-	return reader.Comment
+	identity, result, _ := strings.Cut(reader.Comment, "\n")
+	job := port.Job
+	return identity == port.identity() || (job.Cached || job.Restored) && job.Result != nil && result == job.Result.SHA256
 }

@@ -160,6 +160,9 @@ func (p Port) ended() time.Time {
 	return p.local(cmp.Or(p.Job.FinishedAt, p.Job.StartedAt, p.Result.StartedAt, p.Spec.AskedAt))
 }
 
+// stamp dates the names of a try's files in a workspace.
+func (p Port) stamp() string { return p.ended().Format("20060102_150405") }
+
 // identity differs between any two tries.
 func (p Port) identity() string {
 	return fmt.Sprintf("portyard %s round %d %s %s", p.Job.ID, p.Job.Round, p.Result.Status, p.ended().UTC().Format(time.RFC3339Nano))

@@ -98,7 +98,7 @@ func (w *Writer) Describe(ctx context.Context, job protocol.JobRecord) (Row, err
 	}
 	for _, entry := range entries {
 		for _, path := range []string{filepath.Join(row.Files.Folder, entry.Name()), w.workspace(port, "packages", entry.Name())} {
-			if filepath.Ext(path) == ".zip" && zipIdentity(path) == port.identity() {
+			if filepath.Ext(path) == ".zip" && isZipOf(path, port) {
 				row.Zip = path
 			}
 		}
@@ -143,7 +143,7 @@ func (w *Writer) writeDocuments(port Port, trace []protocol.Event, files *Files)
 		return err
 	}
 	files.Folder = w.folder(port.Job)
-	stem, stamp := w.workspace(port, "output", port.stem()), port.ended().Format("20060102_150405")
+	stem, stamp := w.workspace(port, "output", port.stem()), port.stamp()
 	var problems []error
 	write := func(own document, shared string) string {
 		path := filepath.Join(files.Folder, own.name)
@@ -208,8 +208,10 @@ func (w *Writer) writeLogs(ctx context.Context, port Port, trace []protocol.Even
 			err = errors.Join(err, appendFile(path, header, content))
 		}
 	}
-	add(w.workspace(port, "logs", "agent_"+port.stem()+".log"), "", agentLog(port, trace))
-	add(w.workspace(port, "logs", "agent-call_"+port.stem()+".log"), callLogHeader, callLog(port, trace))
+	agent, calls := w.workspace(port, "logs", "agent_"+port.stem()+".log"), w.workspace(port, "logs", "agent-call_"+port.stem()+".log")
+	err = errors.Join(err, rotate(agent), rotate(calls))
+	add(agent, "", agentLog(port, trace))
+	add(calls, callLogHeader, callLog(port, trace))
 	if lines := diagnostics(port); len(lines) > 0 {
 		add(w.EngineLog(), "", lines)
 	}
@@ -219,12 +221,22 @@ func (w *Writer) writeLogs(ctx context.Context, port Port, trace []protocol.Even
 	return errors.Join(err, stamp.writeIn(w.folder(port.Job)))
 }
 
+// writeZip returns the port's zip. A package that was not built again keeps the zip that it has.
 func (w *Writer) writeZip(ctx context.Context, port Port) (string, error) {
-	path, err := writeZipFile(w.workspace(port, "packages", ZipName(port)), port.identity(), func(out io.Writer) error {
-		return Zip(ctx, out, w.Store, port)
-	})
-	if err != nil {
-		return "", err
+	notes := filepath.Join(w.Home.Runtime(), "latest-zips")
+	latest, _ := os.ReadFile(filepath.Join(notes, slug(port.Job))) // Without the note, the zip is written again.
+	path := w.workspace(port, "packages", filepath.Base(string(latest)))
+	if !isZipOf(path, port) {
+		var err error
+		path, err = writeZipFile(w.workspace(port, "packages", ZipName(port)), port, func(out io.Writer) error {
+			return Zip(ctx, out, w.Store, port)
+		})
+		if err == nil {
+			err = document{name: slug(port.Job), content: []byte(filepath.Base(path))}.writeIn(notes)
+		}
+		if err != nil {
+			return "", err
+		}
 	}
 	return path, share(path, filepath.Join(w.folder(port.Job), filepath.Base(path)))
 }

@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/klauspost/compress/flate"
 
@@ -68,7 +69,7 @@ func Zip(ctx context.Context, w io.Writer, store Store, port Port) error {
 	if err := p.addDocuments(ctx, store); err != nil {
 		return err
 	}
-	return errors.Join(p.writer.SetComment(port.identity()), p.writer.Close())
+	return errors.Join(p.writer.SetComment(zipComment(port)), p.writer.Close())
 }
 
 // zipRoot is the source tree's folder: the package's name, unless the zip needs that name.
@@ -158,6 +159,20 @@ func (p *packer) addEntry(entry *tar.Header, content io.Reader) error {
 	default:
 		return nil
 	}
+}
+
+// sumOf returns the SHA-256 of an artifact's file in the zip. A result is JSON, where each byte of a path
+// that is not UTF-8 has become U+FFFD, so such a file is found by its content too.
+func (p *packer) sumOf(name string, artifact protocol.Artifact) (string, bool) {
+	if strings.ContainsRune(name, utf8.RuneError) {
+		for stored, sum := range p.sums {
+			if sum == artifact.SHA256 && string([]rune(stored)) == name {
+				return sum, true
+			}
+		}
+	}
+	sum, found := p.sums[name]
+	return sum, found
 }
 
 // crossesLink reports whether unpacking name would write through a link.

@@ -106,7 +106,7 @@ func (c *container) prepare(ctx context.Context) error {
 	if c.spec.CPU == "" || !c.emulated() {
 		return nil
 	}
-	return c.useCPU(ctx, c.spec.CPU)
+	return c.blameRequest(ctx, c.useCPU(ctx, c.spec.CPU))
 }
 
 // usesCaches is false on a remote host, in a bare box, and under full emulation, which is the baseline for speed.

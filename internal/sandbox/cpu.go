@@ -56,7 +56,9 @@ func (c *container) useISA(ctx context.Context, isa string) error {
 			return nil
 		}
 		match := unknownProperty.FindStringSubmatch(err.Error())
-		if match == nil {
+		if match == nil && cmp.Or(isa, "rv64gc") != "rv64gc" {
+			return c.blameRequest(ctx, err)
+		} else if match == nil {
 			return err
 		}
 		index := slices.IndexFunc(properties, func(property string) bool { return strings.HasPrefix(property, match[1]+"=") })
@@ -82,4 +84,15 @@ func (c *container) useCPU(ctx context.Context, model string) error {
 	}
 	c.cpu = model
 	return nil
+}
+
+// blameRequest makes the refusal of a CPU model the request's fault, if the box works without that model.
+func (c *container) blameRequest(ctx context.Context, refusal error) error {
+	if refusal == nil {
+		return nil
+	}
+	if _, err := c.script(ctx, "exec uname -m", nil); err != nil {
+		return refusal
+	}
+	return protocol.Errorf(protocol.CauseBadRequest, "check --emulate-cpu and --isa: %w", refusal)
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -39,6 +41,9 @@ type Pruned struct {
 	Leaks int `json:"leaks"`
 }
 
+// ErrReopened is what Fleet.DeleteRun returns for a run that a retry has taken up again.
+var ErrReopened = errors.New("the run has not ended")
+
 // Fleet is the owner of the runs.
 type Fleet interface {
 	// Runs returns every run, newest first.
@@ -56,6 +61,7 @@ type Pruner struct {
 		Records() ([]protocol.CacheEntry, []protocol.Setbacks)
 	}
 	Objects *jetstream.Objects
+	Log     *slog.Logger
 	// Misreads is that of the store.
 	Misreads func() int64
 	// Jobs and Names are the buckets of job records and of kv.NamedObject.
@@ -65,18 +71,22 @@ type Pruner struct {
 
 // Prune makes one pass over the store. DiskShort is the bytes by which the disk lacks its reserve.
 func (pruner *Pruner) Prune(ctx context.Context, retention Retention, diskShort int64, now time.Time) (Pruned, error) {
-	pruner.pruning.Lock()
-	defer pruner.pruning.Unlock()
-	p := &pass{Pruner: pruner, now: now, diskShort: diskShort}
+	return (&pass{Pruner: pruner, now: now, diskShort: diskShort}).run(ctx, retention)
+}
+
+// run goes on past a run that cannot be deleted, and reports it at the end.
+func (p *pass) run(ctx context.Context, retention Retention) (Pruned, error) {
+	p.pruning.Lock()
+	defer p.pruning.Unlock()
 	if retention.MaxAge > 0 {
-		p.cutOff = now.Add(-retention.MaxAge)
+		p.cutOff = p.now.Add(-retention.MaxAge)
 	}
 	runs, err := p.expendableRuns(ctx)
 	if err != nil {
 		return Pruned{}, err
 	}
 	expired := len(runs)
-	if at := slices.IndexFunc(runs, func(run protocol.Run) bool { return !lastActive(run).Before(p.cutOff) }); at >= 0 {
+	if at := slices.IndexFunc(runs, func(run protocol.Run) bool { return !run.FinishedAt.Before(p.cutOff) }); at >= 0 {
 		expired = at
 	}
 	if err := p.deleteRuns(ctx, runs[:expired]); err != nil {
@@ -98,7 +108,7 @@ func (pruner *Pruner) Prune(ctx context.Context, retention Retention, diskShort 
 		}
 		// Stop if enough is freed, or if deleting every run would not make the store fit.
 		if p.pruned.Bytes+p.spared >= p.excess || len(runs) == 0 || p.essential > retention.MaxBytes+p.ofRuns {
-			return p.pruned, p.forgetNames(ctx)
+			return p.pruned, errors.Join(p.undeleted, p.forgetNames(ctx))
 		}
 		// Only essential objects are left, so the oldest tenth of the runs go.
 		tenth := (len(runs) + 9) / 10
@@ -109,18 +119,14 @@ func (pruner *Pruner) Prune(ctx context.Context, retention Retention, diskShort 
 	}
 }
 
-func lastActive(run protocol.Run) time.Time {
-	if run.FinishedAt.IsZero() {
-		return run.CreatedAt
-	}
-	return run.FinishedAt
-}
-
 // expendableRuns returns the runs that may go, oldest first. The last to have ended of each
 // schedule stays, as the next one is compared with it.
-func (pruner *Pruner) expendableRuns(ctx context.Context) ([]protocol.Run, error) {
-	schedules, scheduleErr := pruner.Fleet.Schedules(ctx)
-	runs, err := pruner.Fleet.Runs(ctx)
+func (p *pass) expendableRuns(ctx context.Context) ([]protocol.Run, error) {
+	schedules, scheduleErr := p.Fleet.Schedules(ctx)
+	runs, err := p.Fleet.Runs(ctx)
+	if at := slices.IndexFunc(runs, func(run protocol.Run) bool { return run.Ended() && !run.Health }); at >= 0 {
+		p.newestBegan = runs[at].CreatedAt
+	}
 	keepLatest := map[string]bool{}
 	for _, schedule := range schedules {
 		keepLatest[schedule.Name] = true
@@ -129,11 +135,11 @@ func (pruner *Pruner) expendableRuns(ctx context.Context) ([]protocol.Run, error
 	for _, run := range runs {
 		if run.Ended() && keepLatest[run.Schedule] {
 			delete(keepLatest, run.Schedule)
-		} else if run.State != protocol.RunRunning {
+		} else if run.Ended() {
 			expendable = append(expendable, run)
 		}
 	}
-	slices.SortFunc(expendable, func(a, b protocol.Run) int { return lastActive(a).Compare(lastActive(b)) })
+	slices.SortFunc(expendable, func(a, b protocol.Run) int { return a.FinishedAt.Compare(b.FinishedAt) })
 	return expendable, errors.Join(scheduleErr, err)
 }
 
@@ -141,9 +147,12 @@ func (pruner *Pruner) expendableRuns(ctx context.Context) ([]protocol.Run, error
 type pass struct {
 	*Pruner
 	now, cutOff time.Time
-	// excess and diskShort are the bytes to free.
-	excess, diskShort int64
-	pruned            Pruned
+	// newestBegan is when the newest run that has ended was submitted.
+	newestBegan time.Time
+	// excess and diskShort are the bytes to free. Headroom is freed beyond diskShort, from older runs only.
+	excess, diskShort, headroom int64
+	undeleted                   error
+	pruned                      Pruned
 	// These are bytes, as of the last eviction. Spared objects are within their grace, and can go
 	// soon. ofRuns is the part of the essential objects that deleting their runs would free.
 	spared, essential, ofRuns int64
@@ -151,13 +160,53 @@ type pass struct {
 
 func (p *pass) deleteRuns(ctx context.Context, runs []protocol.Run) error {
 	for _, run := range runs {
-		if err := p.Fleet.DeleteRun(ctx, run.ID); errors.Is(err, jetstream.ErrUnavailable) || ctx.Err() != nil {
-			return err
-		} else if err == nil { // Otherwise a retry has reopened it.
+		switch err := p.Fleet.DeleteRun(ctx, run.ID); {
+		case err == nil:
 			p.pruned.Runs++
+		case errors.Is(err, jetstream.ErrUnavailable) || ctx.Err() != nil:
+			return err
+		case !errors.Is(err, ErrReopened) && !errors.Is(err, jetstream.ErrNotFound):
+			p.undeleted = errors.Join(p.undeleted, fmt.Errorf("delete run %s: %w", run.ID, err))
 		}
 	}
 	return nil
+}
+
+// The ranks of objects, in the order in which they are evicted.
+const (
+	rankUnused = iota
+	rankOldOutputs
+	rankOld
+	rankNewestOutputs
+	rankNewest
+)
+
+func (p *pass) rank(use Use, used bool) int {
+	newest, outputs := !p.newestBegan.IsZero() && !use.LastUsed.Before(p.newestBegan), use.Kind == protocol.ObjectOutputs
+	switch {
+	case !used || use.LastUsed.Before(p.cutOff):
+		return rankUnused
+	case newest && outputs:
+		return rankNewestOutputs
+	case newest:
+		return rankNewest
+	case outputs:
+		return rankOldOutputs
+	}
+	return rankOld
+}
+
+// wantsGone reports whether to evict an object of a rank. NewestOutputs is the size of those not yet looked at.
+func (p *pass) wantsGone(rank int, newestOutputs int64) bool {
+	freed := p.pruned.Bytes + p.spared
+	switch {
+	case rank == rankUnused || freed < p.excess:
+		return true
+	case rank == rankOldOutputs:
+		return freed < p.diskShort+p.headroom
+	}
+	// The newest run gives up its outputs only if that ends the shortage.
+	return rank == rankNewestOutputs && freed < p.diskShort && freed+newestOutputs >= p.diskShort
 }
 
 func (p *pass) evict(ctx context.Context) error {
@@ -170,13 +219,14 @@ func (p *pass) evict(ctx context.Context) error {
 		return err
 	}
 	rank := func(object jetstream.StoredObject) int {
-		switch use, used := uses[object.Name]; {
-		case !used || use.LastUsed.Before(p.cutOff):
-			return 0
-		case use.Kind == protocol.ObjectOutputs:
-			return 1
+		use, used := uses[object.Name]
+		return p.rank(use, used)
+	}
+	var newestOutputs int64
+	for _, object := range objects {
+		if rank(object) == rankNewestOutputs && !uses[object.Name].Essential {
+			newestOutputs += object.Size
 		}
-		return 2
 	}
 	slices.SortFunc(objects, func(a, b jetstream.StoredObject) int {
 		return cmp.Or(rank(a)-rank(b), uses[a.Name].LastUsed.Compare(uses[b.Name].LastUsed))
@@ -191,7 +241,11 @@ func (p *pass) evict(ctx context.Context) error {
 			}
 			continue
 		}
-		if freed := p.pruned.Bytes + p.spared; rank(object) > 0 && freed >= p.excess && (rank(object) > 1 || freed >= p.diskShort) {
+		wanted := p.wantsGone(rank(object), newestOutputs)
+		if rank(object) == rankNewestOutputs {
+			newestOutputs -= object.Size
+		}
+		if !wanted {
 			continue
 		}
 		grace := deleteGrace
@@ -201,6 +255,9 @@ func (p *pass) evict(ctx context.Context) error {
 		deleted, err := p.Objects.Delete(ctx, object.Name, time.Since(p.now.Add(-grace)))
 		if err != nil {
 			return err
+		}
+		if deleted && rank(object) != rankUnused {
+			p.Log.Warn("evicted to make room", "kind", use.Kind, "object", object.Name, "bytes", object.Size, "used", use.LastUsed)
 		}
 		if deleted {
 			p.pruned.Objects++

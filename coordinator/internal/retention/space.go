@@ -176,10 +176,11 @@ func (k *SpaceKeeper) PruneIfDue(ctx context.Context) error {
 	if k.Now().Sub(k.prunedAt) < interval {
 		return nil
 	}
+	p := &pass{Pruner: k.Pruner, now: k.Now(), diskShort: short}
 	if short > 0 {
-		short += k.Disk.Reserve // Or the next upload would pause the fleet again.
+		p.headroom = k.Disk.Reserve // Or the next upload would pause the fleet again.
 	}
-	pruned, err := k.Pruner.Prune(ctx, k.Retention, short, k.Now())
+	pruned, err := p.run(ctx, k.Retention)
 	k.prunedAt = k.Now()
 	if pruned != (Pruned{}) {
 		k.Log.Info("store pruned", "runs", pruned.Runs, "objects", pruned.Objects, "bytes", pruned.Bytes, "leaks", pruned.Leaks)
