@@ -1,6 +1,10 @@
 package protocol
 
-import "encoding/json"
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+)
 
 // Failure is a failed step, reduced to what explains it.
 type Failure struct {
@@ -61,6 +65,15 @@ type Fix struct {
 	Platform    Platform `json:"platform,omitempty"`
 	BuildSystem string   `json:"build_system,omitempty"`
 	Edit        Edit     `json:"edit"`
+	// Evidence is that of the port that taught it. The first release stored none.
+	Evidence Evidence `json:"evidence,omitempty"`
 	// Imported is the example as another tool wrote it, kept so that an export loses nothing.
 	Imported json.RawMessage `json:"imported,omitempty"`
+}
+
+// ID is a short name for the fix, which new evidence does not change.
+func (f Fix) ID() string {
+	data, _ := json.Marshal([]any{f.Role, f.Signature, f.Platform, f.Edit, f.Summary, f.Error, f.Imported}) // plain data
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:5])
 }

@@ -96,13 +96,16 @@ func TestLLMPlansAnOddBuild(t *testing.T) {
 	t.Parallel()
 	server := llmtest.New(t,
 		llmtest.Say(`{"purpose": "Greets.", "build_system": "script", "buildable": true}`).Expecting("sh forge"),
-		llmtest.Say(`{"plan": {"build_system": "script", "steps": [{"phase": "build", "command": "sh forge"}]}}`),
+		llmtest.Say(`{"plan": {"build_system": "script", "steps": [{"phase": "build", "command": "sh forge"}], "test": "sh check.sh"}}`),
 		llmtest.JSON(protocol.Prose{Summary: "It builds with its own script."}),
 	)
-	source := files{"README": "Type sh forge.\n", "forge": "cc -x c hello.src -o hello\n", "hello.src": helloC}
-	result := portWithLLM(t, llm.New(server.Config()), source).Run().Result
+	source := files{"README": "Type sh forge.\n", "forge": "cc -x c hello.src -o hello\n", "hello.src": helloC, "check.sh": "./hello\n"}
+	p := portWithLLM(t, llm.New(server.Config()), source)
+	p.Job.Options.NoTests = false
+	result := p.Run().Result
 	wantVerdict(t, result, protocol.StatusPass, "")
-	if len(result.Learned) != 1 || result.Learned[0].Role != "scout" || result.Survey.Purpose != "Greets." {
+	if len(result.Learned) != 1 || result.Learned[0].Evidence != protocol.EvidenceTests ||
+		result.Learned[0].Role != "scout" || result.Survey.Purpose != "Greets." {
 		t.Errorf("learned %+v, with the purpose %q", result.Learned, result.Survey.Purpose)
 	}
 }

@@ -91,7 +91,7 @@ func (book *FixBook) Offer(ctx context.Context, _, role string) ([]protocol.Fix,
 // IsImported reports whether a fix came from another tool.
 func IsImported(fix protocol.Fix) bool { return len(fix.Imported) > 0 }
 
-// Add stores the fixes that are new and sound.
+// Add stores the fixes that are sound, and new or better proven.
 func (book *FixBook) Add(ctx context.Context, fixes []protocol.Fix) error {
 	if len(fixes) == 0 {
 		return nil
@@ -101,22 +101,26 @@ func (book *FixBook) Add(ctx context.Context, fixes []protocol.Fix) error {
 	for _, fix := range fixes {
 		fix.Version = protocol.Version
 		kept, key := book.roles[fix.Role], fixKey(fix)
-		known := slices.ContainsFunc(kept, func(k keyedFix) bool { return k.key == key })
-		if known || checkFix(fix) != nil || (kept == nil && len(book.roles) >= maxRoles) {
+		at := slices.IndexFunc(kept, func(k keyedFix) bool { return k.key == key })
+		if at >= 0 && kept[at].fix.Evidence.Rank() >= fix.Evidence.Rank() || checkFix(fix) != nil || (kept == nil && len(book.roles) >= maxRoles) {
 			continue
 		}
-		if err := book.makeRoomLocked(ctx, fix); err != nil {
-			return err
+		if at < 0 {
+			if err := book.makeRoomLocked(ctx, fix); err != nil {
+				return err
+			}
 		}
 		if err := book.bucket.Put(ctx, key, fix); err != nil {
 			return err
 		}
+		book.dropLocked(fix.Role, key)
 		book.roles[fix.Role] = append(book.roles[fix.Role], keyedFix{key, fix})
 	}
 	return nil
 }
 
-// makeRoomLocked drops the oldest learned fix of a full role. Imported ones stay, so that an export loses none.
+// makeRoomLocked drops the oldest of a full role's least proven fixes. Imported ones stay,
+// so that an export loses none.
 func (book *FixBook) makeRoomLocked(ctx context.Context, fix protocol.Fix) error {
 	alike := slices.DeleteFunc(slices.Clone(book.roles[fix.Role]), func(k keyedFix) bool { return IsImported(k.fix) != IsImported(fix) })
 	switch {
@@ -125,11 +129,45 @@ func (book *FixBook) makeRoomLocked(ctx context.Context, fix protocol.Fix) error
 	case IsImported(fix) || len(alike) < maxFixesPerRole:
 		return nil
 	}
-	if err := book.bucket.Delete(ctx, alike[0].key); err != nil {
+	weakest := slices.MinFunc(alike, func(a, b keyedFix) int { return a.fix.Evidence.Rank() - b.fix.Evidence.Rank() })
+	return book.deleteLocked(ctx, weakest)
+}
+
+// Forget removes the fixes with the given IDs, or none if one is unknown.
+func (book *FixBook) Forget(ctx context.Context, ids []string) error {
+	book.mu.Lock()
+	defer book.mu.Unlock()
+	byID := map[string][]keyedFix{}
+	for _, kept := range book.roles {
+		for _, k := range kept {
+			byID[k.fix.ID()] = append(byID[k.fix.ID()], k)
+		}
+	}
+	var doomed []keyedFix
+	for _, id := range ids {
+		if byID[id] == nil {
+			return fmt.Errorf("no stored fix has the ID %.40q, so none was forgotten; `portyard cache fixes` lists them", id)
+		}
+		doomed = append(doomed, byID[id]...)
+	}
+	for _, k := range doomed {
+		if err := book.deleteLocked(ctx, k); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (book *FixBook) deleteLocked(ctx context.Context, k keyedFix) error {
+	if err := book.bucket.Delete(ctx, k.key); err != nil {
 		return err
 	}
-	book.roles[fix.Role] = slices.DeleteFunc(book.roles[fix.Role], func(k keyedFix) bool { return k.key == alike[0].key })
+	book.dropLocked(k.fix.Role, k.key)
 	return nil
+}
+
+func (book *FixBook) dropLocked(role, key string) {
+	book.roles[role] = slices.DeleteFunc(book.roles[role], func(k keyedFix) bool { return k.key == key })
 }
 
 // fixKey is the same for the same edit against the same error, whichever package taught it.

@@ -3,10 +3,8 @@ package llm
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/sashabaranov/go-openai"
 )
@@ -72,32 +70,4 @@ func Ask[T any](ctx context.Context, chat *Chat, prompt string, check func(T) er
 		prompt = fmt.Sprintf("That reply was refused: %v\nReply again with one JSON object and nothing else.", problem)
 	}
 	return none, fmt.Errorf("%w: %s", ErrBadReply, problem.Error())
-}
-
-// decode finds the object in a reply, past any reasoning, prose or code fence.
-func decode[T any](text string) (T, error) {
-	const maxStarts = 32
-	var reply T
-	if _, after, ok := strings.Cut(text, "</think>"); ok && !strings.HasPrefix(strings.TrimSpace(text), "{") {
-		text = after
-	}
-	for range maxStarts {
-		start := strings.IndexByte(text, '{')
-		if start < 0 {
-			break
-		}
-		text = text[start:]
-		if inside := strings.TrimSpace(text[1:]); !strings.HasPrefix(inside, `"`) && !strings.HasPrefix(inside, "}") {
-			text = text[1:]
-			continue
-		}
-		// A misspelt field would otherwise be dropped in silence, and the edit with it.
-		decoder := json.NewDecoder(strings.NewReader(text))
-		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(&reply); err != nil {
-			return reply, fmt.Errorf("its JSON does not fit the format: %w", err)
-		}
-		return reply, nil
-	}
-	return reply, errors.New("it holds no JSON object")
 }

@@ -41,7 +41,7 @@ func TestChains(t *testing.T) {
 		{"GOOGLE_API_KEY=your_key_here", Fixer, nil},
 		{"OPENAI_API_KEY=meant-for-something-else", Fixer, nil},
 		{"@URL=http://localhost @MODEL=m GOOGLE_API_KEY=g", Fixer, nil},
-		{"GOOGLE_API_KEY=g", Fixer, []model{{gemini, "g", "gemini-flash-lite-latest"}}},
+		{"GOOGLE_API_KEY=g", Fixer, []model{{gemini, "g", "gemini-3.5-flash-lite"}}},
 		{"LLM_PROVIDER=OpenAI OPENAI_API_KEY=o", Scout, []model{{openAI, "o", "gpt-4o"}}},
 		{"LLM_PROVIDER=gemini @PROVIDER=openai @KEY=k", Curator, []model{{openAI, "k", "gpt-4o-mini"}}},
 		{"LLM_PROVIDER=anthropic ANTHROPIC_API_KEY=a", Fixer, []model{{anthropic, "a", "claude-sonnet-5-5"}}},
@@ -52,7 +52,7 @@ func TestChains(t *testing.T) {
 		{own + "@MODEL=llama3:8b @MODEL_FIXER=big", Scout, []model{{"http://localhost/v1", "k", "llama3:8b"}}},
 		{
 			own + "@MODEL=small @MODEL_FIXER=big @FALLBACK=anthropic,openai:o3,gemini OPENAI_API_KEY=o GOOGLE_API_KEY=g", Fixer,
-			[]model{{"http://localhost/v1", "k", "big"}, {openAI, "o", "o3"}, {gemini, "g", "gemini-flash-lite-latest"}},
+			[]model{{"http://localhost/v1", "k", "big"}, {openAI, "o", "o3"}, {gemini, "g", "gemini-3.5-flash-lite"}},
 		},
 	} {
 		t.Run(test.settings, func(t *testing.T) {
@@ -112,4 +112,14 @@ func FuzzReplies(f *testing.F) {
 			t.Error("accepted a server error")
 		}
 	})
+}
+
+func TestEveryPresetModelHasItsOwnPrice(t *testing.T) {
+	for provider, preset := range presets {
+		for _, name := range []string{preset.light, preset.strong} {
+			if _, priced := presetPrices[name]; name != "" && (!priced || strings.HasSuffix(name, "-latest")) {
+				t.Errorf("%s's %s has no price, or is an alias whose price can change", provider, name)
+			}
+		}
+	}
 }

@@ -25,6 +25,7 @@ const (
 	badKey      faultKind = "key refused"
 	notFound    faultKind = "no such model or path"
 	refused     faultKind = "request refused"
+	tooLarge    faultKind = "request too large"
 	emptyReply  faultKind = "empty reply"
 )
 
@@ -56,7 +57,7 @@ func (f *fault) transient() bool {
 // pause is how long other calls should avoid the model. A fault of one prompt stops no other.
 func (f *fault) pause() time.Duration {
 	switch f.kind {
-	case refused, emptyReply:
+	case refused, tooLarge, emptyReply:
 		return 0
 	case noQuota, badKey, notFound:
 		return accountPause
@@ -66,8 +67,12 @@ func (f *fault) pause() time.Duration {
 }
 
 var (
-	namesQuota    = regexp.MustCompile(`(?i)insufficient[_ ](quota|credits|funds|balance)|credit balance|billing_hard_limit|per[-_ ]?day`)
-	namesBadKey   = regexp.MustCompile(`(?i)api[_ ]key[_ ](not valid|invalid)|invalid[_ ]api[_ ]key`)
+	namesQuota      = regexp.MustCompile(`(?i)insufficient[_ ](quota|credits|funds|balance)|credit balance|billing_hard_limit|per[-_ ]?day`)
+	namesBadKey     = regexp.MustCompile(`(?i)api[_ ]key[_ ](not valid|invalid)|invalid[_ ]api[_ ]key`)
+	namesSize       = regexp.MustCompile(`(?i)(request|tokens'?( is)?) too large|context[_ ](length|size|window)|prompt is too long`)
+	namesReplyLimit = regexp.MustCompile(`(?i)max_(completion_)?tokens|in the completion|output tokens`)
+	// namesDelay is how Gemini, which sends no Retry-After, says how long to wait.
+	namesDelay    = regexp.MustCompile(`(?i)(?:"retryDelay"\s*:\s*"|retry in )([\d.]+m?s)`)
 	namesJSONMode = regexp.MustCompile(`(?i)response_format|json[_ ](object|mode)`)
 )
 
@@ -116,13 +121,16 @@ func responseFault(status int, header http.Header, body []byte) *fault {
 	if reported != nil {
 		message = cmp.Or(reported.Message, message)
 	}
-	f := &fault{detail: fmt.Sprintf("HTTP %d: %s", status, message), retryAfter: retryAfter(header)}
+	f := &fault{detail: fmt.Sprintf("HTTP %d: %s", status, message), retryAfter: retryAfter(header, body)}
 	if status == http.StatusOK && reported != nil {
 		if code, err := strconv.Atoi(fmt.Sprint(reported.Code)); err == nil && code >= 400 && code < 600 {
 			status = code
 		}
 	}
 	switch {
+	// OpenAI gives this the status of a rate limit, though no wait will help.
+	case status == http.StatusRequestEntityTooLarge || status >= 400 && status < 500 && namesSize.Match(body):
+		f.kind = tooLarge
 	case status == http.StatusPaymentRequired || namesQuota.Match(body):
 		f.kind = noQuota
 	case status == http.StatusUnauthorized || namesBadKey.Match(body):
@@ -139,7 +147,7 @@ func responseFault(status int, header http.Header, body []byte) *fault {
 	return f
 }
 
-func retryAfter(header http.Header) time.Duration {
+func retryAfter(header http.Header, body []byte) time.Duration {
 	value := header.Get("Retry-After")
 	if seconds, ok := parseAmount(value); ok {
 		return time.Duration(min(seconds, accountPause.Seconds()) * float64(time.Second))
@@ -147,5 +155,12 @@ func retryAfter(header http.Header) time.Duration {
 	if at, err := http.ParseTime(value); err == nil {
 		return max(time.Until(at), 0)
 	}
-	return 0
+	// The message's delay is more exact than that of the details, which is rounded down.
+	var longest time.Duration
+	for _, match := range namesDelay.FindAllSubmatch(body, 4) {
+		if delay, err := time.ParseDuration(string(match[1])); err == nil {
+			longest = max(longest, min(delay, accountPause))
+		}
+	}
+	return longest
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -35,6 +36,8 @@ type Job struct {
 
 	mu                          sync.Mutex
 	spent, runSpent, unreported protocol.Usage
+	// dropped is set once a server seems to have read only part of a prompt.
+	dropped string
 }
 
 // Job returns nil when the client is nil, the run forbids an LLM, or no model has a key.
@@ -94,6 +97,7 @@ func (j *Job) complete(ctx context.Context, role Role, messages []openai.ChatCom
 	}
 	var reasons []string
 	var overBudget error
+	remedy := "check the endpoint, key and quota"
 	for _, m := range j.chain(role) {
 		if reason, paused := j.client.paused(m); paused {
 			reasons = append(reasons, m.name+": "+reason)
@@ -109,6 +113,9 @@ func (j *Job) complete(ctx context.Context, role Role, messages []openai.ChatCom
 		if f, ok := errors.AsType[*fault](err); ok {
 			j.client.pause(m, f)
 			reasons = append(reasons, m.name+": "+f.Error())
+			if f.kind == tooLarge {
+				remedy = "use a model or a plan that takes more tokens, or lower PORTYARD_LLM_MAX_OUTPUT_TOKENS"
+			}
 		} else {
 			// A cheaper model further on may still fit.
 			overBudget = err
@@ -118,16 +125,18 @@ func (j *Job) complete(ctx context.Context, role Role, messages []openai.ChatCom
 		return completion{}, overBudget
 	}
 	return completion{}, protocol.Errorf(protocol.CauseLLMUnavailable,
-		"no model answered the %s: %s; check the endpoint, key and quota, then retry", role, strings.Join(reasons, "; "))
+		"no model answered the %s: %s; %s, then retry", role, strings.Join(reasons, "; "), remedy)
 }
 
 // completeWith asks one model, again after an empty reply or a refusal that it can adapt to.
 func (j *Job) completeWith(ctx context.Context, role Role, m model, messages []openai.ChatCompletionMessage) (completion, error) {
+	ceiling := j.client.cfg.MaxOutputTokens
 	for askedAgain := false; ctx.Err() == nil; {
 		maxTokens, err := j.allowance(ctx, j.client.cfg.price(m.name), estimateTokens(messages))
 		if err != nil {
 			return completion{}, err
 		}
+		maxTokens = min(maxTokens, ceiling)
 		dialect := j.client.dialect(m)
 		answer, f := j.call(ctx, role, m, newRequest(m, dialect, messages, maxTokens))
 		switch {
@@ -135,6 +144,9 @@ func (j *Job) completeWith(ctx context.Context, role Role, m model, messages []o
 			return answer, nil
 		case f.kind == emptyReply && !askedAgain:
 			askedAgain = true
+		case f.kind == tooLarge && namesReplyLimit.MatchString(f.detail) && maxTokens/2 >= leastOutput:
+			// The prompt and the longest reply must fit in the context together.
+			ceiling = maxTokens / 2
 		case !j.client.adapt(m, dialect, f):
 			return completion{}, f
 		}
@@ -174,8 +186,30 @@ func (j *Job) call(ctx context.Context, role Role, m model, request openai.ChatC
 	}
 	usage := j.usageOf(m, response.Usage, request.Messages, answer.text)
 	j.report(ctx, usage)
+	j.checkWhole(m, usage.TokensIn, estimateTokens(request.Messages))
 	log(protocol.LLMCall{Response: answer.text, Usage: usage}, f)
 	return answer, f
+}
+
+// checkWhole notices a server that, like Ollama, drops the oldest messages of a long prompt without an error.
+func (j *Job) checkWhole(m model, counted, estimated int) {
+	const smallestContext = 4096
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if estimated > smallestContext && counted < estimated/2 {
+		j.dropped = fmt.Sprintf("%s counted %d tokens in a prompt of about %d, so its server may have dropped the rest: "+
+			"give it a larger context (for Ollama, OLLAMA_CONTEXT_LENGTH=64000)", m.name, counted, estimated)
+	}
+}
+
+// Warnings are the doubts that the job's calls have raised.
+func (j *Job) Warnings() []string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.dropped == "" {
+		return nil
+	}
+	return []string{j.dropped}
 }
 
 // usageOf estimates what a server leaves out. Some count reasoning tokens in the total alone.

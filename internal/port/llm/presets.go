@@ -23,7 +23,8 @@ type preset struct {
 var presets = map[string]preset{
 	"gemini": {
 		url: "https://generativelanguage.googleapis.com/v1beta/openai", keyVariable: "GOOGLE_API_KEY",
-		light: "gemini-flash-lite-latest",
+		// A fixed name, since the model behind an alias changes, and its price with it.
+		light: "gemini-3.5-flash-lite",
 	},
 	"openai": {
 		url: "https://api.openai.com/v1", keyVariable: "OPENAI_API_KEY",
@@ -47,7 +48,8 @@ func (p Price) cost(tokensIn, tokensOut int) float64 {
 }
 
 var presetPrices = map[string]Price{
-	"gemini-flash-lite-latest": {0.10, 0.40},
+	"gemini-3.5-flash-lite":    {0.30, 2.50},
+	"gemini-flash-lite-latest": {0.30, 2.50},
 	"gpt-4o":                   {2.50, 10},
 	"gpt-4o-mini":              {0.15, 0.60},
 	"claude-sonnet-5-5":        {2, 10},

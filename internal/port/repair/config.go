@@ -36,7 +36,7 @@ type Outcome struct {
 	Repairs []protocol.Repair
 	// Attempts counts the Fixer's rebuilds.
 	Attempts int
-	// Learned holds the Fixer's edits to a recipe that passed.
+	// Learned holds the Fixer's edits to a recipe that passed with evidence of runs or tests.
 	Learned []protocol.Fix
 }
 
@@ -66,6 +66,16 @@ type Problem struct {
 	Tried        []protocol.Repair
 	Failed       []protocol.FailedRepair
 	AttemptsLeft int
+	// Refusal is set if a rule knows the failure, and why it has no safe repair.
+	Refusal *protocol.Failure
+	// Abandoned is set if a rule has replaced steps that failed.
+	Abandoned *Abandoned
+}
+
+// Abandoned is a recipe whose steps a rule replaced, and the error that it was answering.
+type Abandoned struct {
+	Recipe  protocol.Recipe
+	Failure protocol.Failure
 }
 
 // Proposal is an edited copy of Problem.Recipe.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"iter"
 
+	"github.com/portyard/portyard/internal/base/tree"
 	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/port/repair/guard"
 	"github.com/portyard/portyard/internal/port/repair/rules"
@@ -17,6 +18,8 @@ type edit struct {
 	origin protocol.Origin
 	// byFixer is set when its build counts against the Fixer's limit. A model's stored fix is free.
 	byFixer bool
+	// source is the tree that a model's edit starts from.
+	source *tree.Tree
 }
 
 // edits yields what rules propose for a state, then the stored fixes for its error.

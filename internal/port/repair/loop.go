@@ -147,7 +147,10 @@ func (l *loop) refusal(from *state, e edit) string {
 	if err := recipe.Check(e.Recipe); err != nil {
 		return err.Error()
 	}
-	policy := guard.Policy{Model: e.origin == protocol.OriginLLM, Retarget: e.Retarget}
+	policy := guard.Policy{Retarget: e.Retarget}
+	if e.origin == protocol.OriginLLM {
+		policy = guard.ForModel(from.trial.Failure.Cause, e.source)
+	}
 	if err := policy.Check(from.recipe, e.Recipe); err != nil {
 		return err.Error()
 	}
@@ -165,7 +168,8 @@ func (l *loop) refusal(from *state, e edit) string {
 func (l *loop) try(ctx context.Context, from *state, e edit) (*state, error) {
 	e.Recipe.Concessions = slices.Concat(e.Recipe.Concessions, guard.Concessions(from.recipe, e.Recipe))
 	e.Recipe.Platform, e.Recipe.RulesVersion = l.cfg.Platform, from.recipe.RulesVersion
-	e.Recipe.Test, e.Recipe.KnownFailures = from.recipe.Test, from.recipe.KnownFailures // no repair changes what is tested
+	// A repair may name tests where there were none, but never changes what is tested.
+	e.Recipe.Test, e.Recipe.KnownFailures = cmp.Or(from.recipe.Test, e.Recipe.Test), from.recipe.KnownFailures
 	e.Recipe = recipe.Repaired(from.recipe, e.Recipe, e.Restart || e.Portable && from.stage() != stageDiffers)
 	l.latest = nil
 	trial, err := l.cfg.Workbench.Build(ctx, e.Recipe)
@@ -239,7 +243,7 @@ func (l *loop) history() []protocol.Repair {
 		repairs[i].Kept = false
 	}
 	for s := l.best; s.parent != nil; s = s.parent {
-		repairs[s.repair].Kept = true
+		repairs[s.repair].Kept = !l.takenBack(s)
 	}
 	// A digest marks an edit as failed for resumed and later jobs. An edit that the search went on
 	// from may still be part of a repair, so it loses its digest.

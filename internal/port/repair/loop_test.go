@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,15 +24,16 @@ import (
 type scriptedBench struct {
 	source string
 	// log returns nothing for a recipe that passes.
-	log    func(recipe protocol.Recipe) string
-	builds int
+	log      func(recipe protocol.Recipe) string
+	builds   int
+	evidence protocol.Evidence
 }
 
 func (b *scriptedBench) Build(_ context.Context, recipe protocol.Recipe) (Trial, error) {
 	b.builds++
 	output := b.log(recipe)
 	if output == "" {
-		return Trial{Step: len(recipe.Steps)}, nil
+		return Trial{Step: len(recipe.Steps), Evidence: cmp.Or(b.evidence, protocol.EvidenceRuns)}, nil
 	}
 	failure := diagnose.Step(output, sandbox.Exit{Code: 2})
 	return Trial{Failure: &failure, Output: output, Dir: b.source}, nil

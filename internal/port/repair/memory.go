@@ -2,9 +2,17 @@ package repair
 
 import (
 	"context"
+	"errors"
 	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 
+	"github.com/portyard/portyard/internal/base/plain"
+	"github.com/portyard/portyard/internal/base/tree"
+	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/internal/port/repair/rules"
 	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/protocol"
@@ -13,33 +21,101 @@ import (
 const (
 	fixerRole      = "fixer"
 	maxStoredFixes = 3
+	// logEvidenceBytes is about the last check of a configure log.
+	logEvidenceBytes = 8 << 10
 )
 
-// storedFixes returns the fleet's fixes for a state's error. They are optional, so a store that
-// does not answer gives none.
+// storedFixes returns the fleet's fixes for a state's error that can be built here, best proven
+// first and then newest first. They are optional, so a store that does not answer gives none.
 func (l *loop) storedFixes(ctx context.Context, s *state) []edit {
 	signature := s.trial.Failure.Signature
 	if l.cfg.Fixes == nil || signature == "" {
 		return nil
 	}
 	fixes, err := l.cfg.Fixes(ctx, fixerRole)
+	fixes = slices.DeleteFunc(slices.Clone(fixes), func(fix protocol.Fix) bool {
+		return fix.Signature != signature || len(fix.Edit.Steps) > 0 && fix.BuildSystem != s.recipe.BuildSystem
+	})
+	if err != nil || len(fixes) == 0 {
+		return nil
+	}
+	dir, err := l.cfg.Workbench.Source(ctx, s.recipe)
 	if err != nil {
 		return nil
 	}
+	slices.Reverse(fixes)
+	slices.SortStableFunc(fixes, func(a, b protocol.Fix) int { return b.Evidence.Rank() - a.Evidence.Rank() })
 	var edits []edit
 	for _, fix := range fixes {
-		otherCommands := len(fix.Edit.Steps) > 0 && fix.BuildSystem != s.recipe.BuildSystem
-		if fix.Signature != signature || otherCommands || len(edits) == maxStoredFixes {
-			continue
+		e := edit{origin: protocol.OriginLLM, source: tree.New(dir), Proposal: rules.Proposal{
+			Rule: "stored-fix", Summary: ReusedSummary(fix), Recipe: applyEdit(s.recipe, l.adapt(fix, s)), Guess: true,
+		}}
+		repeats := func(other edit) bool { return digest(other.Recipe) == digest(e.Recipe) }
+		if len(edits) < maxStoredFixes && !slices.ContainsFunc(edits, repeats) && l.refusal(s, e) == "" && applies(e.source, fix.Edit.Patches) {
+			edits = append(edits, e)
 		}
-		if profile, err := platform.Lookup(string(l.cfg.Platform)); err == nil && fix.Platform != l.cfg.Platform {
-			fix.Edit.Packages = profile.TranslateAll(fix.Edit.Packages)
-		}
-		edits = append(edits, edit{origin: fix.Origin, Proposal: rules.Proposal{
-			Rule: "stored-fix", Summary: fix.Summary, Recipe: applyEdit(s.recipe, fix.Edit), Guess: true, Retarget: builtTheWrongThing(s),
-		}})
 	}
 	return edits
+}
+
+// ReusedSummary is the summary of the repair that a stored fix makes.
+func ReusedSummary(fix protocol.Fix) string {
+	if fix.Package == "" {
+		return fix.Summary
+	}
+	return fix.Summary + " (learned from " + fix.Package + ")"
+}
+
+// adapt returns what of a fix's edit suits this package.
+func (l *loop) adapt(fix protocol.Fix, s *state) protocol.Edit {
+	e := fix.Edit
+	if fix.Package != l.cfg.Name && len(e.Packages) > 1 {
+		// One vague error stands for many libraries, so only those that this failure names are taken.
+		failure := s.trial.Failure
+		evidence := failure.Message + "\n" + failure.Excerpt + "\n" + plain.TailBytes(s.log, logEvidenceBytes)
+		e.Packages = slices.DeleteFunc(slices.Clone(e.Packages), func(name string) bool { return !namesPackage(evidence, name) })
+	}
+	if profile, err := platform.Lookup(string(l.cfg.Platform)); err == nil && fix.Platform != l.cfg.Platform {
+		e.Packages = profile.TranslateAll(e.Packages)
+	}
+	e.Patches = slices.Clone(e.Patches)
+	for i := range e.Patches {
+		p := &e.Patches[i]
+		p.Origin, p.Portable = protocol.OriginLLM, false
+		if fix.Package != "" && fix.Package != l.cfg.Name {
+			p.Reason = strings.TrimSpace(p.Reason + " A model wrote this for the package " + fix.Package + ", and it was reused here.")
+		}
+	}
+	return e
+}
+
+// packageStem finds the library in a package's name, such as curl in libcurl4-openssl-dev.
+var packageStem = regexp.MustCompile(`^(?:lib)?([a-z]{3,}|[a-z0-9]+)`)
+
+func namesPackage(text, name string) bool {
+	stem := packageStem.FindStringSubmatch(name)
+	return stem != nil && regexp.MustCompile(`(?i)(\b|_|lib|-l)`+stem[1]).MatchString(text)
+}
+
+// applies tries patches on a copy of the files that they touch.
+func applies(source *tree.Tree, patches []protocol.Patch) bool {
+	dir, err := os.MkdirTemp("", "portyard-fix-")
+	if err != nil {
+		return true // the build will tell
+	}
+	defer os.RemoveAll(dir)
+	for _, p := range patches {
+		names, err := patch.Touched(p.Diff)
+		for _, name := range names {
+			if copied := filepath.Join(dir, name); source.IsFile(name) {
+				err = errors.Join(err, os.MkdirAll(filepath.Dir(copied), 0o755), os.WriteFile(copied, []byte(source.Read(name)), 0o644))
+			}
+		}
+		if err != nil {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(patches, func(p protocol.Patch) bool { return patch.Apply(dir, p) != nil })
 }
 
 func applyEdit(recipe protocol.Recipe, e protocol.Edit) protocol.Recipe {
@@ -79,16 +155,31 @@ func editBetween(before, after protocol.Recipe) protocol.Edit {
 	return e
 }
 
+// learned returns the Fixer's edits, if the port has shown that it behaves.
 func (l *loop) learned() []protocol.Fix {
+	evidence := l.best.trial.Evidence
+	if evidence.Rank() < protocol.EvidenceRuns.Rank() {
+		return nil
+	}
 	var fixes []protocol.Fix
 	for s := l.best; s.parent != nil; s = s.parent {
-		if repair := l.repairs[s.repair]; s.learn {
-			fixes = append(fixes, protocol.Fix{
-				Version: protocol.Version, Role: fixerRole, Signature: repair.Failure.Signature, Cause: repair.Failure.Cause,
-				Error: repair.Failure.Message, Summary: repair.Summary, Origin: repair.Origin, Package: l.cfg.Name,
-				Platform: l.cfg.Platform, BuildSystem: s.parent.recipe.BuildSystem, Edit: editBetween(s.parent.recipe, s.recipe),
-			})
+		if !s.learn || l.takenBack(s) {
+			continue
 		}
+		// A stored edit can only add. One that took patches back is learned for the error before those.
+		from := s.parent
+		for from != nil && len(without(from.recipe.Patches, s.recipe.Patches)) > 0 {
+			from = from.parent
+		}
+		if from == nil {
+			continue
+		}
+		failure := from.trial.Failure
+		fixes = append(fixes, protocol.Fix{
+			Version: protocol.Version, Role: fixerRole, Signature: failure.Signature, Cause: failure.Cause, Error: failure.Message,
+			Summary: l.repairs[s.repair].Summary, Origin: protocol.OriginLLM, Package: l.cfg.Name, Platform: l.cfg.Platform,
+			BuildSystem: from.recipe.BuildSystem, Edit: editBetween(from.recipe, s.recipe), Evidence: evidence,
+		})
 	}
 	slices.Reverse(fixes)
 	return fixes

@@ -5,19 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/portyard/portyard/internal/port/patch"
+	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/port/repair/guard"
 	"github.com/portyard/portyard/protocol"
 )
-
-const maxEditedFiles = 20
 
 // edit is a model's proposed change to a recipe.
 type edit struct {
@@ -30,24 +27,34 @@ type edit struct {
 	Compiler       protocol.CompilerFlags `json:"compiler"`
 	Files          []fileEdit             `json:"files"`
 	Steps          []protocol.Step        `json:"steps"`
+	Test           string                 `json:"test"`
+	UndoPatches    []int                  `json:"undo_patches"`
+	UndoFlags      []string               `json:"undo_flags"`
 	Dir            *string                `json:"dir"`
 	Concessions    []string               `json:"concessions"`
 }
 
-// fileEdit replaces one passage or a whole file. Models write these more reliably than diffs.
-type fileEdit struct {
-	Path    string  `json:"path"`
-	Search  string  `json:"search"`
-	Replace *string `json:"replace"`
-	Content *string `json:"content"`
-}
-
-// apply returns the edited recipe, or what the model should be told.
-func (e edit) apply(ctx context.Context, d desk, before protocol.Recipe, failure protocol.Failure) (protocol.Recipe, error) {
+// apply returns the desk's recipe as edited, or what the model should be told.
+func (e edit) apply(ctx context.Context, d *desk, failure protocol.Failure) (protocol.Recipe, error) {
+	before := d.recipe
 	if strings.TrimSpace(e.Summary) == "" {
 		return before, errors.New(`the edit has no "summary"`)
 	}
-	after := e.settings(before.Clone())
+	after, err := e.undo(before.Clone())
+	if err != nil {
+		return before, err
+	}
+	after = e.settings(after)
+	if len(after.Patches) < len(before.Patches) {
+		// Files are edited as the remaining patches leave them.
+		if err := d.turnTo(ctx, after); err != nil {
+			return before, fmt.Errorf("a later patch needs one that is undone: %w", err)
+		}
+		defer func() { _ = d.turnTo(ctx, before) }() // it has worked before
+	}
+	if e.Test != "" && !d.mayNameTests() {
+		return before, errors.New(`"test" is for a package whose tests would not be found, and this one's are`)
+	}
 	if len(e.Files) > 0 {
 		diff, err := d.diff(e.Files)
 		if err != nil {
@@ -66,11 +73,53 @@ func (e edit) apply(ctx context.Context, d desk, before protocol.Recipe, failure
 		}
 	}
 	after.Concessions = append(after.Concessions, guard.Concessions(before, after)...)
-	policy := guard.Policy{Model: true, Retarget: failure.Cause == protocol.CauseNoOutput || failure.Cause == protocol.CauseMissingExpected}
+	policy := guard.ForModel(failure.Cause, d.source.Tree)
 	if err := cmp.Or(recipe.Check(after), checkOrder(e.Steps), policy.Check(before, after)); err != nil {
 		return before, err
 	}
 	return after, d.checkPackages(ctx, e.Packages)
+}
+
+func (d *desk) turnTo(ctx context.Context, recipe protocol.Recipe) error {
+	dir, err := d.bench.Source(ctx, recipe)
+	if err == nil {
+		d.setSource(dir)
+	}
+	return err
+}
+
+// mayNameTests reports whether the package has no suite that a model's command would displace.
+func (d *desk) mayNameTests() bool {
+	_, found := buildsys.FindTests(d.dir, d.recipe)
+	// Other build systems declare their tests only once they are configured.
+	return !found && (d.recipe.BuildSystem == "make" || d.bench == nil || d.team.planned)
+}
+
+// undo takes back patches, by their numbers in the prompt, and compiler flags.
+func (e edit) undo(recipe protocol.Recipe) (protocol.Recipe, error) {
+	numbers := addNew(nil, e.UndoPatches...)
+	slices.Sort(numbers)
+	for _, number := range slices.Backward(numbers) {
+		if number < 1 || number > len(recipe.Patches) {
+			return recipe, fmt.Errorf("there is no patch %d", number)
+		}
+		recipe.Patches = slices.Delete(recipe.Patches, number-1, number)
+	}
+	flags := &recipe.Compiler
+	for _, flag := range e.UndoFlags {
+		words, found := strings.Fields(flag), false
+		for _, list := range []*[]string{&flags.Drop, &flags.C, &flags.CXX, &flags.Link} {
+			for at := len(*list) - len(words); at >= 0 && len(words) > 0; at-- {
+				if at+len(words) <= len(*list) && slices.Equal((*list)[at:at+len(words)], words) {
+					*list, found = slices.Delete(*list, at, at+len(words)), true
+				}
+			}
+		}
+		if !found {
+			return recipe, fmt.Errorf(`the recipe's "compiler" has no %q`, flag)
+		}
+	}
+	return recipe, nil
 }
 
 func (e edit) title() string { return oneLine(e.Summary, 120) }
@@ -96,6 +145,7 @@ func (e edit) settings(recipe protocol.Recipe) protocol.Recipe {
 	if len(e.Steps) > 0 {
 		recipe.Steps = e.Steps
 	}
+	recipe.Test = cmp.Or(strings.TrimSpace(e.Test), recipe.Test)
 	if e.Dir != nil {
 		if recipe.Dir = path.Clean(*e.Dir); recipe.Dir == "." {
 			recipe.Dir = ""
@@ -127,91 +177,4 @@ func checkOrder(steps []protocol.Step) error {
 		return fmt.Errorf("the steps' phases must be in the order %v", order)
 	}
 	return nil
-}
-
-// diff turns file edits into one git diff. Later edits of a file see the earlier ones.
-func (t tree) diff(edits []fileEdit) (string, error) {
-	var names []string
-	before, after := map[string]*patch.File{}, map[string]*patch.File{}
-	for _, change := range edits {
-		name, err := t.local(change.Path)
-		if err != nil {
-			return "", err
-		}
-		if !slices.Contains(names, name) {
-			if names = append(names, name); len(names) > maxEditedFiles {
-				return "", fmt.Errorf("an edit may change at most %d files", maxEditedFiles)
-			}
-			if before[name], err = t.editable(name); err != nil {
-				return "", err
-			}
-			after[name] = before[name]
-		}
-		if after[name], err = change.apply(after[name]); err != nil {
-			return "", fmt.Errorf("%s: %w", name, err)
-		}
-	}
-	var diff strings.Builder
-	for _, name := range names {
-		diff.WriteString(patch.ChangeDiff(name, before[name], after[name]))
-	}
-	if diff.Len() == 0 {
-		return "", errors.New("the file edits change nothing")
-	}
-	return diff.String(), nil
-}
-
-// editable returns nil for a new file. It refuses links: git applies no patch through one, and a
-// link could disguise a test as another file.
-func (t tree) editable(name string) (*patch.File, error) {
-	for part := name; part != "."; part = path.Dir(part) {
-		if info, err := t.root.Lstat(part); err == nil && info.Mode()&fs.ModeSymlink != 0 {
-			return nil, fmt.Errorf("%s is a symbolic link: edit real files inside the source tree", part)
-		}
-	}
-	info, err := t.root.Lstat(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, explain(name, err)
-	}
-	text, err := t.text(name)
-	return &patch.File{Text: text, Executable: info.Mode()&0o100 != 0}, err
-}
-
-func (e fileEdit) apply(file *patch.File) (*patch.File, error) {
-	whole := e.Content != nil && e.Search == "" && e.Replace == nil
-	switch {
-	case !whole && (e.Content != nil || e.Search == "" || e.Replace == nil):
-		return nil, errors.New(`give either "search" and "replace", or "content"`)
-	case strings.Contains(*cmp.Or(e.Content, e.Replace), "\x00"):
-		return nil, errors.New("the new text holds a NUL byte")
-	case whole && strings.TrimSpace(*e.Content) == "":
-		return nil, errors.New("a file may not be emptied")
-	case whole && file == nil:
-		return &patch.File{Text: endLine(*e.Content), Executable: strings.HasPrefix(*e.Content, "#!")}, nil
-	case file == nil:
-		return nil, errors.New(`it does not exist in the source, and a generated file cannot be patched; "content" creates a file`)
-	case whole:
-		return &patch.File{Text: lineEndsOf(file.Text, endLine(*e.Content)), Executable: file.Executable}, nil
-	}
-	search := lineEndsOf(file.Text, e.Search)
-	switch count := strings.Count(file.Text, search); {
-	case count == 0:
-		return nil, errors.New("the search text does not occur: copy it exactly, with its white space and without line numbers")
-	case count > 1:
-		return nil, fmt.Errorf("the search text occurs %d times: add lines around it until it is unique", count)
-	}
-	return &patch.File{Text: strings.Replace(file.Text, search, lineEndsOf(file.Text, *e.Replace), 1), Executable: file.Executable}, nil
-}
-
-func endLine(text string) string { return strings.TrimSuffix(text, "\n") + "\n" }
-
-// lineEndsOf gives text the line ends of a CRLF file, which the model was shown without them.
-func lineEndsOf(file, text string) string {
-	if 2*strings.Count(file, "\r\n") <= strings.Count(file, "\n") {
-		return text
-	}
-	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\n", "\r\n")
 }

@@ -21,7 +21,7 @@ const private = "the node's private file"
 var makeRecipe = protocol.Recipe{Version: protocol.Version, BuildSystem: "make", Steps: []protocol.Step{{Phase: protocol.PhaseBuild, Command: "make"}}}
 
 // linkedDesk is a tree with links to a folder beside it, and a pipe that would block a reader.
-func linkedDesk(t *testing.T) (d desk, outside string) {
+func linkedDesk(t *testing.T) (d *desk, outside string) {
 	outside = writeTree(t, map[string]string{
 		"private": private, "source/a.c": "int a;\nint b;\n", "source/tests/a.c": "assert(a);\n",
 		"source/Makefile": "all: app\n\tcc a.c\n", "source/.git/config": private,
@@ -31,20 +31,15 @@ func linkedDesk(t *testing.T) (d desk, outside string) {
 		os.Symlink("tests", dir+"/alias"), syscall.Mkfifo(dir+"/pipe", 0o644)); err != nil {
 		t.Fatal(err)
 	}
-	d, err := New(Config{Name: "demo"}).openDesk(dir, loadIndex)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(d.close)
-	return d, outside
+	return New(Config{Name: "demo"}).newDesk(dir, makeRecipe, loadIndex), outside
 }
 
-func applyEdit(t *testing.T, d desk, fields string) (protocol.Recipe, error) {
+func applyEdit(t *testing.T, d *desk, fields string) (protocol.Recipe, error) {
 	var e edit
 	if err := json.Unmarshal([]byte(`{"summary": "Fix it", `+fields+`}`), &e); err != nil {
 		t.Fatal(err)
 	}
-	return e.apply(t.Context(), d, makeRecipe, protocol.Failure{})
+	return e.apply(t.Context(), d, protocol.Failure{})
 }
 
 func TestLooksStayInTheTree(t *testing.T) {
@@ -87,6 +82,11 @@ func TestRefusedEdits(t *testing.T) {
 		`"files": [{"path": "a.c", "search": "char", "replace": "long"}]`:           "does not occur",
 		`"files": [{"path": "a.c", "search": "int a"}]`:                             "give either",
 		`"files": [{"path": "b.c", "search": "a", "replace": "b"}]`:                 "does not exist",
+		`"files": [{"path": "b.c", "delete": true}]`:                                "takes a file of the source",
+		`"files": [{"path": "a.c", "delete": true}]`:                                "takes code away",
+		`"undo_patches": [1]`:               "no patch 1",
+		`"undo_flags": ["-O3"]`:             `no "-O3"`,
+		`"test": "true"`:                    "came with the source",
 		`"dir": ".."`:                       "leaves the source tree",
 		`"packages": ["x; y"]`:              "no package name",
 		`"env": {"A=B; C": "1"}`:            "no variable name",
@@ -115,14 +115,14 @@ func TestEditsBecomeDiffsThatApply(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		head, tail, replacement := lines.Draw(t, "head"), lines.Draw(t, "tail")+"end", lines.Draw(t, "replacement")
 		saved := strings.NewReplacer("\n", rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "line end")).Replace
-		if err := d.root.WriteFile("my file.c", []byte(saved(head+"x\ny\n"+tail)), 0o644); err != nil {
+		if err := os.WriteFile(d.dir+"/my file.c", []byte(saved(head+"x\ny\n"+tail)), 0o644); err != nil {
 			t.Fatal(err)
 		}
 		diff, err := d.diff([]fileEdit{{Path: "my file.c", Search: "x\ny\n", Replace: &replacement}})
 		if err := errors.Join(err, patch.Apply(outside+"/source", protocol.Patch{Diff: diff})); err != nil {
 			t.Fatal(err)
 		}
-		if got, err := d.text("my file.c"); err != nil || got != saved(head+replacement+tail) {
+		if got, err := d.source.text("my file.c"); err != nil || got != saved(head+replacement+tail) {
 			t.Fatalf("got %q, %v", got, err)
 		}
 	})

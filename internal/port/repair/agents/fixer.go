@@ -4,24 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/portyard/portyard/internal/port/llm"
 	"github.com/portyard/portyard/internal/port/repair"
 	"github.com/portyard/portyard/protocol"
 )
 
-const (
-	// maxSetbacks bounds the exchanges that end without a rebuild, which attempts do not count.
-	maxSetbacks   = 2
-	maxTried      = 10
-	maxCitedFiles = 3
-	citedContext  = 12
-)
+// maxSetbacks bounds the exchanges that end without a rebuild, which attempts do not count.
+const maxSetbacks = 2
 
 type fixerReply struct {
 	looking
@@ -46,7 +37,7 @@ func (f fixer) Fix(ctx context.Context, session repair.Session) error {
 	var news string
 	for setbacks := 0; setbacks < maxSetbacks; {
 		problem := session.Problem()
-		if problem.Trial.Failure == nil || problem.AttemptsLeft <= 0 {
+		if problem.Trial.Failure == nil || problem.AttemptsLeft <= 0 || hasNothingToDecide(problem.Trial) {
 			return nil
 		}
 		if news == "" {
@@ -82,19 +73,15 @@ func (f fixer) propose(ctx context.Context, chat *llm.Chat, problem repair.Probl
 	if err != nil {
 		return fixerReply{}, recipe, err
 	}
-	d, err := f.openDesk(dir, problem.Index)
-	if err != nil {
-		return fixerReply{}, recipe, err
-	}
-	d.built = f.openBuilt(problem.Trial.Dir)
-	defer d.close()
+	d := f.newDesk(dir, problem.Recipe, problem.Index)
+	d.bench, d.built.Tree = problem.Workbench, f.builtTree(problem.Trial.Dir)
 
 	if news == "" {
 		news = f.describe(ctx, d, problem)
 	}
 	reply, err := converse(ctx, chat, d, fmt.Sprintf("%sRebuilds left: %d.", news, problem.AttemptsLeft), func(reply fixerReply) (err error) {
 		if reply.Edit != nil {
-			recipe, err = reply.Edit.apply(ctx, d, problem.Recipe, *problem.Trial.Failure)
+			recipe, err = reply.Edit.apply(ctx, d, *problem.Trial.Failure)
 		} else if reply.GiveUp == "" {
 			err = errors.New(`give one of "look", "edit" and "give_up"`)
 		}
@@ -111,64 +98,18 @@ func newsOf(verdict repair.Verdict) string {
 		b.section("That edit was not built", verdict.Refused)
 	case !verdict.Kept && verdict.Trial.Failure != nil:
 		b.WriteString("That edit was built, made no progress and has been undone, files included. Its build ended so:\n\n")
-		b.failure(*verdict.Trial.Failure)
+		b.trial(verdict.Trial)
 	}
 	return b.String()
 }
 
-func (f fixer) describe(ctx context.Context, d desk, problem repair.Problem) string {
-	failure := *problem.Trial.Failure
-	var b brief
-	b.section("Package", fmt.Sprintf("%s, on %s\n%s", f.cfg.Name, f.cfg.Platform, f.analysis.Purpose))
-	b.failure(failure)
-	b.citedSource(d.tree, problem.Recipe.Dir, failure.Message+"\n"+failure.Excerpt)
-	b.recipe(problem.Recipe)
-	if listing, err := d.list("."); err == nil {
-		b.section("Top folder", clip(listing, 1500))
+// hasNothingToDecide spares a call where no honest edit is the model's to make: a patch that does
+// not apply is its author's, and tests that fail on amd64 too are no fault of the port.
+func hasNothingToDecide(trial repair.Trial) bool {
+	if trial.Failure.Cause == protocol.CauseTestsFailed && trial.Tests != nil && len(trial.Faults) > 0 {
+		return !slices.ContainsFunc(trial.Tests.Cases, func(c protocol.TestCase) bool {
+			return slices.Contains(trial.Faults, c.Name) && c.Fails != protocol.FailsEverywhere
+		})
 	}
-	b.survey(problem.Survey)
-	b.section("Tried so far", tried(problem))
-	b.examples("A fix for a similar error in another port", f.similarFixes(ctx, llm.Fixer, protocol.Fix{
-		Signature: failure.Signature, Cause: failure.Cause, Error: failure.Message, BuildSystem: problem.Recipe.BuildSystem,
-	}))
-	return b.String()
-}
-
-func tried(problem repair.Problem) string {
-	var lines []string
-	for _, failed := range problem.Failed {
-		if failed.Signature == problem.Trial.Failure.Signature && len(lines) < maxTried {
-			lines = append(lines, "failed in an earlier run: "+oneLine(failed.Summary, 200))
-		}
-	}
-	for _, made := range problem.Tried[max(len(problem.Tried)-maxTried, 0):] {
-		outcome := "undone"
-		if made.Kept {
-			outcome = "kept"
-		}
-		lines = append(lines, fmt.Sprintf("%s: %s (for: %s)", outcome, oneLine(made.Summary, 200), oneLine(made.Failure.Message, 200)))
-	}
-	return strings.Join(lines, "\n")
-}
-
-var citation = regexp.MustCompile(`([\w./+-]+):(\d+)`)
-
-// citedSource shows the lines that errors point at, which saves the model a round of looking.
-func (b *brief) citedSource(source tree, dir, errorText string) {
-	var shown []string
-	for _, match := range citation.FindAllStringSubmatch(errorText, 40) {
-		line, _ := strconv.Atoi(match[2])
-		// A build in a folder of its own cites ../src/a.c.
-		for _, name := range []string{path.Join(dir, match[1]), match[1], path.Join(dir, strings.TrimLeft(match[1], "./"))} {
-			name, err := source.local(name)
-			if err != nil || slices.Contains(shown, name) || len(shown) == maxCitedFiles {
-				continue
-			}
-			if text, err := source.read(name, line-citedContext, 2*citedContext+1); err == nil {
-				shown = append(shown, name)
-				b.section(name, text)
-				break
-			}
-		}
-	}
+	return trial.Failure.Cause == protocol.CausePatch
 }

@@ -67,7 +67,7 @@ func TestFixerLooksEditsAndSeesEachRebuild(t *testing.T) {
 		addsFlag.Expecting("no tick here", "zlib1g-dev"),
 		llmtest.Say(`{"edit": {"summary": "Add a counter", "reason": "It knew x86 only.",
 			"files": [{"path": "src/a.c", "search": "#error counter", "replace": "long tick(void);"}]}}`).Expecting("undone", secondError.Message),
-		addsFlag.Expecting("undone: Link libtick", "kept: Add a counter", secondError.Message, "Rebuilds left: 3"),
+		addsFlag.Expecting("no further: Link libtick", "kept: Add a counter", secondError.Message, "Rebuilds left: 3"),
 	)
 	session := newSession(t, 5, undone, repair.Verdict{Kept: true, Trial: undone.Trial}, repair.Verdict{Kept: true})
 	team := newTeam(server, protocol.Options{},
@@ -104,7 +104,7 @@ func TestFixerAlwaysStops(t *testing.T) {
 		"deletes tests":   {reply: llmtest.Say(`{"edit": {"summary": "x", "steps": [{"phase": "build", "command": "rm -r tests; make"}]}}`), calls: 6, warning: "skips tests"},
 		"leaves the tree": {reply: llmtest.Say(`{"edit": {"summary": "x", "files": [{"path": "../x", "content": "x"}]}}`), calls: 6, warning: "outside"},
 		"outage":          {reply: llmtest.Error(503, "down"), calls: 3, cause: protocol.CauseLLMUnavailable},
-		"budget":          {reply: addsFlag, verdict: undone, options: protocol.Options{JobBudgetTokens: 2300}, calls: 1, proposed: 1, cause: protocol.CauseBudget},
+		"budget":          {reply: addsFlag, verdict: undone, options: protocol.Options{JobBudgetTokens: 2900}, calls: 1, proposed: 1, cause: protocol.CauseBudget},
 	} {
 		t.Run(name, func(t *testing.T) {
 			server := llmtest.New(t, test.reply.Forever())
@@ -127,7 +127,7 @@ func TestBuiltTreeSwappedForALinkIsNotRead(t *testing.T) {
 	if err := os.Symlink(writeTree(t, map[string]string{"private": private}), workspace+"/repos/demo"); err != nil {
 		t.Fatal(err)
 	}
-	if New(Config{Name: "demo"}).openBuilt(workspace+"/repos/demo") != nil {
+	if New(Config{Name: "demo"}).builtTree(workspace + "/repos/demo").Has("private") {
 		t.Error("opened a folder outside the workspace")
 	}
 }

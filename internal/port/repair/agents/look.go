@@ -6,13 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
+	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/internal/base/tree"
 	"github.com/portyard/portyard/internal/port/llm"
 	"github.com/portyard/portyard/internal/port/recipe"
+	"github.com/portyard/portyard/internal/port/repair"
 	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/protocol"
 )
 
 const (
@@ -26,6 +29,7 @@ type look struct {
 	Line     int    `json:"line"`
 	Search   string `json:"search"`
 	In       string `json:"in"`
+	Run      string `json:"run"`
 	Provides string `json:"provides"`
 	Package  string `json:"package"`
 }
@@ -37,50 +41,43 @@ type looking struct {
 
 func (l looking) requests() []look { return l.Look }
 
-// desk is what an agent may read: the source, a failed build and the package index.
+// desk is what an agent may consult about a recipe: the source, a failed build, the sandbox and the package index.
 type desk struct {
-	tree
-	// built is the tree as a failed build left it, for files such as config.log. It may be nil.
-	built *os.Root
+	team   *Team
+	recipe protocol.Recipe
+	// dir holds source, which has the recipe's patches.
+	dir    string
+	source files
+	// built is the tree as a failed build left it, for files such as config.log. It may have no Tree.
+	built files
+	// bench is nil while there is no recipe to run.
+	bench repair.Workbench
 	index lazyIndex
 }
 
 // lazyIndex loads the package index only if it is needed.
 type lazyIndex = func(ctx context.Context) (sandbox.Index, error)
 
-func (t *Team) openDesk(dir string, index lazyIndex) (desk, error) {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return desk{}, fmt.Errorf("open the source for the LLM: %w", err)
-	}
-	return desk{tree{root, path.Join(sandbox.Workspace, recipe.SourceDir(t.cfg.Name))}, nil, index}, nil
+func (t *Team) newDesk(dir string, plan protocol.Recipe, index lazyIndex) *desk {
+	d := &desk{team: t, recipe: plan, index: index}
+	d.built.boxPath = path.Join(sandbox.Workspace, recipe.SourceDir(t.cfg.Name))
+	d.setSource(dir)
+	return d
 }
 
-// openBuilt goes by way of the workspace, as the build may have put a link in its tree's place.
-func (t *Team) openBuilt(dir string) *os.Root {
+func (d *desk) setSource(dir string) { d.dir, d.source = dir, files{tree.New(dir), d.built.boxPath} }
+
+// builtTree goes by way of the workspace, as the build may have put a link in its tree's place.
+func (t *Team) builtTree(dir string) *tree.Tree {
 	source := recipe.SourceDir(t.cfg.Name)
-	parent, ok := strings.CutSuffix(dir, "/"+source)
-	if !ok {
-		return nil
+	if workspace, ok := strings.CutSuffix(dir, "/"+source); ok {
+		return tree.Within(workspace, source)
 	}
-	workspace, err := os.OpenRoot(parent)
-	if err != nil {
-		return nil
-	}
-	defer workspace.Close()
-	built, _ := workspace.OpenRoot(source) // nil if it cannot be opened
-	return built
-}
-
-func (d desk) close() {
-	_ = d.root.Close() // only read from
-	if d.built != nil {
-		_ = d.built.Close()
-	}
+	return nil
 }
 
 // converse answers a model's requests for evidence until it gives a reply that accept takes.
-func converse[T interface{ requests() []look }](ctx context.Context, chat *llm.Chat, d desk, prompt string, accept func(T) error) (T, error) {
+func converse[T interface{ requests() []look }](ctx context.Context, chat *llm.Chat, d *desk, prompt string, accept func(T) error) (T, error) {
 	for round := 1; ; round++ {
 		reply, err := llm.Ask(ctx, chat, prompt, func(reply T) error {
 			switch looks := reply.requests(); {
@@ -108,29 +105,69 @@ func converse[T interface{ requests() []look }](ctx context.Context, chat *llm.C
 	}
 }
 
-func (d desk) answer(ctx context.Context, request look) (title, text string, err error) {
+func (d *desk) answer(ctx context.Context, request look) (title, text string, err error) {
 	switch {
 	case request.Read != "":
-		text, err = d.read(request.Read, request.Line, maxReadLines)
-		if errors.Is(err, fs.ErrNotExist) && d.built != nil {
-			text, err = tree{d.built, d.boxPath}.read(request.Read, request.Line, maxReadLines)
-			return "read " + request.Read + " (not in the source; from the failed build)", text, err
-		}
-		return "read " + request.Read, text, err
+		return d.read(ctx, request.Read, request.Line)
 	case request.Search != "":
 		text, err = d.search(ctx, request.Search, request.In)
-		return "search " + request.Search, text, err
+		return "search " + request.Search + " in " + cmp.Or(request.In, "."), text, err
+	case request.Run != "":
+		text, err = d.run(ctx, request.Run)
+		return "run " + request.Run, text, err
 	case request.Provides != "":
 		text, err = d.providers(ctx, request.Provides)
 		return "provides " + request.Provides, text, err
 	case request.Package != "":
 		exists, err := d.hasPackage(ctx, request.Package)
-		return "package " + request.Package, fmt.Sprintf("exists: %t", exists), err
+		text = fmt.Sprintf("exists: %t", exists)
+		if slices.Contains(d.recipe.Packages, request.Package) {
+			text += ", and the recipe installs it"
+		}
+		return "package " + request.Package, text, err
 	}
-	return "empty request", "", errors.New("give read, search, provides or package")
+	return "empty request", "", errors.New("give read, search, run, provides or package")
 }
 
-func (d desk) loadIndex(ctx context.Context) (sandbox.Index, error) {
+func (d *desk) read(ctx context.Context, name string, line int) (title, text string, err error) {
+	if inSandbox(name) {
+		text, err = d.readInSandbox(ctx, name, line)
+		return "read " + name, text, err
+	}
+	text, err = d.source.read(name, line, maxReadLines)
+	if errors.Is(err, fs.ErrNotExist) && d.built.Tree != nil {
+		text, err = d.built.read(name, line, maxReadLines)
+		return "read " + name + " (not in the source; from the failed build)", text, err
+	}
+	return "read " + name, text, err
+}
+
+// search looks in the source, and then in what the failed build wrote.
+func (d *desk) search(ctx context.Context, expression, in string) (string, error) {
+	if inSandbox(in) {
+		return d.searchInSandbox(ctx, expression, in)
+	}
+	pattern, err := searchPattern(expression)
+	if err != nil {
+		return "", err
+	}
+	if in, err = d.source.local(in); err != nil {
+		return "", err
+	}
+	inBuild := d.built.Tree != nil && d.built.Has(in)
+	if !inBuild && !d.source.Has(in) {
+		return "", fmt.Errorf("%s: %w", in, fs.ErrNotExist)
+	}
+	matches := d.source.search(ctx, pattern, in, nil)
+	if inBuild && !slices.Contains(matches, stoppedEarly) {
+		if written := d.built.search(ctx, pattern, in, d.source.Has); len(written) > 0 {
+			matches = append(append(matches, "(in what the failed build wrote:)"), written...)
+		}
+	}
+	return strings.Join(matches, "\n"), ctx.Err()
+}
+
+func (d *desk) loadIndex(ctx context.Context) (sandbox.Index, error) {
 	if d.index != nil {
 		if index, err := d.index(ctx); err == nil && index != nil {
 			return index, nil
@@ -139,7 +176,7 @@ func (d desk) loadIndex(ctx context.Context) (sandbox.Index, error) {
 	return nil, errors.New("the package index is not available")
 }
 
-func (d desk) hasPackage(ctx context.Context, name string) (bool, error) {
+func (d *desk) hasPackage(ctx context.Context, name string) (bool, error) {
 	index, err := d.loadIndex(ctx)
 	if err != nil {
 		return false, err
@@ -147,7 +184,7 @@ func (d desk) hasPackage(ctx context.Context, name string) (bool, error) {
 	return index.Has(ctx, name)
 }
 
-func (d desk) providers(ctx context.Context, name string) (string, error) {
+func (d *desk) providers(ctx context.Context, name string) (string, error) {
 	index, err := d.loadIndex(ctx)
 	if err != nil {
 		return "", err
@@ -164,11 +201,11 @@ func (d desk) providers(ctx context.Context, name string) (string, error) {
 	if len(exact) == 0 {
 		exact = others
 	}
-	return strings.Join(exact[:min(len(exact), maxMatches)], "\n"), err
+	return firstOf(exact, maxMatches), err
 }
 
 // checkPackages saves a rebuild on an invented name. Without an index, the install will tell.
-func (d desk) checkPackages(ctx context.Context, names []string) error {
+func (d *desk) checkPackages(ctx context.Context, names []string) error {
 	for _, name := range names {
 		if exists, err := d.hasPackage(ctx, name); err == nil && !exists {
 			return fmt.Errorf(`there is no system package %q: find the name with "provides"`, name)

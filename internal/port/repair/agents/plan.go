@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"regexp"
 	"strings"
 
@@ -23,6 +22,7 @@ type scoutReply struct {
 		Packages    []string             `json:"packages"`
 		Env         map[string]*string   `json:"env"`
 		Steps       []protocol.Step      `json:"steps"`
+		Test        string               `json:"test"`
 	} `json:"plan"`
 }
 
@@ -34,12 +34,7 @@ func (t *Team) CanPlan() bool { return t.cfg.LLM.Has(llm.Scout) }
 // Plan has the analyst and the scout write a recipe for a tree that has no default plan. The index
 // may be nil. The error's cause is no-build-system, llm-unavailable or budget-exhausted.
 func (t *Team) Plan(ctx context.Context, dir string, survey protocol.Survey, index sandbox.Index) (protocol.Recipe, error) {
-	d, err := t.openDesk(dir, func(context.Context) (sandbox.Index, error) { return index, nil })
-	if err != nil {
-		return protocol.Recipe{}, err
-	}
-	defer d.close()
-
+	d := t.newDesk(dir, protocol.Recipe{}, func(context.Context) (sandbox.Index, error) { return index, nil })
 	var b brief
 	b.WriteString(t.evidence(d, survey))
 	// The scout can do without the analyst, and meets the same outage or cap itself if it is shared.
@@ -51,10 +46,10 @@ func (t *Team) Plan(ctx context.Context, dir string, survey protocol.Survey, ind
 		}
 		b.section("Analysis", compactJSON(found))
 	}
-	b.examples("A plan that worked for another package", t.similarFixes(ctx, llm.Scout, protocol.Fix{BuildSystem: t.analysis.BuildSystem}))
+	b.examples("A plan that worked for another package", t.similarFixes(ctx, llm.Scout, protocol.Fix{BuildSystem: t.analysis.BuildSystem}, nil))
 
 	var recipe protocol.Recipe
-	_, err = converse(ctx, t.cfg.LLM.Chat(llm.Scout, scoutInstructions), d, b.String(), func(reply scoutReply) (err error) {
+	_, err := converse(ctx, t.cfg.LLM.Chat(llm.Scout, scoutInstructions), d, b.String(), func(reply scoutReply) (err error) {
 		recipe, err = t.recipeOf(ctx, d, reply)
 		return err
 	})
@@ -68,7 +63,7 @@ func (t *Team) Plan(ctx context.Context, dir string, survey protocol.Survey, ind
 	return recipe, nil
 }
 
-func (t *Team) recipeOf(ctx context.Context, d desk, reply scoutReply) (protocol.Recipe, error) {
+func (t *Team) recipeOf(ctx context.Context, d *desk, reply scoutReply) (protocol.Recipe, error) {
 	plan := reply.Plan
 	if plan == nil || len(plan.Steps) == 0 {
 		return protocol.Recipe{}, errors.New(`give "look", or a "plan" with steps`)
@@ -77,21 +72,24 @@ func (t *Team) recipeOf(ctx context.Context, d desk, reply scoutReply) (protocol
 	if name := strings.ToLower(plan.BuildSystem); systemName.MatchString(name) {
 		blank.BuildSystem = name
 	}
-	change := edit{Summary: "plan", Dir: plan.Dir, Toolchains: plan.Toolchains, Packages: plan.Packages, Env: plan.Env, Steps: plan.Steps}
-	recipe, err := change.apply(ctx, d, blank, protocol.Failure{})
+	d.recipe = blank
+	change := edit{
+		Summary: "plan", Test: plan.Test, Dir: plan.Dir, Toolchains: plan.Toolchains, Packages: plan.Packages, Env: plan.Env, Steps: plan.Steps,
+	}
+	recipe, err := change.apply(ctx, d, protocol.Failure{})
 	if err != nil {
 		return recipe, err
 	}
-	if info, err := d.root.Stat(cmp.Or(recipe.Dir, ".")); err != nil || !info.IsDir() {
+	if info := d.source.Stat(cmp.Or(recipe.Dir, ".")); info == nil || !info.IsDir() {
 		return recipe, errors.New(`"dir" is no folder of the source tree`)
 	}
 	return recipe, nil
 }
 
 // planAsFix is a verified recipe as an example for later scouts.
-func (t *Team) planAsFix(recipe protocol.Recipe) protocol.Fix {
+func (t *Team) planAsFix(recipe protocol.Recipe, evidence protocol.Evidence) protocol.Fix {
 	return protocol.Fix{
-		Version: protocol.Version, Role: string(llm.Scout), Origin: protocol.OriginLLM,
+		Version: protocol.Version, Role: string(llm.Scout), Origin: protocol.OriginLLM, Evidence: evidence,
 		Signature: "plan:" + t.cfg.Name, Summary: "Build " + t.cfg.Name + " with " + recipe.BuildSystem,
 		Package: t.cfg.Name, Platform: t.cfg.Platform, BuildSystem: recipe.BuildSystem,
 		Edit: protocol.Edit{Packages: recipe.Packages, Env: recipe.Env, Steps: recipe.Steps},
@@ -125,19 +123,18 @@ var tellingFiles = []*regexp.Regexp{
 }
 
 // evidence is the tree's top folder and the start of its most telling files.
-func (t *Team) evidence(d desk, survey protocol.Survey) string {
+func (t *Team) evidence(d *desk, survey protocol.Survey) string {
 	var b brief
 	b.section("Package", fmt.Sprintf("%s, on %s", t.cfg.Name, t.cfg.Platform))
-	if listing, err := d.list("."); err == nil {
-		b.section("Top folder", clip(listing, maxEvidenceFile))
-	}
+	b.section("Top folder", clip(d.source.list("."), maxEvidenceFile))
+	b.declarations(d.source, ".")
 	b.survey(survey)
-	entries, _ := fs.ReadDir(d.root.FS(), ".")
+	entries := d.source.Entries(".")
 	shown := map[string]bool{}
 	for _, pattern := range tellingFiles {
 		for _, entry := range entries {
 			if name := entry.Name(); pattern.MatchString(name) && !shown[name] && b.Len() < maxEvidenceBytes {
-				if text, err := d.text(name); err == nil {
+				if text, err := d.source.text(name); err == nil && isLegible(text) {
 					shown[name] = true
 					b.section(name, clip(text, maxEvidenceFile))
 				}
@@ -146,6 +143,9 @@ func (t *Team) evidence(d desk, survey protocol.Survey) string {
 	}
 	return b.String()
 }
+
+// isLegible keeps out text in an encoding other than UTF-8, but for a stray letter in a name.
+func isLegible(text string) bool { return len(text)-len(strings.ToValidUTF8(text, "")) <= len(text)/20 }
 
 func (t *Team) analyze(ctx context.Context, evidence string) (analysis, error) {
 	found, err := llm.Ask(ctx, t.cfg.LLM.Chat(llm.Analyst, analystInstructions), evidence, func(a analysis) error {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,6 +31,8 @@ type Team struct {
 	// analysis is empty unless the analyst ran, and planned unless the scout did.
 	analysis analysis
 	planned  bool
+	// commands counts the look-ups that ran in the sandbox.
+	commands int
 	warnings []string
 }
 
@@ -48,8 +51,8 @@ func (t *Team) Finish(ctx context.Context, result *protocol.Result) {
 		result.Survey.Purpose = t.analysis.Purpose
 	}
 	if result.Status == protocol.StatusPass && result.Recipe != nil && job.Usage().Calls > 0 {
-		if t.planned {
-			result.Learned = append(result.Learned, t.planAsFix(*result.Recipe))
+		if t.planned && result.Evidence.Rank() >= protocol.EvidenceRuns.Rank() {
+			result.Learned = append(result.Learned, t.planAsFix(*result.Recipe, result.Evidence))
 		}
 		if err := t.curate(ctx, result); err != nil {
 			t.warn("the artifacts keep the roles that rules gave them: %v", err)
@@ -59,7 +62,7 @@ func (t *Team) Finish(ctx context.Context, result *protocol.Result) {
 		}
 	}
 	result.Model, result.Usage = job.Model(llm.Fixer), job.Usage()
-	result.Warnings = append(result.Warnings, t.warnings...)
+	result.Warnings = slices.Concat(result.Warnings, t.warnings, job.Warnings())
 }
 
 func (t *Team) warn(format string, args ...any) {
@@ -74,7 +77,7 @@ type curatorReply struct {
 
 // curate sets the roles of the first artifacts. It can neither add one nor drop one.
 func (t *Team) curate(ctx context.Context, result *protocol.Result) error {
-	if result.Verification == nil || len(result.Verification.RISCV64) < 2 || !t.cfg.LLM.Has(llm.Curator) {
+	if result.Verification == nil || isOneOutput(result.Verification.RISCV64) || !t.cfg.LLM.Has(llm.Curator) {
 		return nil
 	}
 	artifacts := result.Verification.RISCV64
@@ -107,6 +110,16 @@ func (t *Team) curate(ctx context.Context, result *protocol.Result) error {
 	return nil
 }
 
+// isOneOutput reports whether there is nothing to choose between, as with a program and its installed copy.
+func isOneOutput(artifacts []protocol.Artifact) bool {
+	stem := func(artifact protocol.Artifact) string {
+		return libraryEnding.ReplaceAllString(path.Base(artifact.Path), "")
+	}
+	return !slices.ContainsFunc(artifacts, func(other protocol.Artifact) bool { return stem(other) != stem(artifacts[0]) })
+}
+
+var libraryEnding = regexp.MustCompile(`\.(a|so[.\d]*)$`)
+
 const maxProseBytes = 1500
 
 // notProse matches code blocks, prompts, links and HTML, which a reader might run or follow.
@@ -128,8 +141,9 @@ func (t *Team) summarize(ctx context.Context, result *protocol.Result) error {
 	}
 	b.section("Errors and their repairs", strings.Join(repairs, "\n"))
 	if result.Tests != nil {
-		b.section("The package's tests", result.Tests.Status+" "+result.Tests.Reason)
+		b.tests(result.Tests)
 	}
+	b.section("Evidence", evidenceNotes[result.Evidence])
 	prose, err := llm.Ask(ctx, t.cfg.LLM.Chat(llm.Summarizer, summarizerInstructions), b.String(), checkProse)
 	if err != nil {
 		return err

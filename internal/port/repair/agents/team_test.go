@@ -55,7 +55,7 @@ var index = fileIndex{{Path: "/usr/bin/scons", Package: "scons"}, {Path: "/usr/i
 func loadIndex(context.Context) (sandbox.Index, error) { return index, nil }
 
 func passed(recipe protocol.Recipe) protocol.Result {
-	return protocol.Result{Status: protocol.StatusPass, Recipe: &recipe, Verification: &protocol.Verification{
+	return protocol.Result{Status: protocol.StatusPass, Recipe: &recipe, Evidence: protocol.EvidenceRuns, Verification: &protocol.Verification{
 		RISCV64: []protocol.Artifact{{Path: "tree/gen", Role: "primary"}, {Path: "tree/demo", Role: "primary"}},
 	}}
 }
