@@ -25,6 +25,7 @@ const maxListed = 20
 func Guide(port Port) []byte {
 	var guide page
 	guide.para("# RISC-V Porting Recipe: %s", text(port.Job.Name))
+	writeModelNotice(&guide, port)
 	switch {
 	case port.Result.Prose != nil:
 		writeProseGuide(&guide, port)
@@ -41,6 +42,7 @@ func writeProseGuide(guide *page, port Port) {
 	prose, verification := port.Result.Prose, port.verification()
 	guide.para("## Executive Summary")
 	guide.para("%s", field("Status", statusText(port)))
+	guide.para("A language model wrote the summary, the notes and the known issues. The status and the commands are from the build.")
 	writeProse(guide, prose.Summary)
 	guide.para("## Prerequisites")
 	writePrerequisites(guide, port)
@@ -135,7 +137,11 @@ func writeSteps(guide *page, port Port) {
 		for strings.Contains(patch.Diff, end) {
 			end += "_"
 		}
-		guide.para("%s", text(patch.Title))
+		if patch.Origin == protocol.OriginLLM {
+			guide.para("%s", strings.TrimSpace(text(patch.Title)+", written by a language model. "+text(patch.Reason)))
+		} else {
+			guide.para("%s", text(patch.Title))
+		}
 		command, diff := "patch -p1 <<'"+end+"'", strings.TrimSuffix(patch.Diff, "\n")
 		if plain.Text(diff) != diff {
 			// Carriage returns and the like survive neither Markdown nor pasting.

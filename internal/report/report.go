@@ -67,6 +67,7 @@ func writeVerdict(report *page, port Port) {
 	if message := port.message(); message != "" {
 		report.block("text", plain.Cut(message, 2000))
 	}
+	writeModelNotice(report, port)
 }
 
 // RevisionKind says what a source's revision is.
@@ -273,7 +274,7 @@ func writePatches(report *page, patches []protocol.Patch) {
 	for index, patch := range patches {
 		report.para("### Patch %d: %s", index+1, text(patch.Title))
 		report.para("%s", strings.TrimSpace("Origin: "+text(string(patch.Origin))+". "+text(patch.Reason)))
-		report.block("diff", plain.Cut(patch.Diff, 500))
+		report.block("diff", shownDiff(patch.Diff))
 	}
 }
 

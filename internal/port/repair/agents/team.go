@@ -50,6 +50,12 @@ func (t *Team) Finish(ctx context.Context, result *protocol.Result) {
 	if result.Survey.Purpose == "" {
 		result.Survey.Purpose = t.analysis.Purpose
 	}
+	if t.planned {
+		result.Repairs = slices.Insert(result.Repairs, 0, protocol.Repair{
+			Origin: protocol.OriginLLM, Name: job.Model(llm.Scout), Summary: "Write the build steps", Kept: true,
+			Failure: protocol.Failure{Cause: protocol.CauseNoBuildSystem, Message: "found no build files"},
+		})
+	}
 	if result.Status == protocol.StatusPass && result.Recipe != nil && job.Usage().Calls > 0 {
 		if t.planned && result.Evidence.Rank() >= protocol.EvidenceRuns.Rank() {
 			result.Learned = append(result.Learned, t.planAsFix(*result.Recipe, result.Evidence))

@@ -90,6 +90,7 @@ func TestPlansAndDescribesAnOddBuild(t *testing.T) {
 		t.Errorf("the roles are %+v", artifacts)
 	}
 	if result.Prose == nil || result.Prose.Summary != "It builds with SCons." || result.Survey.Purpose != "A demo." ||
+		result.Repairs[0].Origin != protocol.OriginLLM ||
 		result.Usage.Calls != 9 || result.Model != llmtest.Model || len(result.Learned) != 1 || result.Learned[0].Role != "scout" {
 		t.Errorf("the result is %+v", result)
 	}
