@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -56,12 +57,9 @@ func (client *Client) Watch(ctx context.Context, run string, changed func(protoc
 func (client *Client) FollowLog(ctx context.Context, job string, output io.Writer) error {
 	seen := logPoint{Job: job}
 	for patience := clientPatience; ; patience = followPatience {
-		update, err := callWithin[logUpdate](ctx, client, patience, opLog, seen)
+		update, err := client.nextOfLog(ctx, patience, seen)
 		if err != nil {
 			return err
-		}
-		if update.Next.Fence != seen.Fence && seen.Offset > 0 {
-			update.Text = append(fmt.Appendf(nil, "\n--- started again on %s ---\n", update.Job.Node), update.Text...)
 		}
 		if _, err := output.Write(update.Text); err != nil {
 			return err
@@ -74,6 +72,34 @@ func (client *Client) FollowLog(ctx context.Context, job string, output io.Write
 			return ctx.Err()
 		}
 	}
+}
+
+func (client *Client) nextOfLog(ctx context.Context, patience time.Duration, seen logPoint) (logUpdate, error) {
+	update, err := callWithin[logUpdate](ctx, client, patience, opLog, seen)
+	if err == nil && update.Next.Fence != seen.Fence && seen.Offset > 0 {
+		update.Text = append(fmt.Appendf(nil, "\n--- started again on %s ---\n", update.Job.Node), update.Text...)
+	}
+	return update, err
+}
+
+// LiveLog returns, without waiting, what a running job has logged after a place that an earlier call
+// returned, or from its start for any other. It is for Portyard's own use.
+func (client *Client) LiveLog(ctx context.Context, job, after string) (text []byte, next string, err error) {
+	const enough = 256 << 10
+	var seen logPoint
+	if json.Unmarshal([]byte(after), &seen) != nil {
+		seen = logPoint{}
+	}
+	for more := true; more && len(text) < enough; {
+		seen.Job = job
+		update, err := client.nextOfLog(ctx, clientPatience, seen)
+		if err != nil {
+			return nil, "", err
+		}
+		text, seen, more = append(text, update.Text...), update.Next, len(update.Text) > 0
+	}
+	place, err := json.Marshal(seen)
+	return text, string(place), err
 }
 
 // copyLog writes a stored log from an offset.

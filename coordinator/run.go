@@ -238,7 +238,7 @@ func (c *Coordinator) findRun(id string) (*run, error) {
 	case len(matches) == 0:
 		return nil, jetstream.Errorf(ErrNotFound, "there is no run %q: 'portyard runs' lists them", id)
 	case len(matches) > 1 && id != "":
-		return nil, fmt.Errorf("%q fits %d runs, such as %s and %s: give more of the id",
+		return nil, jetstream.Errorf(ErrNotFound, "%q fits %d runs, such as %s and %s: give more of the id",
 			id, len(matches), matches[0].record.ID, matches[1].record.ID)
 	}
 	return matches[0], nil

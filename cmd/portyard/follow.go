@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -217,5 +218,11 @@ func (w *waitFlags) resumeInBackground(cmd *cobra.Command, run protocol.Run) err
 		return err
 	}
 	say(cmd, "Process %d builds in the background, and writes to %s.", child.Process.Pid, output.Name())
-	return child.Process.Release()
+	// The dashboard outlives its children, and must reap them. An exit of 1 or 3 is a verdict.
+	go func() {
+		if err := child.Wait(); !slices.Contains([]int{exitOK, exitFailed, exitUnverified}, child.ProcessState.ExitCode()) {
+			slog.Error("a background build stopped early", "run", run.ID, "error", err, "log", output.Name())
+		}
+	}()
+	return nil
 }

@@ -62,9 +62,8 @@ func addPublicFlag(cmd *cobra.Command, dashboard *daemon.Dashboard) {
 
 // findDashboardToken takes PORTYARD_WEB_TOKEN, and else points the dashboard to the home's token.
 func findDashboardToken(dashboard *daemon.Dashboard) (err error) {
-	if dashboard.Token = os.Getenv("PORTYARD_WEB_TOKEN"); dashboard.Token == "" {
-		dashboard.Home, err = stateHome()
-	}
+	dashboard.Token = os.Getenv("PORTYARD_WEB_TOKEN")
+	dashboard.Home, err = stateHome()
 	return err
 }
 

@@ -7,6 +7,7 @@ import (
 	"mime"
 	"net/http"
 	"slices"
+	"strconv"
 
 	"github.com/portyard/portyard/internal/report"
 	"github.com/portyard/portyard/protocol"
@@ -117,8 +118,37 @@ func (s *server) serveLog(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	abortOn(s.Client.FollowLog(r.Context(), job.ID, flusher{w}))
+	if !r.URL.Query().Has("earlier") {
+		abortOn(s.Client.FollowLog(r.Context(), job.ID, flusher{w}))
+		return nil
+	}
+	var log io.ReadCloser
+	if index, err := strconv.Atoi(r.FormValue("earlier")); err == nil && index >= 0 && index < len(job.Earlier) {
+		log = s.site.open(r.Context(), protocol.JobRecord{Attempt: job.Earlier[index]}, protocol.ObjectLog)
+	}
+	if log == nil {
+		return statusError{http.StatusNotFound, errors.New("the job has no log of such a try")}
+	}
+	defer log.Close()
+	_, err = io.Copy(w, log)
+	abortOn(err)
 	return nil
+}
+
+// serveLivePiece answers at once with what a running job has logged since a job's page last asked.
+func (s *server) serveLivePiece(w http.ResponseWriter, r *http.Request) {
+	if !s.mayRead(r) {
+		writeJSON(w, nil, errNoToken)
+		return
+	}
+	text, next, err := s.Client.LiveLog(r.Context(), r.PathValue("job"), r.FormValue("after"))
+	if err != nil {
+		writeJSON(w, nil, err)
+		return
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.Header().Set("Portyard-After", next)
+	_, _ = w.Write(text) // a visitor who has gone needs no answer
 }
 
 func (s *server) serveFile(w http.ResponseWriter, r *http.Request) error {

@@ -1,13 +1,13 @@
 package web
 
 import (
-	"crypto/sha256"
 	"crypto/subtle"
-	"encoding/hex"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/portyard/portyard/internal/base/loopback"
 )
@@ -15,16 +15,9 @@ import (
 const (
 	shortestToken = 16
 	cookieName    = "portyard"
-	cookieSeconds = 30 * 24 * 60 * 60
 )
 
 var errNoToken = statusError{http.StatusUnauthorized, errors.New("this needs the dashboard's token: sign in, or send it as a bearer token")}
-
-// cookieValue stands for the token in a browser, which shares its cookies among a host's ports.
-func (s *server) cookieValue() string {
-	sum := sha256.Sum256([]byte("cookie " + s.Token))
-	return hex.EncodeToString(sum[:])
-}
 
 func same(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
 
@@ -33,7 +26,7 @@ func (s *server) signedIn(r *http.Request) bool {
 		return same(token, s.Token)
 	}
 	cookie, err := r.Cookie(cookieName)
-	return err == nil && same(cookie.Value, s.cookieValue())
+	return err == nil && s.sessions.valid(cookie.Value, time.Now())
 }
 
 func (s *server) mayRead(r *http.Request) bool { return s.Public || isLocal(r) || s.signedIn(r) }
@@ -46,8 +39,9 @@ func isLocal(r *http.Request) bool {
 }
 
 type loginView struct {
-	Next    string
-	Refused bool
+	Next string
+	// Refused is a wrong token, and Dropped an action that was asked for while signed out.
+	Refused, Dropped bool
 }
 
 // localPath keeps a redirect on this site.
@@ -60,7 +54,8 @@ func localPath(target string) string {
 }
 
 func (s *server) loginPage(w http.ResponseWriter, r *http.Request) {
-	s.show(w, r, http.StatusOK, page{Name: "login", Title: "Sign in", View: loginView{Next: localPath(r.FormValue("next"))}})
+	view := loginView{Next: localPath(r.FormValue("next")), Dropped: r.URL.Query().Has("dropped")}
+	s.show(w, r, http.StatusOK, page{Name: "login", Title: "Sign in", View: view})
 }
 
 func (s *server) login(w http.ResponseWriter, r *http.Request) {
@@ -69,12 +64,18 @@ func (s *server) login(w http.ResponseWriter, r *http.Request) {
 		s.show(w, r, http.StatusUnauthorized, page{Name: "login", Title: "Sign in", View: loginView{Next: next, Refused: true}})
 		return
 	}
-	setCookie(w, r, s.cookieValue(), cookieSeconds)
+	setCookie(w, r, s.sessions.begin(time.Now()), int(sessionLength.Seconds()))
 	http.Redirect(w, r, next, http.StatusSeeOther)
 }
 
 func (s *server) logout(w http.ResponseWriter, r *http.Request) {
 	setCookie(w, r, "", -1)
+	if cookie, err := r.Cookie(cookieName); err == nil {
+		if err := s.sessions.end(cookie.Value, time.Now()); err != nil {
+			s.showError(w, r, fmt.Errorf("you are signed out, but a copy of your cookie would work after a restart: %w", err))
+			return
+		}
+	}
 	http.Redirect(w, r, "/", http.StatusSeeOther)
 }
 
@@ -86,5 +87,9 @@ func setCookie(w http.ResponseWriter, r *http.Request, value string, seconds int
 }
 
 func askToSignIn(w http.ResponseWriter, r *http.Request, next string) {
-	http.Redirect(w, r, "/login?next="+url.QueryEscape(localPath(next)), http.StatusSeeOther)
+	target := "/login?next=" + url.QueryEscape(localPath(next))
+	if r.Method == http.MethodPost {
+		target += "&dropped"
+	}
+	http.Redirect(w, r, target, http.StatusSeeOther)
 }

@@ -13,24 +13,29 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// Export writes a static site into dir: the front page, and every page of the newest runs. It leaves
-// out zips and the fleet, and replaces only files of the names it writes.
+// Export writes a static site into dir: the front page, and every page of its run and of the newest runs.
+// It leaves out zips and the fleet, and replaces only files of the names it writes.
 func Export(ctx context.Context, client *coordinator.Client, dir string, newest int) error {
 	runs, err := client.Runs(ctx)
 	if err != nil {
 		return err
 	}
-	runs = runs[:min(len(runs), newest)]
-	exported := map[string]bool{}
-	for _, run := range runs {
-		exported[run.ID] = true
+	e := exporter{newSite(client, map[string]bool{}), dir}
+	for _, run := range runs[:min(len(runs), newest)] {
+		e.exported[run.ID] = true
 	}
-	e := exporter{newSite(client, exported), dir}
+	if len(runs) > 0 {
+		front, _, err := e.frontRun(ctx, runs)
+		if err != nil {
+			return err
+		}
+		e.exported[front.ID] = true
+	}
 	if err := e.writeAssets(); err != nil {
 		return err
 	}
-	for _, run := range runs {
-		if err := e.writeRun(ctx, run.ID); err != nil {
+	for id := range e.exported {
+		if err := e.writeRun(ctx, id); err != nil {
 			return err
 		}
 	}
@@ -55,7 +60,7 @@ func (e exporter) write(name string, content io.Reader) error {
 func (e exporter) page(kind string, names ...string) func(page, error) error {
 	return func(loaded page, err error) error {
 		var body bytes.Buffer
-		if loaded.Live = false; err == nil {
+		if loaded.Live, loaded.Watched = false, false; err == nil {
 			err = e.render(&body, loaded)
 		}
 		if err != nil {

@@ -29,6 +29,8 @@ type dashboard struct {
 	Run     protocol.Run
 	Jobs    map[string]protocol.JobRecord
 	failing atomic.Value
+	// away makes the server drop every connection.
+	away atomic.Bool
 }
 
 var nightly = protocol.RunSettings{Name: "nightly", List: "nightly.json"}
@@ -46,12 +48,22 @@ func startDashboard(t *testing.T, public bool) *dashboard {
 	for _, job := range d.Finish(d.Run) {
 		d.Jobs[job.Name] = job
 	}
-	handler, err := New(Config{Client: d.Client, Token: testToken, Public: public})
+	d.serve(t, Config{Public: public})
+	return d
+}
+
+func (d *dashboard) serve(t *testing.T, config Config) {
+	config.Client, config.Token = d.Client, testToken
+	handler, err := New(config)
 	d.Must(err)
-	server := httptest.NewServer(handler)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if d.away.Load() {
+			panic(http.ErrAbortHandler)
+		}
+		handler.ServeHTTP(w, r)
+	}))
 	t.Cleanup(server.Close)
 	d.URL = server.URL
-	return d
 }
 
 func (d *dashboard) port(ctx context.Context, job protocol.Job, session port.Session) port.Outcome {

@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -19,19 +20,41 @@ type frontView struct {
 	Newer *protocol.Run
 }
 
-// frontPage shows the named run, else the last scheduled one, else the last.
+// FailingTests are the jobs with newly failing tests that are not listed as newly failing already.
+func (v frontView) FailingTests() []coordinator.Difference {
+	listed := map[string]bool{}
+	for _, d := range v.Diff.NewlyFailing {
+		listed[d.After.Job] = true
+	}
+	return slices.DeleteFunc(slices.Clone(v.Diff.NewlyFailingTests), func(d coordinator.Difference) bool { return listed[d.After.Job] })
+}
+
+// frontRun returns the last scheduled run, or else the latest, which it also returns. There must be a run.
+func (s *site) frontRun(ctx context.Context, newestFirst []protocol.Run) (shown, latest protocol.Run, err error) {
+	if latest, err = s.client.Run(ctx, ""); errors.Is(err, coordinator.ErrNotFound) {
+		latest, err = newestFirst[0], nil
+	}
+	if at := slices.IndexFunc(newestFirst, func(run protocol.Run) bool { return run.Schedule != "" }); at >= 0 {
+		return newestFirst[at], latest, err
+	}
+	return latest, latest, err
+}
+
+// frontPage shows the named run, or else the front run.
 func (s *site) frontPage(ctx context.Context, id string) (page, error) {
 	runs, err := s.client.Runs(ctx)
 	if err != nil || len(runs) == 0 {
-		return page{Name: "front", Title: "No runs yet"}, err
+		return page{Name: "front", Title: "No runs yet", Live: true}, err
 	}
-	view := frontView{Run: runs[max(0, slices.IndexFunc(runs, func(run protocol.Run) bool { return run.Schedule != "" }))]}
+	var view frontView
+	var latest protocol.Run
 	if id != "" {
-		if view.Run, err = s.client.Run(ctx, id); err != nil {
-			return page{}, err
-		}
-	} else if view.Run.ID != runs[0].ID {
-		view.Newer = &runs[0]
+		view.Run, err = s.client.Run(ctx, id)
+	} else if view.Run, latest, err = s.frontRun(ctx, runs); latest.CreatedAt.After(view.Run.CreatedAt) {
+		view.Newer = &latest
+	}
+	if err != nil {
+		return page{}, err
 	}
 	if view.Diff, err = s.client.Diff(ctx, "", view.Run.ID); err != nil {
 		return page{}, err
@@ -42,12 +65,12 @@ func (s *site) frontPage(ctx context.Context, id string) (page, error) {
 	}
 	view.Jobs = map[protocol.Cause][]protocol.JobRecord{}
 	for _, job := range jobs {
-		if job.State == protocol.JobDone && job.Status != protocol.StatusPass {
-			view.Jobs[job.Cause] = append(view.Jobs[job.Cause], job)
+		if try := job.LastTry(); try.Status != "" && try.Status != protocol.StatusPass {
+			view.Jobs[try.Cause] = append(view.Jobs[try.Cause], job)
 		}
 	}
 	view.Chart = chartOf(runs, view.Run)
-	return page{Name: "front", Title: view.Run.Name, View: view, Live: view.Run.State == protocol.RunRunning}, nil
+	return page{Name: "front", Title: view.Run.Name, View: view, Live: !view.Run.Ended(), Watched: id == ""}, nil
 }
 
 func (s *site) runsPage(ctx context.Context) (page, error) {
@@ -71,7 +94,7 @@ func chartOf(newestFirst []protocol.Run, shown protocol.Run) []bar {
 	var bars []bar
 	for _, run := range newestFirst {
 		if run.Series() == shown.Series() && !run.CreatedAt.After(shown.CreatedAt) && len(bars) < chartRuns {
-			height := max(100*passShare(run.Tally), 1)
+			height := float64(max(passPercent(run.Tally), 1))
 			bars = append(bars, bar{Run: run, Y: top + 100 - height, Height: height, Shown: run.ID == shown.ID})
 		}
 	}
@@ -82,13 +105,12 @@ func chartOf(newestFirst []protocol.Run, shown protocol.Run) []bar {
 	return bars
 }
 
-// passShare is the share of the jobs that ran which passed.
-func passShare(tally protocol.Tally) float64 {
-	return float64(tally.Passed) / float64(max(1, tally.Passed+tally.Unverified+tally.Failed+tally.TimedOut))
+// passPercent counts every job that is not parked, and rounds down, so that 100 means all.
+func passPercent(tally protocol.Tally) int {
+	return 100 * tally.Passed / max(1, tally.Total-tally.Parked)
 }
 
-// passRate rounds down, so that 100% means all.
-func passRate(tally protocol.Tally) string { return fmt.Sprintf("%d%%", int(100*passShare(tally))) }
+func passRate(tally protocol.Tally) string { return fmt.Sprintf("%d%%", passPercent(tally)) }
 
 type fleetView struct {
 	Nodes []protocol.Node

@@ -16,15 +16,15 @@ import (
 // rowsPerPage keeps a page of a run of any size quick to send and to draw.
 const rowsPerPage = 200
 
-// filter narrows a run's jobs. Status is a verdict, RUNNING, WAITING or "failing".
-type filter struct{ Search, Status, Cause string }
+// filter narrows a run's jobs. Status is a verdict, RUNNING, WAITING or "failing", and Trait a trait's key.
+type filter struct{ Search, Status, Cause, Trait string }
 
 func (f filter) admits(job protocol.JobRecord) bool {
 	state := stateOf(job)
 	failing := job.State == protocol.JobDone && job.Status != protocol.StatusPass && job.Status != protocol.StatusSkipped
 	search := strings.ToLower(strings.TrimSpace(f.Search))
 	return (f.Status == "" || strings.EqualFold(f.Status, state) || f.Status == "failing" && failing) &&
-		(f.Cause == "" || f.Cause == string(job.Cause)) &&
+		(f.Cause == "" || f.Cause == string(job.Cause)) && (f.Trait == "" || slices.Contains(traitsOf(job), f.Trait)) &&
 		(search == "" || strings.Contains(strings.ToLower(job.Name+" "+string(job.Cause)+" "+job.Message), search))
 }
 
@@ -38,7 +38,9 @@ type runView struct {
 	Previous, Next        string
 	Causes                []protocol.Cause
 	Waits                 map[string]int
-	SecondsLeft           float64
+	// Counts gives the number of jobs with each trait.
+	Counts      map[string]int
+	SecondsLeft float64
 }
 
 // gridRow is a package, with a job or nil for each column.
@@ -46,6 +48,20 @@ type gridRow struct {
 	Name  string
 	Cells []*protocol.JobRecord
 }
+
+// Lead is the id of the job that the package's name links to: its first that did not pass, or else its first.
+func (row gridRow) Lead() (id string) {
+	for _, job := range row.Cells {
+		if job != nil && job.Status != protocol.StatusPass {
+			return job.ID
+		} else if job != nil && id == "" {
+			id = job.ID
+		}
+	}
+	return id
+}
+
+func (runView) Traits() []trait { return traits }
 
 func (runView) Statuses() []string {
 	return []string{"failing", "PASS", "FAIL", "TIMEOUT", "UNVERIFIED", "SKIPPED", "RUNNING", "WAITING"}
@@ -73,13 +89,16 @@ func columnOf(job protocol.JobRecord) string {
 }
 
 func newRunView(run protocol.Run, jobs []protocol.JobRecord, wanted filter) *runView {
-	view := &runView{Run: run, Filter: wanted, Waits: map[string]int{}, SecondsLeft: secondsLeft(jobs)}
+	view := &runView{Run: run, Filter: wanted, Waits: map[string]int{}, Counts: map[string]int{}, SecondsLeft: secondsLeft(jobs)}
 	columns, causes, shown := map[string]bool{}, map[protocol.Cause]bool{}, map[string]bool{}
 	for _, job := range jobs {
 		columns[columnOf(job)] = true
 		shown[job.Name] = shown[job.Name] || wanted.admits(job)
 		if job.State == protocol.JobDone && job.Cause != "" {
 			causes[job.Cause] = true
+		}
+		for _, key := range traitsOf(job) {
+			view.Counts[key]++
 		}
 		if job.Waiting != "" {
 			view.Waits[job.Waiting]++
@@ -109,7 +128,9 @@ func (v *runView) turnTo(number int) {
 	v.Rows = v.Rows[v.First-1 : v.Last]
 	query := func(number int) string {
 		f := v.Filter
-		return "?" + url.Values{"q": {f.Search}, "status": {f.Status}, "cause": {f.Cause}, "page": {strconv.Itoa(number)}}.Encode()
+		return "?" + url.Values{
+			"q": {f.Search}, "status": {f.Status}, "cause": {f.Cause}, "trait": {f.Trait}, "page": {strconv.Itoa(number)},
+		}.Encode()
 	}
 	if number > 1 {
 		v.Previous = query(number - 1)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/portyard/portyard/coordinator"
 	"github.com/portyard/portyard/internal/base/plain"
+	"github.com/portyard/portyard/internal/evidence"
 	"github.com/portyard/portyard/internal/report"
 	"github.com/portyard/portyard/protocol"
 )
@@ -28,10 +29,10 @@ type page struct {
 	Name  string
 	Title string
 	View  any
-	// Live pages are fetched again while they are open.
-	Live     bool
-	SignedIn bool
-	Path     string
+	// Live pages are fetched again while they are open, and Watched ones too, but less often.
+	Live, Watched bool
+	SignedIn      bool
+	Path          string
 }
 
 func newSite(client *coordinator.Client, exported map[string]bool) *site {
@@ -40,6 +41,8 @@ func newSite(client *coordinator.Client, exported map[string]bool) *site {
 		"static": func() bool { return exported != nil }, "href": s.href, "asset": s.asset,
 		"badge": badgeOf, "state": stateOf, "seconds": plain.Seconds, "count": plain.Count, "tally": report.Tally, "where": report.Where,
 		"text": plain.Text, "when": when, "short": shortRevision, "diffLines": diffLines, "join": strings.Join, "passRate": passRate,
+		"cut": plain.Cut, "source": report.SourceText, "sides": sidesOf, "traits": traitsOf, "tags": tagsOf, "proofTags": proofTags,
+		"tests": evidence.Tests, "meaning": evidence.Meaning, "fails": evidence.Fails,
 		"pair": func(first, second any) []any { return []any{first, second} },
 	}).ParseFS(assets, "templates/*.html"))
 	return s
@@ -114,13 +117,13 @@ type badge struct{ Class, Mark, Word string }
 func badgeOf(state any) badge {
 	word := fmt.Sprint(state)
 	switch strings.ToLower(word) {
-	case "pass", "passed", "ready", "kept", "faster", "accepted":
+	case "pass", "passed", "ready", "kept", "faster", "accepted", "alike":
 		return badge{"good", "✓", word}
-	case "fail", "failed", "error", "quarantined", "slower", "rejected", "build failed":
+	case "fail", "failed", "error", "quarantined", "slower", "rejected", "build failed", "different":
 		return badge{"bad", "✕", word}
 	case "timeout", "absent":
 		return badge{"bad", "!", word}
-	case "unverified", "unstable", "probation", "draining", "interrupted":
+	case "unverified", "unstable", "probation", "draining", "interrupted", "unavailable":
 		return badge{"warn", "?", word}
 	case "running":
 		return badge{"busy", "▸", word}

@@ -23,13 +23,16 @@ type Config struct {
 	Token string
 	// Public lets anyone read.
 	Public bool
+	// SignOuts, when set, is a folder that remembers across restarts who has signed out.
+	SignOuts string
 	// Work, when set, starts nodes for a retried run, in a home that has no fleet.
 	Work func(run protocol.Run) error
 }
 
 type server struct {
 	Config
-	site *site
+	site     *site
+	sessions *sessions
 }
 
 const maxRequestBytes = 1 << 20
@@ -42,7 +45,7 @@ func New(cfg Config) (http.Handler, error) {
 	if len(cfg.Token) < shortestToken {
 		return nil, errors.New("the dashboard's token is too short: use at least 16 characters")
 	}
-	s := &server{Config: cfg, site: newSite(cfg.Client, nil)}
+	s := &server{Config: cfg, site: newSite(cfg.Client, nil), sessions: &sessions{token: cfg.Token, dir: cfg.SignOuts}}
 	mux := http.NewServeMux()
 	mux.Handle("GET /static/", http.FileServerFS(assets))
 	mux.HandleFunc("GET /login", s.loginPage)
@@ -100,6 +103,7 @@ func (s *server) routePages(mux *http.ServeMux) {
 		return s.site.runPage(r.Context(), runOf(r), filterOf(r), number)
 	})
 	get("/jobs/{job}", func(r *http.Request) (page, error) { return s.site.jobPage(r.Context(), r.PathValue("job")) })
+	mux.HandleFunc("GET /jobs/{job}/live-log", s.serveLivePiece)
 	get("/fleet", func(r *http.Request) (page, error) { return s.site.fleetPage(r.Context()) })
 	get("/", func(*http.Request) (page, error) {
 		return page{}, statusError{http.StatusNotFound, errors.New("there is no such page")}
@@ -121,7 +125,7 @@ func (s *server) routePages(mux *http.ServeMux) {
 }
 
 func filterOf(r *http.Request) filter {
-	return filter{Search: r.FormValue("q"), Status: r.FormValue("status"), Cause: r.FormValue("cause")}
+	return filter{Search: r.FormValue("q"), Status: r.FormValue("status"), Cause: r.FormValue("cause"), Trait: r.FormValue("trait")}
 }
 
 func (s *server) showError(w http.ResponseWriter, r *http.Request, err error) {

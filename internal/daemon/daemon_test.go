@@ -24,7 +24,7 @@ func runCoordinator(t *testing.T, state home.Home) (*coordinator.Client, func())
 	t.Helper()
 	must(t, state.Create())
 	ctx, cancel := context.WithCancel(t.Context())
-	service := &daemon.Coordinator{Home: state, Listen: "127.0.0.1:0", Dashboard: daemon.Dashboard{Home: state}}
+	service := &daemon.Coordinator{Home: state, Listen: "127.0.0.1:0", Advertise: []string{"127.0.0.1"}, Dashboard: daemon.Dashboard{Home: state}}
 	ended := make(chan error, 1)
 	go func() { ended <- service.Run(ctx) }()
 	for {
@@ -66,6 +66,13 @@ func TestANodeEnrolsItselfAndSurvivesABackup(t *testing.T) {
 		err := (&daemon.Coordinator{Home: state, Listen: "127.0.0.1:0"}).Run(ctx)
 		if err == nil || !strings.Contains(err.Error(), "another coordinator") {
 			t.Errorf("got %v, want it to name the other coordinator", err)
+		}
+	})
+	t.Run("an advertised host gets the port that it listens on", func(t *testing.T) {
+		file, err := client.Admit(ctx, jetstream.RoleEnroller, "porter")
+		must(t, err)
+		if len(file.Servers) != 1 || strings.HasSuffix(file.Servers[0], ":"+jetstream.DefaultPort) {
+			t.Fatalf("the join file names %q", file.Servers)
 		}
 	})
 	t.Run("a node trades an enroller's file for its own", func(t *testing.T) {

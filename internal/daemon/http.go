@@ -93,7 +93,7 @@ func (d Dashboard) Handler(client *coordinator.Client) (http.Handler, error) {
 		}
 		d.Token = strings.TrimSpace(string(stored))
 	}
-	d.Client = client
+	d.Client, d.SignOuts = client, filepath.Join(d.Home.Credentials(), "signed-out")
 	return web.New(d.Config)
 }
 

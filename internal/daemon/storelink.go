@@ -88,7 +88,7 @@ func (c *Coordinator) embed(ctx context.Context, link *storeLink) (err error) {
 			return fmt.Errorf("find this host's name (set --advertise): %w", err)
 		}
 	}
-	if link.servers, err = ServerURLs(c.Advertise, net.JoinHostPort(host, port)); err != nil {
+	if link.servers, err = serverURLs(c.Advertise, net.JoinHostPort(host, port), port); err != nil {
 		return err
 	}
 	return c.writeJoinFiles(link, link.authority.OwnEndpoint(link.servers))
@@ -160,6 +160,11 @@ func (c *Coordinator) writeJoinFiles(link *storeLink, endpoint jetstream.Endpoin
 
 // ServerURLs completes addresses, or else a comma-separated fallback, to tls://HOST:PORT.
 func ServerURLs(addresses []string, fallback string) ([]string, error) {
+	return serverURLs(addresses, fallback, jetstream.DefaultPort)
+}
+
+// serverURLs gives port to the addresses that have none.
+func serverURLs(addresses []string, fallback, port string) ([]string, error) {
 	if len(addresses) == 0 {
 		addresses = strings.Split(fallback, ",")
 	}
@@ -173,7 +178,7 @@ func ServerURLs(addresses []string, fallback string) ([]string, error) {
 			return nil, usage.Errorf("a server's address must be HOST, HOST:PORT or tls://HOST:PORT, with no user or password")
 		}
 		if parsed.Port() == "" {
-			parsed.Host = net.JoinHostPort(parsed.Hostname(), jetstream.DefaultPort)
+			parsed.Host = net.JoinHostPort(parsed.Hostname(), port)
 		}
 		urls = append(urls, parsed.Scheme+"://"+parsed.Host)
 	}

@@ -5,6 +5,7 @@ const main = document.querySelector("main");
 const filter = document.getElementById("filter");
 const log = document.getElementById("log");
 const isStatic = "static" in document.body.dataset;
+const sleep = (milliseconds) => new Promise((wake) => setTimeout(wake, milliseconds));
 let latestRefresh = 0;
 
 // refresh fetches the page again and swaps the parts that changed, keeping the keyboard's place.
@@ -16,9 +17,16 @@ async function refresh() {
   if (!good) return;
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   if (mine !== latestRefresh) return;
-  const live = "live" in fresh.querySelector("main").dataset;
-  if (!live && log?.dataset.follow) return location.reload();
-  main.toggleAttribute("data-live", live);
+  // A job that has ended, or has been started again, has other sections.
+  if (Boolean(fresh.getElementById("log")?.dataset.follow) !== Boolean(log?.dataset.follow)) return location.reload();
+  const pace = fresh.querySelector("main").dataset.live;
+  if (pace) main.dataset.live = pace;
+  else delete main.dataset.live;
+  document.title = fresh.title;
+  const causes = filter?.elements.cause;
+  for (const {value} of fresh.getElementById("cause")?.options ?? []) {
+    if (![...causes.options].some((option) => option.value === value)) causes.add(new Option(value));
+  }
   for (const part of document.querySelectorAll("[data-part]")) {
     const next = fresh.getElementById(part.id);
     if (!next || next.innerHTML === part.innerHTML) continue;
@@ -29,15 +37,21 @@ async function refresh() {
 }
 
 async function stayCurrent() {
-  if ("live" in main.dataset && !document.hidden) await refresh().catch(() => {});
-  setTimeout(stayCurrent, 2000);
+  for (let took = 0; ;) {
+    // A page that is slow to make is asked for less often.
+    await sleep(Math.max(1000 * (main.dataset.live ?? 2), Math.min(5 * took, 20000)));
+    const start = performance.now();
+    if (main.dataset.live && !document.hidden) await refresh().catch(() => {});
+    took = performance.now() - start;
+  }
 }
 
 // An exported site has every row, and no server to ask.
 function hideRows() {
-  const {q, status, cause} = Object.fromEntries(new FormData(filter));
+  const {q, status, cause, trait} = Object.fromEntries(new FormData(filter));
   const statuses = status === "failing" ? ["FAIL", "TIMEOUT", "UNVERIFIED"] : [status];
-  const admits = ({dataset}) => (!status || statuses.includes(dataset.status)) && (!cause || cause === dataset.cause);
+  const admits = ({dataset}) => (!status || statuses.includes(dataset.status)) && (!cause || cause === dataset.cause) &&
+    (!trait || dataset.traits?.split(" ").includes(trait));
   for (const row of document.querySelectorAll("#grid tbody tr")) {
     row.hidden = !row.textContent.toLowerCase().includes(q.trim().toLowerCase()) || ![...row.querySelectorAll("td")].some(admits);
   }
@@ -51,13 +65,27 @@ function applyFilter(event) {
   applyFilter.timer = setTimeout(refresh, 150);
 }
 
+// follow asks for each piece of a log anew, so that a tab holds no connection and outlasts the server's restart.
 async function follow(url) {
   const mostCharacters = 1 << 20;
-  const reader = (await fetch(url)).body.pipeThrough(new TextDecoderStream()).getReader();
-  let kept = 0;
-  for (let piece; !(piece = await reader.read()).done;) {
+  const decoder = new TextDecoder();
+  for (let after = "", kept = 0; ;) {
+    let text = "";
+    try {
+      const response = document.hidden ? null : await fetch(url + "?" + new URLSearchParams({after}));
+      if (response?.ok) {
+        text = decoder.decode(await response.arrayBuffer(), {stream: true});
+        after = response.headers.get("Portyard-After");
+      }
+    } catch {
+      // The header says that the page is not connected.
+    }
+    if (!text) {
+      await sleep(1000);
+      continue;
+    }
     const atEnd = log.scrollTop + log.clientHeight >= log.scrollHeight - 20;
-    log.append(piece.value.replace(/\x1b\[[0-9;?]*[A-Za-z]/g, ""));
+    log.append(text.replace(/\x1b\[[0-9;?]*[A-Za-z]/g, ""));
     for (kept += log.lastChild.length; kept > mostCharacters && log.childNodes.length > 1; log.firstChild.remove()) {
       kept -= log.firstChild.length;
     }
@@ -79,9 +107,14 @@ document.addEventListener("submit", (event) => {
 });
 
 if (log?.dataset.follow) {
-  follow(log.dataset.follow).catch(() => log.append("\n[the connection was lost: reload the page]"));
+  follow(log.dataset.follow);
 } else if (log) {
   const error = document.getElementById("first-error");
   log.scrollTop = error ? error.offsetTop - log.clientHeight / 2 : log.scrollHeight;
 }
-if (!isStatic) setTimeout(stayCurrent, 2000);
+if (!isStatic) {
+  stayCurrent();
+} else if (filter) {
+  filter.elements.trait.value = new URLSearchParams(location.search).get("trait") ?? "";
+  hideRows();
+}

@@ -23,6 +23,8 @@ type Fleet struct {
 	Store       *jetstream.Store
 	// Ctx ends with the test, or when that has taken too long.
 	Ctx context.Context
+	// Vitals, when set, is how the nodes that are started from now on feel.
+	Vitals func(context.Context) protocol.Vitals
 
 	t      testing.TB
 	dir    string

@@ -89,6 +89,7 @@ func (f *Fleet) NodeWithGrace(info protocol.NodeInfo, grace time.Duration, scrip
 		script: script, cancel: cancel, ended: make(chan struct{}), image: "first"}
 	config := worker.Config{
 		Conn: n.Conn, Info: info, Runner: Script(n.port), Slots: n.Slots, Dir: f.t.TempDir(), Grace: grace, Logger: slog.New(slog.DiscardHandler),
+		Vitals: f.Vitals,
 		Environment: func(context.Context, protocol.EnvironmentQuery) (protocol.Environment, error) {
 			return n.environment(), nil
 		},
