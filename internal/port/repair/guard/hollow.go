@@ -22,8 +22,9 @@ var (
 	inert = regexp.MustCompile(`^(#|//go:|[{}()]$|\(void\) ?\w+$|\(\(?void\) ?0\)?$|_ = \w+$|do$|while ?\(0\)$|` +
 		`(import|use|using|typedef|extern|package|_?[sS]tatic_assert)\b|(\w+ )?"[\w./-]+"$)`)
 	// signature is a prototype, or the head of a definition.
-	signature = regexp.MustCompile(`^(func|(pub )?(unsafe )?fn) |^(\w[\w:<>]*[ *&]+)+[\w:]+ ?\([^=]*\)( const)?$`)
-	keyword   = regexp.MustCompile(`^(return|else|do|case|goto|throw|new|delete|defer|go|if|for|while|switch|(__)?asm(__)?)\b`)
+	signature   = regexp.MustCompile(`^(func|(pub )?(unsafe )?fn) |^(\w[\w:<>]*[ *&]+)+[\w:]+ ?\([^=]*\)( const)?$`)
+	declaration = regexp.MustCompile(`^(\w+[ *]+)+\w+(\[\w*\])?(, ?\**\w+)*$`)
+	keyword     = regexp.MustCompile(`^(return|else|do|case|goto|throw|new|delete|defer|go|if|for|while|switch|break|continue|(__)?asm(__)?)\b`)
 
 	returnsConstant = regexp.MustCompile(`^return( ?` + constant + `(, ?` + constant + `)*)?$`)
 	emptyMacro      = regexp.MustCompile(`^# ?define \w+\([^)]*\) ?(` + constant + `|\(?\(void\) ?0\)?)?$`)
@@ -32,7 +33,9 @@ var (
 	// mayBeEmpty names code that is right to answer "no" or do nothing on another machine: probes of the CPU, and hints.
 	mayBeEmpty = regexp.MustCompile(`(?i)cpu_?id|xgetbv|cpu_?(supports|init|has|features|relax)|prefetch|pause|vzeroupper|likely|` +
 		`(has|have|supports?|detect|use)_?(sse|ssse|avx|mmx|aes|bmi|fma|popcnt|neon)`)
-	ordersMemory = regexp.MustCompile(`"[^"]*\b(lock|[lsm]fence|xchg[bwlq]?)\b|_mm_[lsm]fence`)
+	compilerBarrier = regexp.MustCompile(`asm\w* [\w ]*\( ?"" ?:|asm\w* ?\( ?"" ?:`)
+	ordersMemory    = regexp.MustCompile(`(?i)atomic|__sync_|fence|"[^"]*\b(lock|xchg|amo|lr\.)|mutex|simde|^(smp_)?[rw]?mb\(`)
+	x86Barrier      = regexp.MustCompile(`"[^"]*\b(lock|[ms]fence|xchg[bwlq]? [^"]*%\d)\b|_mm_[ms]fence`)
 	// disposable files may go whole: they are another machine's, or left from its configure run.
 	disposable = regexp.MustCompile(`(?i)x86|amd64|i386|sse|avx|mmx|(^|/)config\.h$`)
 )
@@ -46,7 +49,11 @@ func isSignature(statement string) bool {
 }
 
 // working keeps the statements that do something.
-func working(all []string) []string { return slices.DeleteFunc(except(inert, all), isSignature) }
+func working(all []string) []string {
+	return slices.DeleteFunc(except(inert, all), func(statement string) bool {
+		return isSignature(statement) || declaration.MatchString(statement) && !keyword.MatchString(statement)
+	})
+}
 
 // hollowing says how a change takes code away where it should port it, or nothing.
 func (c change) hollowing() string {
@@ -68,6 +75,9 @@ func (c change) hollowing() string {
 		if fault := h.hollowing(lost); fault != "" {
 			return fault
 		}
+		if barrier := h.droppedBarrier(); barrier != "" && !slices.ContainsFunc(gained, ordersMemory.MatchString) {
+			return "gives other machines no atomic or fence for " + barrier
+		}
 	}
 	if portable := except(x86Code, working(lost)); len(portable) >= guttedStatements && 4*len(working(gained)) < len(portable) {
 		return "is gutted, and loses " + portable[0]
@@ -82,9 +92,6 @@ func (h hunk) hollowing(lostFromFile []string) string {
 	lost := slices.DeleteFunc(working(minus(before, after)), func(s string) bool { return !slices.Contains(lostFromFile, s) })
 	if len(except(mayBeEmpty, lost)) > 0 && len(working(gained)) == 0 && len(only(definition, gained)) == 0 {
 		return "loses " + lost[0] + ", with nothing in its place"
-	}
-	if barrier := fencedOff(after, gained); barrier != "" {
-		return "leaves other machines without " + barrier
 	}
 	if mayBeEmpty.MatchString(h.heading + h.after + h.before) {
 		return ""
@@ -127,19 +134,25 @@ func stubsIn(all []string) []string {
 	return stubs
 }
 
-// fencedOff returns an atomic or a barrier that a new condition keeps from other machines, with no
-// other branch. No run under an emulator would show that it is missing.
-func fencedOff(after, gained []string) string {
-	if len(except(conditional, gained)) > 0 {
-		return ""
+// droppedBarrier returns an x86 atomic or fence that the hunk removes, keeps from other machines or
+// answers with a mere compiler barrier. No run under an emulator would show that it is missing.
+func (h hunk) droppedBarrier() string {
+	before, after := statements(h.before), statements(h.after)
+	gained := minus(after, before)
+	dropped := minus(before, after)
+	if slices.ContainsFunc(gained, compilerBarrier.MatchString) {
+		dropped = before
 	}
 	enclosed := false
 	for _, statement := range after {
 		if conditional.MatchString(statement) {
 			enclosed = slices.Contains(gained, statement) && !strings.HasSuffix(statement, "endif")
-		} else if enclosed && ordersMemory.MatchString(statement) && x86Code.MatchString(statement) {
-			return statement
+		} else if enclosed {
+			dropped = append(dropped, statement)
 		}
+	}
+	if barriers := only(x86Code, only(x86Barrier, dropped)); len(barriers) > 0 {
+		return barriers[0]
 	}
 	return ""
 }

@@ -31,12 +31,15 @@ func hunkOf(fragment *gitdiff.TextFragment) hunk {
 // lexeme matches comments, and the literals inside which comments and statements do not end.
 var lexeme = regexp.MustCompile(`(?s)"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)'|/\*.*?(?:\*/|$)|//[^\n]*|[{};]`)
 
+var emptyLoop = regexp.MustCompile(`\bdo\s*\{\s*\}\s*while\s*\(\s*0\s*\)`)
+
 // insideComment matches a line of a comment that began above the hunk.
 var insideComment = regexp.MustCompile(`^\*(\s|/|$)`)
 
 // statements splits code of the C family into statements, directives and braces, without comments.
 func statements(code string) []string {
-	code = lexeme.ReplaceAllStringFunc(strings.ReplaceAll(code, "\\\n", " "), func(found string) string {
+	code = emptyLoop.ReplaceAllString(strings.ReplaceAll(code, "\\\n", " "), "")
+	code = lexeme.ReplaceAllStringFunc(code, func(found string) string {
 		switch {
 		case strings.HasPrefix(found, "//go:"):
 			return found

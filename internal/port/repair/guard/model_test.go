@@ -15,6 +15,7 @@ import (
 const (
 	xadd    = "\t__asm__ volatile(\"lock; xaddl %0, %1\"\n\t\t: \"+r\"(n), \"+m\"(*p));\n"
 	counter = "static int add(int *p, int n)\n{\n" + xadd + "\treturn n;\n}\n"
+	fence   = "#ifdef __x86_64__\n#define mb() asm volatile(\"mfence\" ::: \"memory\")\n#else\n#error\n#endif\n"
 	probe   = "int has_avx2(void)\n{\n\treturn __builtin_cpu_supports(\"avx2\");\n}\n"
 	table   = "int bits(void) {\n#if defined(__x86_64__)\n\treturn 64;\n#else\n#error machine\n#endif\n}\n"
 	long    = "int f(int x) {\n\ta(x);\n\tb(x);\n\tc(x);\n\td(x);\n\te(x);\n\tg(x);\n\treturn h(x);\n}\n"
@@ -63,6 +64,9 @@ func TestAModelMayNotHollowCodeOut(t *testing.T) {
 		{HollowCode, "a.c", counter, counter, "#define add(p, n) 0\n"},
 		{HollowCode, "a.c", counter + "int main(void) { return run(); }\n", counter + "int main(void) { return run(); }\n", "int main(void){return 0;}\n"},
 		{HollowCode, "a.c", long, long, "int f(int x) {\n\treturn x;\n}\n"},
+		{HollowCode, "a.c", counter, xadd, "\tint old = *p;\n\t*p += n;\n\tn = old;\n"},
+		{HollowCode, "a.h", fence, "#error", `#define mb() asm volatile("" ::: "memory")`},
+		{HollowCode, "a.h", fence, "#error", "#define mb() do {} while (0)"},
 		{HollowCode, "stubs.c", "", "", "void flush(void *p) {}\n"},
 		{HollowCode, "sum_riscv64.go", "", "", "package a\n\nfunc sum(b []byte) (int, error) {\n\treturn 0, nil\n}\n"},
 		{HollowCode, "a.rs", "fn f() -> u8 {\n    g()\n}\n", "g()", "unimplemented!()"},
@@ -70,6 +74,8 @@ func TestAModelMayNotHollowCodeOut(t *testing.T) {
 		{allowed, "a.c", counter, xadd + "\treturn n;\n", "\treturn __atomic_fetch_add(p, n, __ATOMIC_SEQ_CST);\n"},
 		{allowed, "a.c", counter, xadd, "#ifdef __x86_64__\n" + xadd + "#else\n\tn = __sync_fetch_and_add(p, n);\n#endif\n"},
 		{allowed, "a.c", counter, counter, "#define add(p, n) __sync_fetch_and_add(p, n)\n"},
+		{allowed, "a.h", fence, "#error", "#define mb() __sync_synchronize()"},
+		{allowed, "a.c", "int f(void) {\n\tunsigned lo, hi;\n\treturn g();\n}\n", "\tunsigned lo, hi;\n", ""},
 		{allowed, "a.c", probe, "{\n", "{\n#ifndef __x86_64__\n\treturn 0;\n#endif\n"},
 		{allowed, "a.c", table, "#else", "#elif __riscv_xlen == 64\n\treturn 64;\n#else"},
 		{allowed, "a.c", "#include <sys/io.h>\nchar *malloc();\nint a;\n", "#include <sys/io.h>\nchar *malloc();\n", ""},
