@@ -102,7 +102,8 @@ func (book *FixBook) Add(ctx context.Context, fixes []protocol.Fix) error {
 		fix.Version = protocol.Version
 		kept, key := book.roles[fix.Role], fixKey(fix)
 		at := slices.IndexFunc(kept, func(k keyedFix) bool { return k.key == key })
-		if at >= 0 && kept[at].fix.Evidence.Rank() >= fix.Evidence.Rank() || checkFix(fix) != nil || (kept == nil && len(book.roles) >= maxRoles) {
+		known := at >= 0 && kept[at].fix.Evidence.Rank() >= fix.Evidence.Rank()
+		if known || checkFix(fix) != nil || (kept == nil && len(book.roles) >= maxRoles) {
 			continue
 		}
 		if at < 0 {

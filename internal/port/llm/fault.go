@@ -67,9 +67,10 @@ func (f *fault) pause() time.Duration {
 }
 
 var (
-	namesQuota      = regexp.MustCompile(`(?i)insufficient[_ ](quota|credits|funds|balance)|credit balance|billing_hard_limit|per[-_ ]?day`)
-	namesBadKey     = regexp.MustCompile(`(?i)api[_ ]key[_ ](not valid|invalid)|invalid[_ ]api[_ ]key`)
-	namesSize       = regexp.MustCompile(`(?i)(request|tokens'?( is)?) too large|context[_ ](length|size|window)|prompt is too long`)
+	namesQuota  = regexp.MustCompile(`(?i)insufficient[_ ](quota|credits|funds|balance)|credit balance|billing_hard_limit|per[-_ ]?day`)
+	namesBadKey = regexp.MustCompile(`(?i)api[_ ]key[_ ](not valid|invalid)|invalid[_ ]api[_ ]key`)
+	namesSize   = regexp.MustCompile(`(?i)(request|tokens'?( is)?) too large|` +
+		`context[_ ](length|size|window)|prompt is too long`)
 	namesReplyLimit = regexp.MustCompile(`(?i)max_(completion_)?tokens|in the completion|output tokens`)
 	// namesDelay is how Gemini, which sends no Retry-After, says how long to wait.
 	namesDelay    = regexp.MustCompile(`(?i)(?:"retryDelay"\s*:\s*"|retry in )([\d.]+m?s)`)

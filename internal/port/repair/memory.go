@@ -51,8 +51,11 @@ func (l *loop) storedFixes(ctx context.Context, s *state) []edit {
 			Rule: "stored-fix", Summary: ReusedSummary(fix), Recipe: applyEdit(s.recipe, l.adapt(fix, s)), Guess: true,
 		}}
 		repeats := func(other edit) bool { return digest(other.Recipe) == digest(e.Recipe) }
-		if len(edits) < maxStoredFixes && !slices.ContainsFunc(edits, repeats) && l.refusal(s, e) == "" && applies(e.source, fix.Edit.Patches) {
-			edits = append(edits, e)
+		if slices.ContainsFunc(edits, repeats) || l.refusal(s, e) != "" || !applies(e.source, fix.Edit.Patches) {
+			continue
+		}
+		if edits = append(edits, e); len(edits) == maxStoredFixes {
+			break
 		}
 	}
 	return edits

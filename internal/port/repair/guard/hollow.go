@@ -22,14 +22,17 @@ var (
 	inert = regexp.MustCompile(`^(#|//go:|[{}()]$|\(void\) ?\w+$|\(\(?void\) ?0\)?$|_ = \w+$|do$|while ?\(0\)$|` +
 		`(import|use|using|typedef|extern|package|_?[sS]tatic_assert)\b|(\w+ )?"[\w./-]+"$)`)
 	// signature is a prototype, or the head of a definition.
-	signature   = regexp.MustCompile(`^(func|(pub )?(unsafe )?fn) |^(\w[\w:<>]*[ *&]+)+[\w:]+ ?\([^=]*\)( const)?$`)
+	signature = regexp.MustCompile(`^(func|(pub )?(unsafe )?fn) |^(\w[\w:<>]*[ *&]+)+[\w:]+ ?\([^=]*\)( const)?$`)
+	// declaration names variables and gives them no value.
 	declaration = regexp.MustCompile(`^(\w+[ *]+)+\w+(\[\w*\])?(, ?\**\w+)*$`)
-	keyword     = regexp.MustCompile(`^(return|else|do|case|goto|throw|new|delete|defer|go|if|for|while|switch|break|continue|(__)?asm(__)?)\b`)
+	keyword     = regexp.MustCompile(`^(return|else|do|case|goto|throw|new|delete|defer|go|if|for|while|switch|` +
+		`break|continue|(__)?asm(__)?)\b`)
 
 	returnsConstant = regexp.MustCompile(`^return( ?` + constant + `(, ?` + constant + `)*)?$`)
 	emptyMacro      = regexp.MustCompile(`^# ?define \w+\([^)]*\) ?(` + constant + `|\(?\(void\) ?0\)?)?$`)
 
-	x86Code = regexp.MustCompile(`\b(__)?asm(__)?\b|\b_mm\d*_|\b__m(64|128|256|512)|intrin\.h|__builtin_ia32|rdtsc|cpuid|%%?[er][a-d]x|^[":]`)
+	x86Code = regexp.MustCompile(`\b(__)?asm(__)?\b|\b_mm\d*_|\b__m(64|128|256|512)|intrin\.h|` +
+		`__builtin_ia32|rdtsc|cpuid|%%?[er][a-d]x|^[":]`)
 	// mayBeEmpty names code that is right to answer "no" or do nothing on another machine: probes of the CPU, and hints.
 	mayBeEmpty = regexp.MustCompile(`(?i)cpu_?id|xgetbv|cpu_?(supports|init|has|features|relax)|prefetch|pause|vzeroupper|likely|` +
 		`(has|have|supports?|detect|use)_?(sse|ssse|avx|mmx|aes|bmi|fma|popcnt|neon)`)

@@ -155,3 +155,16 @@ func TestAModelMayNotDropAPersonsPatch(t *testing.T) {
 		wantOf(t, Policy{Model: true}, before, building("make"), want, string(origin))
 	}
 }
+
+func FuzzModelsPatch(f *testing.F) {
+	f.Add(counter, "/* \"", "all: $(A)\nA = prog\n")
+	f.Fuzz(func(t *testing.T, before, after, makefile string) {
+		expand(makefile, makefile)
+		edited := change{name: "tests/a.c", hunks: []hunk{{before: before, after: after}}}
+		_, _ = edited.hollowing(), edited.weakening()
+		same := change{name: "tests/a.c", hunks: []hunk{{before: before, after: before}}}
+		if fault := same.hollowing() + same.weakening(); fault != "" {
+			t.Errorf("code that did not change %s", fault)
+		}
+	})
+}

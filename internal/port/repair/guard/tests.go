@@ -115,7 +115,8 @@ func runsOwnTests(c command, source *tree.Tree, recipe protocol.Recipe) bool {
 	script, operands := c.program, c.operands()
 	if c.is("make") {
 		text := makefileIn(source, recipe.Dir)
-		return slices.ContainsFunc(only(namesTests, operands), func(target string) bool { return strings.Contains("\n"+text, "\n"+target+":") })
+		hasRule := func(target string) bool { return strings.Contains("\n"+text, "\n"+target+":") }
+		return slices.ContainsFunc(only(namesTests, operands), hasRule)
 	}
 	if c.interprets() && len(operands) > 0 {
 		script = operands[0]
