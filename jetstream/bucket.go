@@ -123,7 +123,11 @@ func (b *Bucket) Each(ctx context.Context, pattern string, visit func(Record) er
 }
 
 func (b *Bucket) each(ctx context.Context, pattern string, visit func(Record) error) (unreadable []string, err error) {
-	return b.store.each(ctx, b.stream, b.subject(pattern), func(m storedMessage) error {
+	filter := b.subject(pattern)
+	if pattern == ">" {
+		filter = pattern // The server then matches no subjects, which is much quicker.
+	}
+	return b.store.each(ctx, b.stream, filter, func(m storedMessage) error {
 		return visit(Record{Key: m.Subject[len(b.subjects):], Revision: m.Sequence, data: m.Data})
 	})
 }

@@ -24,8 +24,9 @@ import (
 // A consumer would not do. Its count of pending messages is an estimate, it waits for ever at a damaged
 // message, and in a cluster it lives on one server, which may miss the first pull.
 const (
-	batchMessages = 4096
-	batchBytes    = 4 << 20
+	// The server counts what is left for each batch, so batches are large.
+	batchMessages = 64 << 10
+	batchBytes    = 8 << 20
 	// firstAnswerWait is how long a server may be silent before the request is made again.
 	firstAnswerWait = 2 * time.Second
 	// lookups is how often a listed subject must fail to be read to count as damaged, and not as purged and
@@ -46,20 +47,23 @@ type subjectList struct {
 	met        map[string]bool
 	last       uint64
 	replicated bool
-	// paged lists took several requests, and a purge between two can hide a subject.
-	paged bool
+	// total counts the subjects. Of a very long list, met starts with only the first page.
+	total int
 }
 
 // each visits the message of every subject that matches filter, if it is there from the start of the call to
-// its end. It returns the subjects whose messages the server counts and cannot read.
+// its end. One that is overwritten meanwhile may be visited twice, in a cluster or a very long list.
+// It returns the subjects whose messages the server counts and cannot read.
 func (c *Conn) each(ctx context.Context, stream, filter string, visit func(storedMessage) error) ([]string, error) {
-	list, err := c.subjects(ctx, stream, filter)
+	list, err := c.subjects(ctx, stream, filter, false)
 	if err != nil {
 		return nil, err
 	}
-	unmet := len(list.met)
-	for cursor := uint64(0); list.paged || (cursor < list.last && (unmet > 0 || list.replicated)); {
-		batch, err := c.messagesAfter(ctx, stream, filter, cursor)
+	// Without all the names, reading goes on to the very end, where every overwritten subject has moved.
+	partial, unmet := len(list.met) < list.total, list.total
+	reader := batchReader{conn: c, stream: stream, filter: filter, patience: firstAnswerWait}
+	for cursor := uint64(0); partial || (cursor < list.last && (unmet > 0 || list.replicated)); {
+		batch, err := reader.after(ctx, cursor)
 		if err != nil {
 			return nil, err
 		}
@@ -69,10 +73,10 @@ func (c *Conn) each(ctx context.Context, stream, filter string, visit func(store
 		for _, m := range batch {
 			cursor = m.Sequence
 			met, listed := list.met[m.Subject]
-			if !list.paged && (!listed || cursor > list.last) {
+			if !partial && (!listed || cursor > list.last) {
 				continue
 			}
-			if listed && !met {
+			if !met {
 				list.met[m.Subject] = true
 				unmet--
 			}
@@ -81,15 +85,24 @@ func (c *Conn) each(ctx context.Context, stream, filter string, visit func(store
 			}
 		}
 	}
-	maps.DeleteFunc(list.met, func(_ string, met bool) bool { return met })
-	return c.eachOf(ctx, stream, filter, slices.Sorted(maps.Keys(list.met)), visit)
+	if unmet <= 0 {
+		return nil, nil
+	}
+	names := list
+	if partial {
+		if names, err = c.subjects(ctx, stream, filter, true); err != nil {
+			return nil, err
+		}
+	}
+	rest := slices.DeleteFunc(slices.Sorted(maps.Keys(names.met)), func(subject string) bool { return list.met[subject] })
+	return c.eachOf(ctx, stream, filter, rest, visit)
 }
 
 // eachOf is the third step.
 func (c *Conn) eachOf(ctx context.Context, stream, filter string, subjects []string, visit func(storedMessage) error) ([]string, error) {
 	var found []storedMessage
 	for round := 0; round < lookups && len(subjects) > 0; round++ {
-		list, err := c.subjects(ctx, stream, filter)
+		list, err := c.subjects(ctx, stream, filter, true)
 		if err != nil {
 			return nil, err
 		}
@@ -118,9 +131,9 @@ func (c *Conn) eachOf(ctx context.Context, stream, filter string, subjects []str
 	return subjects, nil
 }
 
-func (c *Conn) subjects(ctx context.Context, stream, filter string) (subjectList, error) {
+func (c *Conn) subjects(ctx context.Context, stream, filter string, allPages bool) (subjectList, error) {
 	list := subjectList{met: map[string]bool{}}
-	for offset := 0; ; list.paged = true {
+	for offset := 0; ; {
 		var page struct {
 			natsjs.StreamInfo
 			Total int `json:"total"`
@@ -132,40 +145,51 @@ func (c *Conn) subjects(ctx context.Context, stream, filter string) (subjectList
 		for subject := range page.State.Subjects {
 			list.met[subject] = false
 		}
-		list.last, list.replicated = page.State.LastSeq, page.Config.Replicas > 1
-		if offset += len(page.State.Subjects); offset >= page.Total || len(page.State.Subjects) == 0 {
+		list.last, list.replicated, list.total = page.State.LastSeq, page.Config.Replicas > 1, page.Total
+		if offset += len(page.State.Subjects); !allPages || offset >= page.Total || len(page.State.Subjects) == 0 {
 			return list, nil
 		}
 	}
 }
 
-// messagesAfter returns the next messages that match filter, and none only if the leader has none.
-func (c *Conn) messagesAfter(ctx context.Context, stream, filter string, cursor uint64) ([]storedMessage, error) {
-	if batch := c.batchAfter(ctx, stream, filter, cursor); len(batch) > 0 {
+// batchReader is the second step.
+type batchReader struct {
+	conn           *Conn
+	stream, filter string
+	// patience grows each time a replica stays silent, as it may only be slow.
+	patience time.Duration
+}
+
+// after returns the next messages, and none only if the leader has none.
+func (r *batchReader) after(ctx context.Context, cursor uint64) ([]storedMessage, error) {
+	if batch := r.fromReplica(ctx, cursor); len(batch) > 0 {
 		return batch, nil
 	}
-	m, err := c.leadersMessage(ctx, stream, map[string]any{"seq": cursor + 1, "next_by_subj": filter})
+	m, err := r.conn.leadersMessage(ctx, r.stream, map[string]any{"seq": cursor + 1, "next_by_subj": r.filter})
 	if errors.Is(err, ErrNotFound) {
 		return nil, nil
 	}
 	return []storedMessage{m}, err
 }
 
-// batchAfter returns as many messages as some replica sends without a gap. Any failure only ends the batch.
-func (c *Conn) batchAfter(ctx context.Context, stream, filter string, cursor uint64) (batch []storedMessage) {
-	replies, err := c.nats.SubscribeSync(c.nats.NewInbox())
+// fromReplica returns as many messages as some replica sends without a gap. Any failure only ends the batch.
+func (r *batchReader) fromReplica(ctx context.Context, cursor uint64) (batch []storedMessage) {
+	replies, err := r.conn.nats.SubscribeSync(r.conn.nats.NewInbox())
 	if err != nil {
 		return nil
 	}
 	defer func() { _ = replies.Unsubscribe() }()
 	request, err := json.Marshal(map[string]any{
-		"seq": cursor + 1, "next_by_subj": filter, "batch": batchMessages, "max_bytes": batchBytes,
+		"seq": cursor + 1, "next_by_subj": r.filter, "batch": batchMessages, "max_bytes": batchBytes,
 	})
-	if err != nil || c.nats.PublishRequest("$JS.API.DIRECT.GET."+stream, replies.Subject, request) != nil {
+	if err != nil || r.conn.nats.PublishRequest("$JS.API.DIRECT.GET."+r.stream, replies.Subject, request) != nil {
 		return nil
 	}
 	for previous := "0"; ctx.Err() == nil; {
-		m, err := replies.NextMsg(firstAnswerWait)
+		m, err := replies.NextMsg(r.patience)
+		if errors.Is(err, nats.ErrTimeout) {
+			r.patience = min(2*r.patience, storeTimeout)
+		}
 		if err != nil || m.Header.Get("Status") != "" || m.Header.Get(nats.JSLastSequence) != previous {
 			break
 		}
