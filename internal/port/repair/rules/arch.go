@@ -43,7 +43,37 @@ func archGuard(b *failedBuild) []*draft {
 			}
 		}
 	})
+	if !d.changed() {
+		refusals = append(refusals, d.supplyMissingNames()...)
+	}
 	return append(refusals, d)
+}
+
+var missingName = anyOf(undeclared.String(), `undefined reference to .(\w+)`)
+
+// supplyMissingNames is for an #if with no #else, whose branches define a name that the build lacks.
+func (d *draft) supplyMissingNames() (refusals []*draft) {
+	b := d.from
+	for _, name := range first(captures(missingName, b.errors), 5) {
+		defines := regexp.MustCompile(`(?m)#\s*define\s+` + name + `\b|^\w[^;(){}=\n]*\b` + name + `\s*[(;=\[]`)
+		for _, file := range b.grep(tree.IsC, name) {
+			source := parseC(d.read(file))
+			at := slices.IndexFunc(source.chains, func(chain []branch) bool {
+				return listsMachines(chain) && riscv64.takes(chain, -1) == len(chain) && !source.skips(chain[0].start+1) &&
+					slices.ContainsFunc(chain, func(b branch) bool { return defines.MatchString(source.body(b)) })
+			})
+			if at < 0 {
+				continue
+			}
+			chain := source.chains[at]
+			end := chain[len(chain)-1].end
+			if why := d.joinChain(source, append(chain, branch{keyword: "else", start: end, bodyStart: end, end: end}), len(chain)); why != "" {
+				refusals = append(refusals, b.refuse(protocol.CauseUnsupportedArch, site{file: file, line: chain[0].start + 1}, "%s", why))
+			}
+			d.write(file, source.String())
+		}
+	}
+	return refusals
 }
 
 func listsMachines(chain []branch) bool {
@@ -53,6 +83,9 @@ func listsMachines(chain []branch) bool {
 // joinChain keeps RISC-V out of the branch that failed, or says why no other branch suits it.
 func (d *draft) joinChain(source *cSource, chain []branch, failed int) (why string) {
 	refused := errorDirective.FindString(source.body(chain[failed]))
+	if chain[failed].start == chain[failed].end {
+		refused = "#error" // no #else: the code has nothing for other machines
+	}
 	why = "the code is for other machines only"
 	explained := false
 	for _, model := range models {

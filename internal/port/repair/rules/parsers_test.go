@@ -81,34 +81,52 @@ func FuzzCEdits(f *testing.F) {
 	f.Add("#if A \\\n || B\n#elif __x86_64__\n#else\n#endif\n#endif\n")
 	f.Add("#define R() \\\n asm(\"pause\");\nasm(\"cpuid\" : \"=a\"(a) : \"0\"(1));\n")
 	f.Add("asm(\"lock; xaddl %0, (%1); pop %2\" : \"+r\"(v) : \"r\"(p)); syscall(SYS_open, \"a\", 0);")
-	f.Fuzz(func(t *testing.T, text string) {
-		source := parseC(text)
-		if source.String() != text || len(blankLiterals(text)) != len(text) {
-			t.Error("reading the text changed it")
+	f.Fuzz(func(t *testing.T, text string) { checkCEdits(t, text) })
+}
+
+func checkCEdits(t rapid.TB, text string) {
+	source := parseC(text)
+	if source.String() != text || len(blankLiterals(text)) != len(text) {
+		t.Error("reading the text changed it")
+	}
+	for _, statement := range findAsm(text) {
+		if ported, err := translateAsm(statement, func() cpuFeatures { return simdLevels }); err == nil && strings.Contains(ported.code, "\n") {
+			t.Errorf("%q would not fit in a macro", ported.code)
 		}
-		for _, statement := range findAsm(text) {
-			if ported, err := translateAsm(statement, func() cpuFeatures { return simdLevels }); err == nil && strings.Contains(ported.code, "\n") {
-				t.Errorf("%q would not fit in a macro", ported.code)
-			}
-		}
-		changes := slices.Concat(successorReplacements(text), savedRegisters(text))
-		if ported := addFences(replaceOnRISCV(text, changes)); len(ported) < len(text) {
-			t.Errorf("porting lost text: %q", ported)
-		}
-	})
+	}
+	changes := slices.Concat(successorReplacements(text), savedRegisters(text))
+	if ported := addFences(replaceOnRISCV(text, changes)); len(ported) < len(text) {
+		t.Errorf("porting lost text: %q", ported)
+	}
 }
 
 func FuzzMachineTables(f *testing.F) {
 	f.Add("ifneq ($(M),aarch64)\n$(error no)\nelse\nA = 1\nendif\n")
 	f.Add("if(P MATCHES \"x86_64\")\nset(A 1)\nelse()\nmessage(FATAL_ERROR)\nendif()\n")
 	f.Add("case $m in aarch64) AC_A([(]) ;; *) exit 1;; esac; if [ $m != arm64 ]; then exit 1; fi")
-	f.Fuzz(func(t *testing.T, text string) {
-		for _, name := range []string{"Makefile", "CMakeLists.txt", "meson.build", "configure", "configure.ac"} {
-			for _, c := range choicesIn(name, text) {
-				if change, _ := c.addRISCV(text, true); change.text != "" && !strings.Contains(change.text, "riscv64") {
-					t.Errorf("the new arm of %s is not for riscv64: %q", name, change.text)
-				}
+	f.Fuzz(func(t *testing.T, text string) { checkMachineTables(t, text) })
+}
+
+func checkMachineTables(t rapid.TB, text string) {
+	for _, name := range []string{"Makefile", "CMakeLists.txt", "meson.build", "configure", "configure.ac"} {
+		for _, c := range choicesIn(name, text) {
+			if change, _ := c.addRISCV(text, true); change.text != "" && !strings.Contains(change.text, "riscv64") {
+				t.Errorf("the new arm of %s is not for riscv64: %q", name, change.text)
 			}
 		}
+	}
+}
+
+func TestParsersTakeAnyMixOfTheirWords(t *testing.T) {
+	words := strings.Split(`asm(|"|"lock; xaddl %0, (%1)"|"pop %[a]; sete %b9"|:|"+r"(v)|"1"(p)|"=m"(*p)|,|(|)|;|\|/*|*/|'|syscall(SYS_open|`+
+		`#if __x86_64__|#else|#endif|REG_RIP|ifneq ($(M),aarch64)|ifeq (x86_64,$(M))|else|endif|$(error)|if(NOT arm64)|else()|endif()|`+
+		`case $m in|aarch64)|*)|;;|esac|if [ $m != arm64 ]; then|exit 1;|fi|AC_A(|[|]|dnl`, "|")
+	rapid.Check(t, func(r *rapid.T) {
+		text := ""
+		for _, word := range rapid.SliceOfN(rapid.SampledFrom(words), 0, 30).Draw(r, "words") {
+			text += word + rapid.SampledFrom([]string{"", " ", "\n"}).Draw(r, "gap")
+		}
+		checkCEdits(r, text)
+		checkMachineTables(r, text)
 	})
 }

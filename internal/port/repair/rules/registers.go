@@ -17,6 +17,7 @@ var contextRegisters = []struct {
 	{regexp.MustCompile(`\buc_mcontext\.(?:regs\[29\]|gregs\s*\[\s*REG_[ER]BP\s*\])`), "uc_mcontext.__gregs[8]"},
 	{regexp.MustCompile(`\buc_mcontext\.regs\[30\]`), "uc_mcontext.__gregs[1]"},
 	{regexp.MustCompile(`(\buc_mcontext\.|\.|->)gregs\b`), "${1}__gregs"},
+	{regexp.MustCompile(`(sigcontext\s*\*\s*\)\s*&?[\w>.-]+\s*\)|\b(?:sc|scp|ctx|context))->[er]ip\b`), "$1->gregs[0]"},
 	{regexp.MustCompile(`\bREG_[ER]IP\b`), "0 /* pc */"},
 	{regexp.MustCompile(`\bREG_[ER]SP\b`), "2 /* sp */"},
 	{regexp.MustCompile(`\bREG_[ER]BP\b`), "8 /* s0 */"},
@@ -25,7 +26,7 @@ var contextRegisters = []struct {
 var (
 	// These depend on x86's instruction lengths, calling convention or frame layout.
 	x86OnlyContext = anyOf(`\bREG_(?:[ER](?:[A-D]X|[SD]I)|R\d+|ERR|TRAPNO|EFL|CR2|CSGSFS)\b`, `\bgregs\s*\[\s*\d`,
-		`(?:REG_[ER][IS]P\s*\]|uc_mcontext\.(?:pc|sp))\s*(?:[-+]=|\+\+|--)`, `REG_[ER]IP\s*\]\s*[-+]\s*\d`)
+		`(?:REG_[ER][IS]P\s*\]|uc_mcontext\.(?:pc|sp))\s*(?:[-+]=|\+\+|--)`, `(?:REG_[ER]IP\s*\]|->[er]ip)\s*[-+]\s*[=+\d]`)
 	framePointer = regexp.MustCompile(`REG_[ER]BP|uc_mcontext\.regs\[29\]`)
 	frameWalk    = regexp.MustCompile(`(?i)\b\w*(?:[bf]p|frame)\w*\)?\s*(?:\[\s*[01]\s*\]|->|\+\s*[18]\b)`)
 )
@@ -63,7 +64,7 @@ func unportableContext(text string) int {
 }
 
 var (
-	x86Register   = anyOf(`'REG_(?:[ER]\w\w|R\d+|TRAPNO)'`, `no member named '?gregs'`)
+	x86Register   = anyOf(`'REG_(?:[ER]\w\w|R\d+|TRAPNO)'`, `no member named '?gregs'`, `sigcontext' has no member named '[er]ip'`)
 	riscvRegister = regexp.MustCompile(`\bREG_(?:PC|RA|SP|TP|S[012]|A0|NARGS)\b`)
 	macroClash    = anyOf(`expected .* before numeric constant`, `"REG_\w+" redefined`)
 	ucontextUse   = regexp.MustCompile(`(?m)^(\S+?):(\d+):\d+: note: in expansion of macro '(REG_\w+)'`)

@@ -14,17 +14,21 @@ import (
 
 var (
 	refusesMachine = regexp.MustCompile(`(?i)riscv64\b[^-/]|riscv64$|riscv64-unknown|\b(?:arch(?:itecture)?s?|cpu|machine|processor|platform|host)\b|64-bit`)
-	stopsBuild     = regexp.MustCompile(`\$\(error\b|FATAL_ERROR|SEND_ERROR|\berror\(|\bexit\s+[1-9]|AC_MSG_(?:ERROR|FAILURE)|as_fn_error|\b(?:die|fatal|fail)\b`)
-	assumes32Bits  = regexp.MustCompile(`(?:\D|^)32(?:\D|$)|i[3-6]86|\b386\b`)
+	stopsBuild     = regexp.MustCompile(`\$\(error\b|FATAL_ERROR|SEND_ERROR|\berror\(|\bexit\s+[1-9]|` +
+		`AC_MSG_(?:ERROR|FAILURE)|as_fn_error|\b(?:die|fatal|fail)\b`)
+	assumes32Bits = regexp.MustCompile(`(?:\D|^)32(?:\D|$)|i[3-6]86|\b386\b`)
 	// targetFlag is a flag for one machine that only tunes the code, which riscv64 can do without.
-	targetFlag = regexp.MustCompile(`(?:^|[ \t])?-m(?:64|(?:arch|tune|cpu|fpu|fpmath|float-abi)=[\w.+-]+|(?:no-)?(?:s?sse|avx|bmi)[\w.]*|mmx|popcnt|fma|aes|pclmul|cx16)\b`)
+	targetFlag = regexp.MustCompile(`(?:^|[ \t])?-m(?:64|(?:arch|tune|cpu|fpu|fpmath|float-abi)=[\w.+-]+|` +
+		`(?:no-)?(?:s?sse|avx|bmi)[\w.]*|mmx|popcnt|fma|aes|pclmul|cx16)\b`)
 	scriptNote = regexp.MustCompile(`(?m)(?:^|[ \t])#.*|\bdnl\b.*`)
 	otherOS    = regexp.MustCompile(`(?i)darwin|apple|mac|\bwin|mingw|msvc|bsd|android|solaris|cygwin|\bios\b`)
 	// machineToken is a machine's name as a value. Its first group is set if it is a variable's name.
-	machineToken = regexp.MustCompile(`(?i)(\$[({]?)?\b(?:aarch64|arm|x86|amd64|x64|i(?:[3-6?.]|\[[\d-]+\])86|ppc|powerpc|s390|mips|loong|sparc)(?:[_-]64|[a-z0-9]*)\b`)
+	machineToken = regexp.MustCompile(`(?i)(\$[({]?)?\b(?:aarch64|arm|x86|amd64|x64|i(?:[3-6?.]|\[[\d-]+\])86|ppc|` +
+		`powerpc|s390|mips|loong|sparc)(?:[_-]64|[a-z0-9]*)\b`)
 	repeatedName = regexp.MustCompile(`(riscv64[*.%]*)(?:(?:\s*\|\s*| +)riscv64[*.%]*)+`)
 	modelName    = regexp.MustCompile(`(?i)(^|[^a-z0-9]|-D)(aarch64|arm64|x86[_-]64|amd64)($|[^a-z0-9])`)
-	machinePath  = regexp.MustCompile(`(?i)(?:aarch64|arm64|x86[_-]64|amd64)[\w-]*(?:\.[a-z]+\b|/)|(?:^|[^x])/[\w-]*(?:aarch64|arm64|x86[_-]64|amd64)(?:[^-]|$)`)
+	machinePath  = regexp.MustCompile(`(?i)(?:aarch64|arm64|x86[_-]64|amd64)[\w-]*(?:\.[a-z]+\b|/)|(?:^|` +
+		`[^x])/[\w-]*(?:aarch64|arm64|x86[_-]64|amd64)(?:[^-]|$)`)
 )
 
 // machineTable adds riscv64 to the tables of machines in a build script that stops on it, or gives

@@ -16,6 +16,8 @@ var (
 	// lostValue matches the warnings that mean a value is cut short or was never computed.
 	lostValue = anyOf(`\[-W(?:error[=,](?:-W)?)?(?:pointer-to-int-cast|void-pointer-to-int-cast|shift-count-overflow|return-type)\]`,
 		`cast from '[^']*\*'.* loses precision`, `(?i)#warning.*(?:arch|cpu|platform|processor|machine|barrier|atomic)`)
+	// unsetValue matches warnings that are often false, but not where the code depends on the machine.
+	unsetValue     = regexp.MustCompile(`\[-Werror[=,](?:-W)?(?:uninitialized|int-to-pointer-cast|overflow)\]`)
 	pointerFromInt = regexp.MustCompile(`from 'int' makes pointer from integer`)
 	implicitCall   = regexp.MustCompile(`implicit declaration of function`)
 )
@@ -31,7 +33,10 @@ func (b *failedBuild) realBug() *draft {
 			return b.refuse(protocol.CauseUnsupportedArch, s, "the code needs char to be signed, so this error is not silenced")
 		}
 	}
-	for _, s := range b.sites(lostValue) {
+	suspect := slices.DeleteFunc(b.sites(unsetValue), func(s site) bool {
+		return !slices.ContainsFunc(parseC(b.tree.Read(s.file)).chains, listsMachines)
+	})
+	for _, s := range append(b.sites(lostValue), suspect...) {
 		return b.refuse(b.Failure.Cause, s, "the compiler reports a real bug, which a lenient flag would only hide")
 	}
 	for _, s := range b.sites(pointerFromInt) {

@@ -72,7 +72,8 @@ const x87Concession = "the x87's precision and exception masks are not set"
 
 var (
 	x87Macro    = regexp.MustCompile(`'(_FPU_\w+)' (?:undeclared|was not declared)`)
-	x87Settings = strings.Fields("_FPU_EXTENDED _FPU_DOUBLE _FPU_SINGLE _FPU_RC_NEAREST _FPU_MASK_IM _FPU_MASK_DM _FPU_MASK_ZM _FPU_MASK_OM _FPU_MASK_UM _FPU_MASK_PM")
+	x87Settings = strings.Fields("_FPU_EXTENDED _FPU_DOUBLE _FPU_SINGLE _FPU_RC_NEAREST " +
+		"_FPU_MASK_IM _FPU_MASK_DM _FPU_MASK_ZM _FPU_MASK_OM _FPU_MASK_UM _FPU_MASK_PM")
 )
 
 // x87Control makes the x87's precision and exception bits zero, so that setting them leaves RISC-V's
