@@ -24,9 +24,13 @@ import (
 // and the lease is free at once. If it listens and stays silent for leaseTime, it is paused or cut off. The
 // newcomer then appends to the lease stream by compare-and-swap, and that message's number is its term.
 //
-// Fencing: the holder writes under a subject prefix of its term, which each stream is set to strip. Before a
-// newcomer reads a stream, it sets it to its own prefix. From then on no stream takes an earlier term's writes,
-// however late they arrive. So safety does not rest on clocks, or on the newcomer's guess being right.
+// Fencing: the holder writes under a subject prefix of its term. Before a newcomer reads a stream, it has the
+// stream listen to its own prefix instead. From then on no stream takes an earlier term's writes, however late
+// they arrive. So safety does not rest on clocks, or on the newcomer's guess being right.
+//
+// A stream strips the prefix by a transform that fits every term and never changes: a replica applies it when it
+// replays its log, so with another one it would file old writes under other subjects. For the same reason a stream
+// that was made without the transform never gets it. It takes plain writes, each after a Check.
 //
 // Stepping down: the holder reads the lease every second, and gives up for good once the term has moved on.
 // It answers no request unless it has seen its own term within leaseTime/2, on its present link.
@@ -66,6 +70,8 @@ type Lease struct {
 	seenOn context.Context
 	// unfenced holds the streams that did not take a write, and may be set to another term.
 	unfenced map[string]bool
+	// prefixed holds the streams that take this term's prefix.
+	prefixed map[string]bool
 }
 
 type leaseRecord struct {
@@ -76,7 +82,7 @@ type leaseRecord struct {
 
 // Lead takes the store's lease, or fails with ErrLed. Only the buckets that are opened afterwards are fenced.
 func (s *Store) Lead(ctx context.Context) (*Lease, error) {
-	l := &Lease{store: s, unfenced: map[string]bool{}}
+	l := &Lease{store: s, unfenced: map[string]bool{}, prefixed: map[string]bool{}}
 	l.ctx, l.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	if err := l.take(ctx); err != nil {
 		l.Release()
@@ -218,6 +224,13 @@ func (l *Lease) watch() {
 	}
 }
 
+// fenceable has a new stream strip any term's prefix from the subjects that match plain.
+func fenceable(config *natsjs.StreamConfig, plain string) {
+	// The server wants a subject that the transform can match.
+	config.Subjects = append(config.Subjects, termSubjects+"0."+plain)
+	config.SubjectTransform = &natsjs.SubjectTransformConfig{Source: termSubjects + "*." + plain, Destination: plain}
+}
+
 // fence sets a stream to take this term's writes, and no earlier term's.
 func (l *Lease) fence(ctx context.Context, name string) error {
 	if l.term == 0 {
@@ -230,16 +243,18 @@ func (l *Lease) fence(ctx context.Context, name string) error {
 			return storeError("fence "+name, err)
 		}
 		config := stream.CachedInfo().Config
-		plain := "$KV." + strings.TrimPrefix(name, "KV_") + ".>"
-		if name == objectStream {
-			plain = objectSubjects + ">"
+		if config.SubjectTransform == nil {
+			return l.confirm(ctx)
 		}
+		plain := config.SubjectTransform.Destination
+		l.mu.Lock()
+		l.prefixed[name] = true
+		l.mu.Unlock()
 		if err := l.confirm(ctx); err != nil || slices.Contains(config.Subjects, l.prefix+plain) {
 			return err
 		}
 		config.Subjects = slices.DeleteFunc(config.Subjects, func(s string) bool { return strings.HasPrefix(s, termSubjects) })
 		config.Subjects = append(config.Subjects, l.prefix+plain)
-		config.SubjectTransform = &natsjs.SubjectTransformConfig{Source: l.prefix + plain, Destination: plain}
 		if _, err := js.UpdateStream(ctx, config); err != nil {
 			return storeError("fence "+name, err)
 		}
@@ -250,14 +265,23 @@ func (l *Lease) fence(ctx context.Context, name string) error {
 // publish appends to a stream, behind the fence if the store is led.
 func (s *Store) publish(ctx context.Context, stream string, m *nats.Msg) (uint64, error) {
 	l := s.lease.Load()
-	if l != nil {
-		if l.ctx.Err() != nil {
-			return 0, context.Cause(l.ctx)
+	var prefixed bool
+	if l != nil && stream != leaseStream {
+		l.mu.Lock()
+		prefixed = l.prefixed[stream]
+		l.mu.Unlock()
+		err := context.Cause(l.ctx)
+		if prefixed {
+			m.Subject = l.prefix + m.Subject
+		} else {
+			err = l.Check(ctx)
 		}
-		m.Subject = l.prefix + m.Subject
+		if err != nil {
+			return 0, err
+		}
 	}
 	ack, err := s.conn.js.PublishMsg(ctx, m)
-	if l != nil && errors.Is(err, natsjs.ErrNoStreamResponse) && stream != leaseStream {
+	if prefixed && errors.Is(err, natsjs.ErrNoStreamResponse) {
 		l.mu.Lock()
 		l.unfenced[stream] = true
 		l.mu.Unlock()

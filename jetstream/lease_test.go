@@ -3,12 +3,14 @@ package jetstream
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/nats-io/nats.go"
+	natsjs "github.com/nats-io/nats.go/jetstream"
 )
 
 // freezer is a link whose traffic can be held back both ways, as that of a paused process is.
@@ -66,6 +68,29 @@ func TestOneLeadsAndTheNextNeedNotWait(t *testing.T) {
 	defer next.Release()
 	if next.Term() != lease.Term()+1 {
 		t.Errorf("term %d followed term %d", next.Term(), lease.Term())
+	}
+}
+
+// A replica that replays its log under another transform would lose the writes of earlier terms.
+func TestATakeoverChangesNoTransform(t *testing.T) {
+	t.Parallel()
+	ctx, servers := t.Context(), startCluster(t, 1)
+	js := servers.open(t).conn.js
+	_, err := js.CreateKeyValue(ctx, natsjs.KeyValueConfig{Bucket: "portyard-released"})
+	succeeds(t, err)
+	for term := range 2 {
+		store := servers.open(t)
+		lease, _ := lead(t, store)
+		for name, want := range map[string]string{"released": "<nil>", "test": "&{portyard.term.*.$KV.portyard-test.> $KV.portyard-test.>}"} {
+			bucket := fillBucket(t, store, name, 1, "value")
+			_, err := bucket.Get(ctx, "key0", new(string))
+			stream, infoErr := js.Stream(ctx, bucket.stream)
+			succeeds(t, errors.Join(err, infoErr))
+			if got := fmt.Sprint(stream.CachedInfo().Config.SubjectTransform); got != want {
+				t.Errorf("in term %d, the transform of %s is %s", term+1, name, got)
+			}
+		}
+		lease.Release()
 	}
 }
 

@@ -86,11 +86,13 @@ func streamConfig(name string) (config natsjs.StreamConfig, ours bool) {
 	case name == objectStream:
 		config.Subjects = []string{chunkSubject + ">", metaSubject + ">"}
 		config.AllowRollup, config.AllowDirect = true, true
+		fenceable(&config, objectSubjects+">")
 	case name == leaseStream:
 		config.Subjects, config.MaxMsgsPerSubject = []string{leaseSubject}, 1
 	case strings.HasPrefix(name, bucketStreamPrefix):
 		config.Subjects, config.MaxMsgsPerSubject = []string{"$KV." + strings.TrimPrefix(name, "KV_") + ".>"}, 1
 		config.AllowRollup, config.AllowDirect, config.DenyDelete = true, true, true
+		fenceable(&config, config.Subjects[0])
 	default:
 		return config, false
 	}

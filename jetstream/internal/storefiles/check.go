@@ -27,6 +27,8 @@ const (
 	settingsSum   = "meta.sum"
 	blocksFolder  = "msgs"
 	indexFile     = blocksFolder + "/index.db"
+
+	pageBytes = 4096
 )
 
 // Folder is the folder of a store.
@@ -154,6 +156,11 @@ func (c *checker) checkIndex(stream string) ([]byte, error) {
 	end := max(0, len(index)-checksumBytes)
 	if bytes.Equal(checksumOf(stream, index[:end]), index[end:]) {
 		return index[end:], nil
+	}
+	// The server writes the index in place, and a full disk or a kill stops that at the end of a page.
+	sealed, stopped := c.seals[stream]
+	if c.open || (len(index)%pageBytes == 0 && (!stopped || bytes.Equal(sealed.Index, tailOf(c.path(stream, indexFile))))) {
+		return nil, c.dropIndex(stream)
 	}
 	if err := c.report(stream, indexFile, false, "the index does not match its checksum"); err != nil {
 		return nil, err
