@@ -23,7 +23,7 @@ linters:
             - github.com/portyard/portyard/internal/isa
         formats:
           list-mode: lax
-          files: ["**/packagelists/**", "**/internal/source/**", "**/internal/home/**", "**/internal/recipefile/**", "!$test"]
+          files: ["**/packagelists/**", "**/internal/source/**", "**/internal/home/**", "**/internal/evidence/**", "**/internal/recipefile/**", "!$test"]
           deny: *others
           allow:
             - github.com/portyard/portyard/internal/recipefile
@@ -31,6 +31,18 @@ linters:
             - github.com/portyard/portyard/protocol
             - github.com/portyard/portyard/internal/isa
             - github.com/portyard/portyard/internal/source
+            - github.com/portyard/portyard/internal/sandbox/platform
+            - github.com/portyard/portyard/internal/ship/naming
+        ship: # packages and repositories, rendered from the store
+          list-mode: lax
+          files: ["**/internal/ship/**", "!$test"]
+          deny: *others
+          allow:
+            - github.com/portyard/portyard/internal/base/
+            - github.com/portyard/portyard/protocol
+            - github.com/portyard/portyard/jetstream
+            - github.com/portyard/portyard/internal/home
+            - github.com/portyard/portyard/internal/ship
             - github.com/portyard/portyard/internal/sandbox/platform
         jetstream:
           list-mode: lax
@@ -61,6 +73,8 @@ linters:
             - github.com/portyard/portyard/internal/sandbox
             - github.com/portyard/portyard/internal/source
             - github.com/portyard/portyard/internal/port/
+            - github.com/portyard/portyard/internal/ship$
+            - github.com/portyard/portyard/internal/ship/naming
         nodes:
           list-mode: lax
           files: ["**/internal/worker/**", "**/agent-node/**", "**/board-node/**", "!$test"]
@@ -87,6 +101,7 @@ linters:
             - github.com/portyard/portyard/packagelists
             - github.com/portyard/portyard/coordinator/internal/
             - github.com/portyard/portyard/internal/sandbox/platform
+            - github.com/portyard/portyard/internal/evidence
         coordinator:
           list-mode: lax
           files: ["**/coordinator/*.go", "!$test"]
@@ -115,6 +130,7 @@ linters:
             - github.com/portyard/portyard/internal/port/patch
             - github.com/portyard/portyard/internal/sandbox/platform
             - github.com/portyard/portyard/internal/sandbox/machine$
+            - github.com/portyard/portyard/internal/evidence
         services: # only these and cmd join a coordinator and nodes
           list-mode: lax
           files: ["**/internal/local/**", "**/internal/daemon/**", "**/internal/enrol/**", "!$test"]
@@ -132,6 +148,7 @@ linters:
             - github.com/portyard/portyard/internal/sandbox
             - github.com/portyard/portyard/internal/settings
             - github.com/portyard/portyard/internal/source
+            - github.com/portyard/portyard/internal/ship/repository
         nats:
           files: ["!**/jetstream/**", "!**/bench/**", "!**/systemtest/**", "!$test"]
           deny: [{pkg: github.com/nats-io, desc: all NATS use belongs in jetstream}]

@@ -38,6 +38,7 @@ type Package struct {
 	// Workload is a shell command, run in the built tree, that is compared with the twin and that performance mode times.
 	Workload string       `json:"workload,omitempty"`
 	Requires Requirements `json:"requires,omitzero"`
+	Shipping Shipping     `json:"shipping,omitzero"`
 }
 
 // Requirements is what a node must have to take a job.

@@ -76,6 +76,8 @@ type Result struct {
 	Machine      *Machine      `json:"machine,omitempty"`
 	Optimization *Optimization `json:"optimization,omitempty"`
 	Prose        *Prose        `json:"prose,omitempty"`
+	// Contents is set on a PASS.
+	Contents *Contents `json:"contents,omitempty"`
 	// Learned are the fixes of a verified port, for the fleet's memory.
 	Learned  []Fix             `json:"learned,omitempty"`
 	Warnings []string          `json:"warnings,omitempty"`

@@ -18,6 +18,8 @@ type Schedule struct {
 	Settings RunSettings `json:"settings"`
 	// Deadline is a length such as 6h, or a time of day such as 07:00.
 	Deadline string `json:"deadline,omitempty"`
+	// Publish, if set, has the coordinator publish each finished run.
+	Publish *Publishing `json:"publish,omitempty"`
 
 	// ID tells a schedule from an earlier one of the same name.
 	ID        string    `json:"id"`
