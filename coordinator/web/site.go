@@ -42,7 +42,7 @@ func newSite(client *coordinator.Client, exported map[string]bool) *site {
 		"badge": badgeOf, "state": stateOf, "seconds": plain.Seconds, "count": plain.Count, "tally": report.Tally, "where": report.Where,
 		"text": plain.Text, "when": when, "short": shortRevision, "diffLines": diffLines, "join": strings.Join, "passRate": passRate,
 		"cut": plain.Cut, "source": report.SourceText, "sides": sidesOf, "traits": traitsOf, "tags": tagsOf, "proofTags": proofTags,
-		"tests": evidence.Tests, "meaning": evidence.Meaning, "fails": evidence.Fails,
+		"meaning": evidence.Meaning, "fails": evidence.Fails,
 		"pair": func(first, second any) []any { return []any{first, second} },
 	}).ParseFS(assets, "templates/*.html"))
 	return s

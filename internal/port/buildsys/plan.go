@@ -3,6 +3,7 @@ package buildsys
 import (
 	"cmp"
 	"io/fs"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -55,7 +56,25 @@ func Plan(dir, name string) (protocol.Recipe, error) {
 		names = append(names, system.Name)
 	}
 	return protocol.Recipe{}, protocol.Errorf(protocol.CauseNoBuildSystem,
-		"found no build files (%s) within %d levels: give the list entry a recipe", strings.Join(names, ", "), maxPlanDepth)
+		"found no build files (%s) within %d levels%s: give the list entry a recipe", strings.Join(names, ", "), maxPlanDepth, seenInstead(dir))
+}
+
+// seenInstead names the first files at the top of a tree that are not documents, from which a person can tell how it builds.
+func seenInstead(dir string) string {
+	const most = 6
+	entries, _ := os.ReadDir(dir) // An unreadable tree has nothing to name.
+	var names []string
+	for _, entry := range entries {
+		name := entry.Name()
+		stem, _, _ := strings.Cut(name, ".")
+		if !entry.IsDir() && stem != strings.ToUpper(stem) && !strings.HasSuffix(name, ".md") && len(names) < most {
+			names = append(names, name)
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return ", but saw " + strings.Join(names, ", ")
 }
 
 // Plans returns a default plan for each build system in the tree, best first: those at the root,

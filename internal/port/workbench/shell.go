@@ -31,6 +31,9 @@ func (w *Bench) Interact(ctx context.Context, terminal Terminal) (string, error)
 	}
 	command := b.Runner().Command("set +e; exec sh", terminal.Out)
 	if terminal.Interactive {
+		if err := b.installTools(ctx, terminal.Out); err != nil {
+			return "", err
+		}
 		fmt.Fprintln(terminal.Out, "You are in the sandbox, with the recipe's environment. Type exit to leave.")
 		command = b.Runner().Command("set +e; command -v bash >/dev/null && exec bash -i; exec sh -i", terminal.Out)
 	}
@@ -45,6 +48,21 @@ func (w *Bench) Interact(ctx context.Context, terminal Terminal) (string, error)
 		return "", err
 	}
 	return w.editsSince(ctx, before)
+}
+
+// installTools adds an editor, a pager and a debugger. It comes after the build, so that they cannot change it.
+func (b *Build) installTools(ctx context.Context, out io.Writer) error {
+	done, err := b.install(ctx, []string{"nano", "less", "gdb"})
+	if err != nil {
+		return err
+	}
+	if done.Failed() {
+		fmt.Fprintln(out, "nano, less and gdb could not be installed, so the shell lacks them.")
+		return nil
+	}
+	fmt.Fprintln(out, "nano, less and gdb are installed. QEMU has no ptrace, so debug and trace through it:\n"+
+		"  QEMU_GDB=/tmp/gdb ./PROGRAM & gdb ./PROGRAM -ex 'target remote /tmp/gdb'\n  QEMU_STRACE=1 ./PROGRAM")
+	return nil
 }
 
 // editsSince tells a person's edits from what builds wrote: it takes the source's own files that
