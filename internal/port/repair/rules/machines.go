@@ -53,9 +53,10 @@ func namesMachine(text string) bool {
 }
 
 var (
-	machineFeature = wordsOf(`s?sse[0-9]*|avx[a-z0-9]*|mmx|neon|sve2?|altivec|vsx|lsx|lasx|simd|cpuid|(?:rd)?tsc|x87|[ny]?asm|assembl[ery]+|jit|` +
+	machineFeature = wordsOf(`s?sse[0-9]*|avx[a-z0-9]*|mmx|[a-z0-9]*neon|sve2?|altivec|vsx|lsx|lasx|simd|cpuid|(?:rd)?tsc|x87|[ny]?asm|assembl[ery]+|jit|` +
 		`[a-z]*intrin|mm[0-9]*|m128[id]?|ia32|i?cache_flush|flush_i?cache|gregs|regs|pstate`)
 	machineBytes  = regexp.MustCompile(`\\x[0-9a-fA-F]{2}|(?i:syscall\w*)\(\s*\d|\bv\w+q_[usf]\d+|\bREG_[A-Z]|uc_mcontext`)
+	ownHeader     = regexp.MustCompile(`#\s*include\s*"`)
 	numberLiteral = regexp.MustCompile(`\b(?:0[xX][0-9a-fA-F]+|\d+)(?:[uUlL]*)\b`)
 	sizeWord      = regexp.MustCompile(`bit|word|size|ptr|pointer|width|align|class|endian|byte_?order|page|cache`)
 	layoutWord    = wordsOf(`[a-z]*jmp[a-z]*|jb|off(?:set)?s?|reg(?:ister)?s?|frame|[um]?context|insn|instr[a-z]*|op(?:code)?s?|red_?zone|va|vaddr|` +
@@ -77,6 +78,8 @@ func (m *machine) whyNotFor(line string, shared bool) string {
 	switch {
 	case namesMachine(line) || machineFeature.MatchString(words) || machineBytes.MatchString(line):
 		return "is for that machine alone"
+	case !shared && ownHeader.MatchString(line) && !optOut.MatchString(words):
+		return "includes a header that may be for that machine alone"
 	case hasNumber && (layoutWord.MatchString(words) || !shared && !onlySizes):
 		return "holds a number that may differ between machines"
 	case !m.alike && widthOrOrder.MatchString(words):
