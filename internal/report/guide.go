@@ -11,6 +11,7 @@ import (
 
 	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/internal/base/shellword"
+	"github.com/portyard/portyard/internal/evidence"
 	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/protocol"
@@ -118,8 +119,9 @@ func writeCachedGuide(guide *page, port Port) {
 
 func writePrerequisites(guide *page, port Port) {
 	source := port.Result.Source
-	guide.para("Work on a riscv64 machine that runs %s, at the root of %s (revision %s). `build.sh` does all that follows.",
-		text(string(port.Job.Platform)), code(port.url()), code(source.Revision))
+	guide.para("Work on a riscv64 machine that runs %s, at the root of %s (%s %s). `build.sh` does all that follows.",
+		text(string(port.Job.Platform)), code(port.url()),
+		text(evidence.Join(source.Filename, RevisionKind(source))), code(source.Revision))
 	if profile, err := platform.Lookup(string(port.Job.Platform)); err == nil {
 		if packages := append(profile.ToolchainPackages(port.recipe().Toolchains), port.recipe().Packages...); len(packages) > 0 {
 			guide.block("bash", profile.InstallCommand(packages))
