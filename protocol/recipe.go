@@ -21,7 +21,9 @@ type Recipe struct {
 	Compiler CompilerFlags `json:"compiler,omitzero"`
 	// Patches apply in order at the source root, with one leading path element stripped.
 	Patches []Patch `json:"patches,omitempty"`
-	Steps   []Step  `json:"steps"`
+	// MergedPatches are a person's patches that this revision has already. They are tried again on any other.
+	MergedPatches []Patch `json:"merged_patches,omitempty"`
+	Steps         []Step  `json:"steps"`
 	// MaxJobs caps $JOBS; zero leaves it to the node.
 	MaxJobs int `json:"max_jobs,omitempty"`
 	// Concessions are features that a repair turned off.
@@ -94,6 +96,12 @@ type Patch struct {
 	Origin Origin `json:"origin"`
 	// Portable marks a repair that any machine needs. The twin gets these, and a person's patches.
 	Portable bool `json:"portable,omitempty"`
+	// The rest is for a person's patch. Given is its diff as written, if Diff has been fitted to the revision.
+	Home  PatchHome `json:"home,omitempty"`
+	Fit   Fit       `json:"fit,omitempty"`
+	Given string    `json:"given,omitempty"`
+	// Replaces is the ID of the patch that this one was written in place of.
+	Replaces string `json:"replaces,omitempty"`
 }
 
 // Clone returns a copy that shares nothing with r.
@@ -106,7 +114,7 @@ func (r Recipe) Clone() Recipe {
 	if twin := r.Twin; twin != nil {
 		r.Twin = &TwinRecipe{Env: maps.Clone(twin.Env), Compiler: twin.Compiler.clone(), Steps: slices.Clone(twin.Steps)}
 	}
-	r.Patches = slices.Clone(r.Patches)
+	r.Patches, r.MergedPatches = slices.Clone(r.Patches), slices.Clone(r.MergedPatches)
 	r.Steps = slices.Clone(r.Steps)
 	r.Concessions = slices.Clone(r.Concessions)
 	return r

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -19,8 +20,18 @@ import (
 // Apply patches the tree in dir, wholly or not at all. A hunk may have moved, but its lines must
 // match. Nothing outside dir is read or written.
 func Apply(dir string, patch protocol.Patch) error {
-	if err := apply(dir, patch.Diff); err != nil {
-		return protocol.Errorf(protocol.CausePatch, "patch %q does not apply: %w", patch.Title, err)
+	overlay, err := NewOverlay(dir)
+	if err != nil {
+		return err
+	}
+	defer overlay.Close()
+	if err := overlay.Apply(patch); err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(overlay.changed)) {
+		if err := writeFile(overlay.root, name, overlay.changed[name]); err != nil {
+			return doesNotApply(patch, err)
+		}
 	}
 	return nil
 }
@@ -68,71 +79,6 @@ func parseDiff(diff string) ([]*gitdiff.File, error) {
 	return files, nil
 }
 
-func apply(dir, diff string) error {
-	files, err := parseDiff(diff)
-	if err != nil {
-		return err
-	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-
-	var order []string
-	pending := map[string]*File{}
-	current := func(name string) (*File, error) {
-		if file, ok := pending[name]; ok {
-			return file, nil
-		}
-		return readFile(root, name)
-	}
-	for _, file := range files {
-		after, err := patchFile(file, current)
-		if err != nil {
-			return err
-		}
-		if file.IsDelete || file.IsRename {
-			order, pending[file.OldName] = append(order, file.OldName), nil
-		}
-		if !file.IsDelete {
-			order, pending[file.NewName] = append(order, file.NewName), after
-		}
-	}
-	for _, name := range order {
-		if err := writeFile(root, name, pending[name]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func patchFile(file *gitdiff.File, current func(name string) (*File, error)) (*File, error) {
-	name := file.OldName
-	if file.IsNew {
-		name = file.NewName
-	}
-	before, err := current(name)
-	switch {
-	case err != nil:
-		return nil, err
-	case file.IsNew && before != nil && before.Text != "":
-		return nil, fmt.Errorf("%s exists already", name)
-	case !file.IsNew && before == nil:
-		return nil, fmt.Errorf("%s does not exist", name)
-	case before == nil:
-		before = &File{}
-	}
-	after := File{Executable: before.Executable}
-	if file.NewMode != 0 {
-		after.Executable = file.NewMode&0o100 != 0
-	}
-	if after.Text, err = patchText(before.Text, file.TextFragments); err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	return &after, nil
-}
-
 func patchText(text string, hunks []*gitdiff.TextFragment) (string, error) {
 	lines := slices.Collect(strings.Lines(text))
 	var patched []string
@@ -147,10 +93,7 @@ func patchText(text string, hunks []*gitdiff.TextFragment) (string, error) {
 				after = append(after, line.Line)
 			}
 		}
-		stated := int(hunk.OldPosition)
-		if len(before) > 0 {
-			stated--
-		}
+		stated := statedLine(hunk)
 		at := nearestMatch(lines, before, done, stated+drift)
 		if at < 0 {
 			return "", fmt.Errorf("the lines of the hunk at line %d have changed", hunk.OldPosition)
@@ -159,6 +102,14 @@ func patchText(text string, hunks []*gitdiff.TextFragment) (string, error) {
 		done, drift = at+len(before), at-stated
 	}
 	return strings.Join(append(patched, lines[done:]...), ""), nil
+}
+
+// statedLine returns the index of the line at which a hunk says that it starts.
+func statedLine(hunk *gitdiff.TextFragment) int {
+	if hunk.OldLines > 0 {
+		return int(hunk.OldPosition) - 1
+	}
+	return int(hunk.OldPosition)
 }
 
 // nearestMatch finds want in lines, no earlier than from and as near to expected as can be.

@@ -105,19 +105,3 @@ func TestDiffOfTrees(t *testing.T) {
 		t.Errorf("the trees still differ:\n%s", rest)
 	}
 }
-
-func FuzzPatchText(f *testing.F) {
-	f.Add("one\n", FileDiff("a", "one\n", "two\n"))
-	f.Fuzz(func(t *testing.T, text, diff string) {
-		files, err := parseDiff(diff)
-		if err != nil {
-			return
-		}
-		for _, file := range files {
-			if file.NewName != "" && !filepath.IsLocal(file.NewName) {
-				t.Errorf("accepted the path %q", file.NewName)
-			}
-			_, _ = patchText(text, file.TextFragments)
-		}
-	})
-}

@@ -2,6 +2,8 @@ package patch
 
 import (
 	"bytes"
+	"crypto/sha1"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -27,6 +29,16 @@ func (f *File) mode() string {
 	return "100644"
 }
 
+// blobID is git's name for the file's content, with which `git am -3` finds the base of a merge.
+func (f *File) blobID() string {
+	const digits = 12
+	if f == nil {
+		return strings.Repeat("0", digits)
+	}
+	sum := sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(f.Text), f.Text))
+	return hex.EncodeToString(sum[:])[:digits]
+}
+
 // FileDiff returns the git diff that turns before into after. An empty before creates the file.
 func FileDiff(path, before, after string) string {
 	if before == "" {
@@ -42,6 +54,7 @@ func ChangeDiff(path string, before, after *File) string {
 	}
 	from, to := gitName("a/"+path), gitName("b/"+path)
 	header := "diff --git " + from + " " + to + "\n"
+	index := "index " + before.blobID() + ".." + after.blobID()
 	switch {
 	case before == nil:
 		header += "new file mode " + after.mode() + "\n"
@@ -51,6 +64,11 @@ func ChangeDiff(path string, before, after *File) string {
 		after, to = &File{}, "/dev/null"
 	case before.Executable != after.Executable:
 		header += "old mode " + before.mode() + "\nnew mode " + after.mode() + "\n"
+	default:
+		index += " " + after.mode()
+	}
+	if before.Text != after.Text {
+		header += index + "\n"
 	}
 	return header + udiff.Unified(from, to, before.Text, after.Text)
 }
