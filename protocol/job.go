@@ -51,6 +51,8 @@ type Job struct {
 	Options  Options  `json:"options"`
 	// Known is the cache's recipe for the project: this platform and target's, else another's.
 	Known *Recipe `json:"known,omitempty"`
+	// HandFixes holds the stored recipe's patches alone, for a job that has no Known but must keep its hand fixes.
+	HandFixes *Recipe `json:"hand_fixes,omitempty"`
 	// FailedRepairs were tried on this project before, in vain.
 	FailedRepairs []FailedRepair `json:"failed_repairs,omitempty"`
 	// Checkpoint is where an interrupted attempt stood.

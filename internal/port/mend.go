@@ -6,7 +6,6 @@ import (
 
 	"github.com/portyard/portyard/internal/port/repair"
 	"github.com/portyard/portyard/internal/port/scout"
-	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -31,7 +30,7 @@ func (p *porting) build(ctx context.Context) (*repair.Trial, error) {
 		return p.mendPlan(ctx, plan, p.team.Fixer())
 	}
 
-	recipe, err := p.adopt(ctx, *given)
+	recipe, err := p.adopt(*given)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +67,7 @@ func (p *porting) mendWithoutPlan(ctx context.Context, planErr error) (*repair.T
 	if err != nil {
 		return nil, err
 	}
-	if plan, err = p.adopt(ctx, plan); err != nil {
+	if plan, err = p.adopt(plan); err != nil {
 		return nil, err
 	}
 	return p.mend(ctx, p.checkpoint(plan), p.team.Fixer())
@@ -139,10 +138,4 @@ func (p *porting) repairConfig(ctx context.Context, fixer repair.Fixer) repair.C
 		p.journal.Event(protocol.Event{Kind: protocol.EventRepair, Name: edit.Name, Text: edit.Summary + " (" + fate + ")"})
 	}
 	return cfg
-}
-
-// index stops the job's clock, as the first lookup on a node downloads the distribution's index.
-func (p *porting) index(ctx context.Context) (sandbox.Index, error) {
-	defer p.journal.Clock.Pause()()
-	return p.cfg.Sandboxes.Index(ctx, p.job.Platform)
 }

@@ -3,9 +3,12 @@ package port
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/portyard/portyard/internal/base/diskfull"
@@ -61,6 +64,8 @@ type porting struct {
 	llm     *llm.Job
 	team    *agents.Team
 	outcome Outcome
+	// merged holds the patches by people that this revision has already.
+	merged []protocol.Patch
 }
 
 // Port takes a job to its verdict. Whatever goes wrong is part of the result; when ctx ends, that
@@ -69,15 +74,20 @@ func (p *Porter) Port(ctx context.Context, job protocol.Job, session Session) Ou
 	started := time.Now()
 	j, ctx, end := p.begin(ctx, job, session)
 	defer end()
+	defer j.bench.Close() // A panic must not leave a container.
 	if err := j.run(ctx); err != nil {
 		j.abort(ctx, err)
 	}
 	result := &j.outcome.Result
+	j.reportPatches()
 	j.team.Finish(ctx, result)
 	j.journal.Enter("cleanup")
 	j.bench.Close()
 	j.journal.Enter("")
 	j.journal.Printf("==> %s %s", result.Status, result.Cause)
+	if err := j.journal.LogError(); err != nil {
+		j.journal.Warn("the log is incomplete, as the node could not write it: %v", err)
+	}
 	result.StartedAt, result.DurationSeconds = started.UTC(), time.Since(started).Seconds()
 	result.Phases, result.Warnings = j.journal.Phases, append(j.journal.Warnings, result.Warnings...)
 	return j.outcome
@@ -124,6 +134,9 @@ func (p *porting) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := p.checkPatchesKept(); err != nil {
+		return err
+	}
 	return p.conclude(ctx, trial)
 }
 
@@ -132,6 +145,7 @@ func (p *porting) fetch(ctx context.Context) error {
 		return protocol.Errorf(protocol.CauseBadSource, "%q cannot name a folder: rename the package", name)
 	}
 	p.journal.Enter("fetch")
+	defer p.journal.Clock.Pause()()
 	p.journal.Printf("==> fetch: %s at %s", p.job.Source.URL, p.job.Source.Revision)
 	fetched, err := p.sources.Fetch(ctx, p.job.Source, p.bench.Pristine, p.session.Download)
 	p.bench.Epoch, p.outcome.Result.SourceEpoch = fetched.Epoch, fetched.Epoch
@@ -144,6 +158,10 @@ func (p *porting) abort(ctx context.Context, err error) {
 		if err = context.Cause(ctx); protocol.CauseOf(err, "") == "" {
 			err = protocol.Errorf(protocol.CauseCancelled, "interrupted")
 		}
+	}
+	if tooLong, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, syscall.ENAMETOOLONG) {
+		err = protocol.Errorf(protocol.CauseBuild, "the package's tree has a path too long for Linux, which ends in %.100q: remove it in a last step",
+			filepath.Base(tooLong.Path))
 	}
 	fallback := protocol.CauseInternal
 	if diskfull.Is(err) {

@@ -22,11 +22,11 @@ func makeRecipe(command string, patches ...protocol.Patch) *protocol.Recipe {
 	return &protocol.Recipe{BuildSystem: buildsys.Make.Name, Patches: patches, Steps: []protocol.Step{{Phase: protocol.PhaseBuild, Command: command}}}
 }
 
-func TestStoredPatchesThatNoLongerApplyAreDropped(t *testing.T) {
+func TestStoredRepairsThatNoLongerApplyAreDropped(t *testing.T) {
 	t.Parallel()
 	p := testbed.NewPort(t, testbed.Tree(t, files{"a.c": "#error unknown machine\n" + helloC, "Makefile": makefile("cc a.c -o a")}))
 	p.Job.Known = makeRecipe("make",
-		protocol.Patch{Title: "merged upstream", Diff: patch.FileDiff("Makefile", "old\n", "new\n")},
+		protocol.Patch{Title: "merged upstream", Origin: protocol.OriginLLM, Diff: patch.FileDiff("Makefile", "old\n", "new\n")},
 		protocol.Patch{Title: "still needed", Diff: patch.FileDiff("a.c", "#error unknown machine\n"+helloC, helloC)})
 	result := p.Run().Result
 	wantVerdict(t, result, protocol.StatusPass, "")

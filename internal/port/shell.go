@@ -3,8 +3,10 @@ package port
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/port/workbench"
 	"github.com/portyard/portyard/protocol"
@@ -22,9 +24,17 @@ func (p *Porter) Shell(ctx context.Context, job protocol.Job, session Session, t
 		return "", err
 	}
 	plan := protocol.Recipe{Steps: []protocol.Step{{Phase: protocol.PhaseBuild, Command: "true"}}}
-	if job.Package.Recipe != nil {
-		plan = *job.Package.Recipe
+	if given := job.Package.Recipe; given != nil && len(given.Steps) > 0 {
+		plan = *given
+	} else if given != nil {
+		plan.Patches = given.Patches
 	}
+	plan.Patches = slices.DeleteFunc(slices.Clone(plan.Patches), func(change protocol.Patch) bool {
+		if change.Fit == protocol.FitFailed {
+			fmt.Fprintf(terminal.Out, "The patch %q does not apply, and is left out of this tree:\n%s\n", change.Title, plain.Text(change.Diff))
+		}
+		return change.Fit == protocol.FitFailed
+	})
 	if err := recipe.Check(plan); err != nil {
 		return "", err
 	}

@@ -4,13 +4,9 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 
-	"github.com/portyard/portyard/internal/base/archive"
 	"github.com/portyard/portyard/internal/port/buildsys"
-	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/protocol"
 )
@@ -41,9 +37,8 @@ func (p *porting) withoutUnsoundRepairs(stored protocol.Recipe) *protocol.Recipe
 	return &stored
 }
 
-// adopt fits a recipe to this job: its platform's package names, the porter's own patches, and only
-// those patches that still apply.
-func (p *porting) adopt(ctx context.Context, recipe protocol.Recipe) (protocol.Recipe, error) {
+// adopt fits a recipe to this job: its platform's package names, and the patches for this revision.
+func (p *porting) adopt(recipe protocol.Recipe) (protocol.Recipe, error) {
 	recipe = recipe.Clone()
 	profile, err := platform.Lookup(string(p.job.Platform))
 	if err != nil {
@@ -68,44 +63,14 @@ func (p *porting) adopt(ctx context.Context, recipe protocol.Recipe) (protocol.R
 	}
 	recipe.Toolchains = slices.Compact(slices.Sorted(slices.Values(recipe.Toolchains)))
 
-	for _, patch := range p.job.Package.Patches {
-		if !slices.ContainsFunc(recipe.Patches, func(have protocol.Patch) bool { return have.Diff == patch.Diff }) {
-			patch.Origin = cmp.Or(patch.Origin, protocol.OriginPerson)
-			recipe.Patches = append(recipe.Patches, patch)
-		}
-	}
-	if len(recipe.Patches) > 0 && !p.job.Options.NoRepair {
-		recipe.Patches, err = p.applicable(ctx, recipe.Patches)
-	}
+	recipe.Patches, err = p.patchesFor(recipe)
+	recipe.MergedPatches = nil
 	return recipe, err
-}
-
-// applicable drops, and reports, the patches that this revision does not take.
-func (p *porting) applicable(ctx context.Context, patches []protocol.Patch) ([]protocol.Patch, error) {
-	parent, err := os.MkdirTemp(p.session.Dir(), "patched-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(parent)
-	dir := filepath.Join(parent, "source")
-	if err := archive.CopyTree(ctx, p.bench.Pristine, dir); err != nil {
-		return nil, err
-	}
-	result := &p.outcome.Result
-	patches = slices.DeleteFunc(patches, func(change protocol.Patch) bool {
-		err := patch.Apply(dir, change)
-		if err != nil && !slices.Contains(result.DroppedPatches, change.Title) {
-			result.DroppedPatches = append(result.DroppedPatches, change.Title)
-			p.journal.Warn("dropped: %v", err)
-		}
-		return err != nil
-	})
-	return patches, nil
 }
 
 // defaultPlan plans the source as the porter's patches leave it, since they may add its build files.
 func (p *porting) defaultPlan(ctx context.Context) (protocol.Recipe, error) {
-	own, err := p.adopt(ctx, protocol.Recipe{})
+	own, err := p.adopt(protocol.Recipe{})
 	if err != nil {
 		return own, err
 	}

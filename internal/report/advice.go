@@ -60,7 +60,7 @@ func recommendations(port Port) []string {
 		steps = append(steps, "Review this concession: "+text(concession))
 	}
 	for _, title := range port.Result.DroppedPatches {
-		steps = append(steps, "A stored patch no longer applies, and was dropped: "+text(title))
+		steps = append(steps, "A stored repair no longer applies, and was dropped: "+text(title))
 	}
 	for _, warning := range port.Result.Warnings {
 		steps = append(steps, "Warning: "+text(warning))

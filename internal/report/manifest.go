@@ -41,6 +41,7 @@ func (p *packer) manifest(logs []string) ([]byte, error) {
 		"emulated_board": result.EmulatedBoard, "source": source, "source_date_epoch": result.SourceEpoch,
 		"image": result.Environment.Image, "image_layers": result.Environment.Layers,
 		"tools": result.Environment.Tools, "system_packages": result.Environment.Packages,
+		"patches": list(patchRows(result.Recipe)), "dropped_patches": list(result.DroppedPatches),
 		"concessions": list(port.recipe().Concessions), "links": p.links, "sums_filename_in_zip": zipSums,
 		"evidence": result.Evidence, "twin": result.Twin,
 	}

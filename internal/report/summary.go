@@ -44,6 +44,7 @@ type Row struct {
 	Repairs       []string             `json:"repairs"`
 	Concessions   []string             `json:"concessions"`
 	Dropped       []string             `json:"dropped_patches,omitempty"`
+	PatchList     []PatchRow           `json:"patch_list,omitempty"`
 	Warnings      []string             `json:"warnings,omitempty"`
 	Tests         string               `json:"tests,omitempty"`
 	// Evidence is empty but for a PASS, and for one that a node of the first release built.
@@ -82,7 +83,7 @@ func NewRow(job protocol.JobRecord, result *protocol.Result) Row {
 	if result == nil {
 		return row
 	}
-	row.Warnings = result.Warnings
+	row.Warnings, row.PatchList = result.Warnings, patchRows(result.Recipe)
 	if result.Failure != nil {
 		row.Excerpt, row.LogLine = result.Failure.Excerpt, result.Failure.LogLine
 	}
@@ -133,7 +134,11 @@ func (r Row) Detail() string {
 	note(r.Cause == "" && len(r.Repairs) > 0, plain.Count(len(r.Repairs), "repair"))
 	note(r.Cause == "" && r.Patches > 0, plain.Count(r.Patches, "patch"))
 	note(len(r.Concessions) > 0, plain.Count(len(r.Concessions), "concession"))
-	note(len(r.Dropped) > 0, plain.Count(len(r.Dropped), "stored patch")+" dropped")
+	note(len(r.Dropped) > 0, plain.Count(len(r.Dropped), "stored repair")+" dropped")
+	for _, patch := range r.PatchList {
+		note(r.Cause == "" && patch.Fit != "", fmt.Sprintf("patch %q %s", plain.Line(patch.Title), patch.Fit.Phrase()))
+	}
+	note(r.Cause == "" && r.Tests != "" && r.Tests != protocol.TestsSkipped, "tests "+r.Tests)
 	note(r.Optimization != "", "optimized: "+cmp.Or(r.Optimized, r.Optimization))
 	note(r.EmulatedBoard, "emulated board")
 	return strings.Join(notes, ", ")

@@ -118,7 +118,19 @@ func openUnfollowed(at string) (*os.File, error) {
 
 // CopyTree copies the folder from to the folder to, which must be empty or absent. It keeps
 // permissions, links and modification times, and the copy shares no file with the original.
-func CopyTree(ctx context.Context, from, to string) error {
+func CopyTree(ctx context.Context, from, to string) error { return copyTree(ctx, from, to, copyFile) }
+
+// LinkTree is CopyTree with hard links in place of copies, so writing into a file changes both trees.
+func LinkTree(ctx context.Context, from, to string) error {
+	return copyTree(ctx, from, to, func(from, to string, info fs.FileInfo) error {
+		if os.Link(from, to) == nil {
+			return nil
+		}
+		return copyFile(from, to, info) // Not every file system has hard links.
+	})
+}
+
+func copyTree(ctx context.Context, from, to string, copyFile func(from, to string, info fs.FileInfo) error) error {
 	files, ctx := errgroup.WithContext(ctx)
 	files.SetLimit(min(runtime.GOMAXPROCS(0), 8))
 	folders := map[string]fs.FileInfo{}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/portyard/portyard/internal/base/awake"
 	"github.com/portyard/portyard/internal/port/journal"
 	"github.com/portyard/portyard/internal/port/recipe"
 	"github.com/portyard/portyard/internal/port/twin"
@@ -84,7 +85,7 @@ func (o *original) build(ctx context.Context, c *Checker, port protocol.Recipe) 
 	defer func() { o.seconds = time.Since(began).Seconds() }()
 	o.bench = &workbench.Bench{Config: c.Config}
 	o.bench.Spec.Arch, o.bench.Spec.NoAccel, o.bench.Expect = sandbox.AMD64, false, nil
-	limited, cancel := context.WithTimeout(ctx, c.cfg.TwinLimit)
+	limited, cancel := awake.WithTimeout(ctx, c.cfg.TwinLimit)
 	defer cancel()
 
 	chosen := o.wanted

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/portyard/portyard/internal/base/awake"
 	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/port/journal"
@@ -78,7 +79,7 @@ func (m *machine) runTests(
 	} else if m.build.Spec.Arch != "" {
 		name = "test of the twin"
 	}
-	limited, cancel := context.WithTimeout(ctx, limit)
+	limited, cancel := awake.WithTimeout(ctx, limit)
 	defer cancel()
 	done, err := log.RunLogging(maxTestLogBytes, name, suite.Command, func(output io.Writer) (sandbox.Exit, error) {
 		reader := testlog.NewReader(suite.Framework, output)

@@ -2,34 +2,32 @@ package journal
 
 import (
 	"time"
+
+	"github.com/portyard/portyard/internal/base/awake"
 )
 
-// Clock is a job's time limit. It stops while the node prepares a sandbox, as a first image build
-// is not the package's time.
+// Clock is a job's time limit. It stops for what is not the package's time: downloads, preparing a
+// sandbox, and the process being suspended.
 type Clock struct {
-	timer *time.Timer
-	ends  time.Time
+	timer *awake.Timer
 	// paused counts the pauses that have not ended.
 	paused int
 }
 
 func startClock(limit time.Duration, expire func()) *Clock {
-	return &Clock{timer: time.AfterFunc(limit, expire), ends: time.Now().Add(limit)}
+	return &Clock{timer: awake.AfterFunc(limit, expire)}
 }
 
 // Left returns the time until the limit.
-func (c *Clock) Left() time.Duration { return time.Until(c.ends) }
+func (c *Clock) Left() time.Duration { return c.timer.Left() }
 
 // Pause stops the clock until the returned function is called.
 func (c *Clock) Pause() (resume func()) {
-	if c.paused++; c.paused > 1 {
-		return func() { c.paused-- }
-	}
-	left := c.Left()
-	c.timer.Stop()
+	c.paused++
+	c.timer.Pause()
 	return func() {
-		c.paused--
-		c.ends = time.Now().Add(left)
-		c.timer.Reset(left)
+		if c.paused--; c.paused == 0 {
+			c.timer.Resume()
+		}
 	}
 }

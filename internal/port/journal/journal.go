@@ -34,6 +34,7 @@ type Journal struct {
 	size    int64
 	lines   int
 	midLine bool
+	logErr  error
 	Phases  []protocol.PhaseTime
 	// pinned counts the calls of Within that have not ended.
 	pinned   int
@@ -60,9 +61,22 @@ func (j *Journal) Write(text []byte) (int, error) {
 	if len(text) > 0 {
 		j.lines += bytes.Count(text, []byte("\n"))
 		j.midLine = text[len(text)-1] != '\n'
-		_, _ = j.sink.Log().Write(text)
+		j.appendLocked(text)
 	}
 	return len(text), nil
+}
+
+func (j *Journal) appendLocked(text []byte) {
+	if _, err := j.sink.Log().Write(text); j.logErr == nil {
+		j.logErr = err
+	}
+}
+
+// LogError returns the first failure to write the log.
+func (j *Journal) LogError() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.logErr
 }
 
 // Printf writes a line of its own, and returns the number of the last line in the log.
@@ -74,7 +88,7 @@ func (j *Journal) Printf(format string, args ...any) int {
 		text, j.midLine = "\n"+text, false
 	}
 	j.lines += bytes.Count([]byte(text), []byte("\n"))
-	_, _ = j.sink.Log().Write([]byte(text))
+	j.appendLocked([]byte(text))
 	return j.lines
 }
 
