@@ -33,6 +33,8 @@ const (
 	opEnrol          = "enrol"
 	opCache          = "cache"
 	opPutCache       = "put-cache"
+	opRecipeEdition  = "recipe-edition"
+	opChangeRecipe   = "change-recipe"
 	opPutFixes       = "put-fixes"
 	opStats          = "stats"
 	opPrune          = "prune"
@@ -70,6 +72,10 @@ func (c *Coordinator) serveClients() {
 	handleCommand(c, opEnrol, c.enrol)
 	handleQuery(c, opCache, c.cache.List)
 	handleCommand(c, opPutCache, c.importCache)
+	handle(c, opRecipeEdition, c.cache.Edition)
+	handleCommand(c, opChangeRecipe, func(ctx context.Context, change protocol.RecipeChange) error {
+		return c.cache.Change(ctx, change, c.now())
+	})
 	handle(c, protocol.OpFixes, c.fixes.List)
 	handleCommand(c, opPutFixes, c.fixes.Import)
 	handle(c, protocol.OpRead, c.store.Objects.Read)

@@ -24,8 +24,54 @@ type CacheEntry struct {
 	Proofs []Proof `json:"proofs,omitempty"`
 	// Tunes are the latest results of performance mode, one per core and revision, newest first.
 	Tunes []Tune `json:"tunes,omitempty"`
+	// Edition describes Recipe, and History the recipes that it has replaced, newest first.
+	Edition Edition   `json:"edition,omitzero"`
+	History []Edition `json:"history,omitempty"`
+	// HandFixTitles name the hand fixes of Recipe, so that their loss shows if RecipeObject is damaged.
+	HandFixTitles []string `json:"hand_fix_titles,omitempty"`
+	// Pinned keeps ports and imports from replacing Recipe.
+	Pinned bool `json:"pinned,omitempty"`
 	// Imported is the entry as another tool wrote it, kept so that an export loses nothing.
 	Imported json.RawMessage `json:"imported,omitempty"`
+}
+
+// Edition is one state of a stored recipe.
+type Edition struct {
+	Number int       `json:"number"`
+	At     time.Time `json:"at,omitzero"`
+	Note   string    `json:"note,omitempty"`
+	// Object holds the recipe of an earlier edition.
+	Object *Object `json:"object,omitempty"`
+}
+
+// CurrentEdition returns Edition, which an import or an entry of the first release lacks.
+func (e CacheEntry) CurrentEdition() Edition {
+	if e.Edition.Number == 0 {
+		return Edition{Number: 1, At: e.BuiltAt}
+	}
+	return e.Edition
+}
+
+// Ref names the entry's current recipe.
+func (e CacheEntry) Ref() RecipeRef {
+	return RecipeRef{Project: e.Project, Lane: Lane{Platform: e.Platform, Target: e.Target}, Edition: e.CurrentEdition().Number}
+}
+
+// RecipeRef names one edition of a stored recipe.
+type RecipeRef struct {
+	Project string `json:"project"`
+	Lane
+	Edition int `json:"edition"`
+}
+
+// RecipeChange is a person's change to a stored recipe, whose current edition it names. One of its actions is set.
+type RecipeChange struct {
+	Version int `json:"version"`
+	RecipeRef
+	Pin        *bool `json:"pin,omitempty"`
+	RollBackTo int   `json:"roll_back_to,omitempty"`
+	// DropPatch is a Patch.ID.
+	DropPatch string `json:"drop_patch,omitempty"`
 }
 
 // Proof is a finished job with all that its verdict depended on.

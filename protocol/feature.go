@@ -14,6 +14,7 @@ var features = []struct {
 	{name: "toolchain:clang", first: true},
 	{name: "toolchain:go", first: true},
 	{name: "toolchain:rust", first: true},
+	{name: "keep-patches", neededBy: func(s JobSpec) bool { return len(s.Package.Patches) > 0 }},
 	{name: "optimize", first: true, neededBy: func(s JobSpec) bool { return s.Options.Optimize || s.Package.Optimize }},
 	{name: "compare", neededBy: func(s JobSpec) bool { return s.Options.Compare != "" && s.Options.Compare != CompareAuto }},
 	{name: "test-command", neededBy: func(s JobSpec) bool {

@@ -18,14 +18,14 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// cacheFilter narrows `cache list` and `cache show`.
+// cacheFilter narrows the subcommands of `cache` to some lanes.
 type cacheFilter struct{ platforms, targets []string }
 
 func newCacheCommand() *cobra.Command {
 	var filter cacheFilter
 	cmd := &cobra.Command{
 		Use:     "cache",
-		Short:   "List, show, import and export the recipe cache",
+		Short:   "Show, pin, roll back, import and export stored recipes",
 		Example: "  portyard cache list\n  portyard cache import recipe_cache.json",
 	}
 	list := &cobra.Command{
@@ -42,12 +42,13 @@ func newCacheCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		RunE:    withClient(filter.show),
 	}
-	for _, narrowed := range []*cobra.Command{list, show} {
+	for _, narrowed := range append([]*cobra.Command{list, show}, filter.historyCommands()...) {
 		narrowed.Flags().StringSliceVar(&filter.platforms, "platform", nil, "only entries for these `distributions`")
 		narrowed.Flags().StringSliceVar(&filter.targets, "target", nil, "only entries for these `machines`")
 		commandLineOnly(narrowed.Flags(), "platform", "target")
+		cmd.AddCommand(narrowed)
 	}
-	cmd.AddCommand(list, show, newCacheImportCommand(), newCacheExportCommand())
+	cmd.AddCommand(newCacheImportCommand(), newCacheExportCommand())
 	return cmd
 }
 
@@ -62,6 +63,8 @@ type cacheRow struct {
 	// Verified is false for a plan that was imported and has not passed here.
 	Verified bool      `json:"verified"`
 	Imported bool      `json:"imported"`
+	Pinned   bool      `json:"pinned"`
+	Edition  int       `json:"edition"`
 	Revision string    `json:"revision"`
 	BuiltAt  time.Time `json:"built_at,omitzero"`
 
@@ -74,6 +77,7 @@ func newCacheRow(entry protocol.CacheEntry) cacheRow {
 	row := cacheRow{
 		Name: entry.Name, URL: entry.URL, Platform: entry.Platform, Target: entry.Target, Project: entry.Project,
 		BuildSystem: entry.Recipe.BuildSystem, Verified: len(entry.Proofs) > 0, Imported: len(entry.Imported) > 0, BuiltAt: entry.BuiltAt,
+		Pinned: entry.Pinned, Edition: entry.CurrentEdition().Number,
 	}
 	if row.Verified {
 		row.Revision = entry.Proofs[0].Attempt.Source.Revision
@@ -108,6 +112,9 @@ func (f *cacheFilter) list(cmd *cobra.Command, client *coordinator.Client, _ []s
 		if row.Verified {
 			state = "verified"
 		}
+		if row.Pinned {
+			state += ", pinned"
+		}
 		if !row.BuiltAt.IsZero() {
 			built = row.BuiltAt.Local().Format(time.DateOnly)
 		}
@@ -119,23 +126,30 @@ func (f *cacheFilter) list(cmd *cobra.Command, client *coordinator.Client, _ []s
 		"There are no such recipes yet. Each port that passes adds one.")
 }
 
-func (f *cacheFilter) show(cmd *cobra.Command, client *coordinator.Client, args []string) error {
+// named returns the entries of a package, of which there is at least one.
+func (f *cacheFilter) named(cmd *cobra.Command, client *coordinator.Client, name string) ([]protocol.CacheEntry, error) {
 	entries, err := f.entries(cmd, client)
+	project := source.Project(name)
+	entries = slices.DeleteFunc(entries, func(entry protocol.CacheEntry) bool {
+		return !strings.EqualFold(entry.Name, name) && entry.URL != name && entry.Project != project
+	})
+	if err == nil && len(entries) == 0 {
+		err = fmt.Errorf("the cache has no recipe for %q; `portyard cache list` shows what it has", name)
+	}
+	return entries, err
+}
+
+func (f *cacheFilter) show(cmd *cobra.Command, client *coordinator.Client, args []string) error {
+	entries, err := f.named(cmd, client, args[0])
 	if err != nil {
 		return err
 	}
 	var rows []cacheRow
 	var described []string
-	project := source.Project(args[0])
 	for _, entry := range entries {
-		if strings.EqualFold(entry.Name, args[0]) || entry.URL == args[0] || entry.Project == project {
-			row := newCacheRow(entry)
-			row.Recipe, row.Tunes, row.Original = &entry.Recipe, entry.Tunes, entry.Imported
-			rows, described = append(rows, row), append(described, describeCacheRow(row))
-		}
-	}
-	if len(rows) == 0 {
-		return fmt.Errorf("the cache has no recipe for %q; `portyard cache list` shows what it has", args[0])
+		row := newCacheRow(entry)
+		row.Recipe, row.Tunes, row.Original = &entry.Recipe, entry.Tunes, entry.Imported
+		rows, described = append(rows, row), append(described, describeCacheRow(row))
 	}
 	return printResult(cmd, map[string]any{"entries": rows}, plain.Text(strings.Join(described, "\n")))
 }
@@ -155,6 +169,9 @@ func describeCacheRow(row cacheRow) string {
 	} else {
 		line("imported", "a plan to try, which has not passed here yet")
 	}
+	if row.Pinned {
+		line("pinned", fmt.Sprint("at edition ", row.Edition))
+	}
 	line("system", recipe.BuildSystem)
 	for _, toolchain := range recipe.Toolchains {
 		line("toolchain", string(toolchain))
@@ -168,8 +185,8 @@ func describeCacheRow(row cacheRow) string {
 	line("C flags", strings.Join(recipe.Compiler.C, " "))
 	line("C++ flags", strings.Join(recipe.Compiler.CXX, " "))
 	line("link flags", strings.Join(recipe.Compiler.Link, " "))
-	for _, patch := range recipe.Patches {
-		line("patch", fmt.Sprintf("%s (%s)", patch.Title, patch.Origin))
+	for _, patch := range recipe.AllPatches() {
+		line("patch", fmt.Sprintf("%s (%s), id %s, %s", patch.Title, patch.Origin, patch.ID(), patch.Fit.Phrase()))
 	}
 	for _, step := range recipe.Steps {
 		line(string(step.Phase), step.Command)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -72,13 +73,17 @@ func (f *shellFlags) run(cmd *cobra.Command, args []string) error {
 		say(cmd, "Your edits are in %s. Without --save they are not part of the recipe.", kept)
 		return nil
 	}
-	say(cmd, "Your edits are in %s. Porting again with them.", kept)
-	patch := protocol.Patch{Title: f.message, Diff: diff, Origin: protocol.OriginPerson, Reason: "Edited in the sandbox."}
+	say(cmd, "Your edits are in %s. Porting again with them: if that passes, later runs use them too.", kept)
+	fix := protocol.Patch{Title: f.message, Diff: diff, Origin: protocol.OriginPerson, Reason: "Edited in the sandbox.", Home: protocol.PatchInCache}
 	if failure != nil {
-		patch.Error = failure.Message
+		fix.Error = failure.Message
 	}
 	pkg, pinned := job.Package, pinnedPackage(job.Package.Name, job.Source)
-	pkg.Ref, pkg.SHA256, pkg.Patches = pinned.Ref, pinned.SHA256, []protocol.Patch{patch}
+	if stale, found := staleHandFix(pkg.Recipe, diff); found {
+		fix.Replaces, fix.Error = stale.ID(), stale.Error
+		say(cmd, "They replace the hand fix %q, which `portyard cache history` keeps.", stale.Title)
+	}
+	pkg.Ref, pkg.SHA256, pkg.Patches = pinned.Ref, pinned.SHA256, append(slices.Clone(pkg.Patches), fix)
 	job.Options.Force = true
 	return startRun(cmd, &waitFlags{}, protocol.Submission{
 		RunSettings: protocol.RunSettings{
@@ -86,6 +91,33 @@ func (f *shellFlags) run(cmd *cobra.Command, args []string) error {
 		},
 		Packages: []protocol.Package{pkg},
 	})
+}
+
+// staleHandFix returns the first hand fix that does not apply, and all of whose files the diff changes.
+func staleHandFix(recipe *protocol.Recipe, diff string) (protocol.Patch, bool) {
+	if recipe == nil {
+		return protocol.Patch{}, false
+	}
+	edited, _ := patch.Touched(diff) // keepEdits has read it
+	for _, fix := range recipe.Patches {
+		names, _ := patch.Touched(fix.Diff)
+		if fix.IsHandFix() && fix.Fit == protocol.FitFailed &&
+			!slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(edited, name) }) {
+			return fix, true
+		}
+	}
+	return protocol.Patch{}, false
+}
+
+// refusePinned says before any editing that a fix could not be stored.
+func refusePinned(ctx context.Context, client *coordinator.Client, job protocol.Job) error {
+	entries, err := client.CacheEntries(ctx)
+	for _, entry := range entries {
+		if entry.Pinned && entry.Project == job.Source.Project && entry.Platform == job.Platform && entry.Target == job.Target {
+			return fmt.Errorf("the recipe of %s is pinned, so no fix can be saved: run `portyard cache unpin %s` first", placeOf(entry), entry.Name)
+		}
+	}
+	return err
 }
 
 // jobForShell returns the job with the recipe that it ended on, and its failure.
@@ -116,7 +148,10 @@ func (f *shellFlags) jobForShell(cmd *cobra.Command, id, name string) (protocol.
 		Platform: record.Platform, Target: record.Target, Options: spec.Options,
 	}
 	job.Package.Recipe = result.Recipe
-	return job, result.Failure, nil
+	if f.save {
+		err = refusePinned(cmd.Context(), fleet.Client, job)
+	}
+	return job, result.Failure, err
 }
 
 func editInSandbox(cmd *cobra.Command, state home.Home, job protocol.Job) (string, error) {

@@ -72,9 +72,13 @@ func Open(ctx context.Context, cfg Config) (*Fleet, error) {
 	return f, nil
 }
 
+// ownerPatience is how long the home's owner may leave its socket unanswered.
+const ownerPatience = 20 * time.Second
+
 // enterHome connects through the home's socket, even if this process serves it, so that the connection
 // survives when another process takes the home over.
 func (f *Fleet) enterHome(ctx context.Context) (*jetstream.Conn, error) {
+	answered := time.Now()
 	for began, told := time.Now(), false; ; {
 		closeStore, err := f.openStore(ctx)
 		if err == nil {
@@ -84,10 +88,19 @@ func (f *Fleet) enterHome(ctx context.Context) (*jetstream.Conn, error) {
 		if !errors.Is(err, jetstream.ErrBusy) {
 			return nil, err
 		}
+		dialled := time.Now()
 		if conn, err := f.dialHome(ctx, ""); err == nil {
 			f.Joined = true
 			f.takeOverWhenFree(ctx)
 			return conn, nil
+		}
+		// An owner that serves no socket, such as a restore, refuses at once, and will end. A stopped one lets the dial time out.
+		if time.Since(dialled) < time.Second {
+			answered = time.Now()
+		}
+		if time.Since(answered) > ownerPatience {
+			return nil, fmt.Errorf("the portyard process that has %s open does not answer: if it is suspended, resume it with `fg` or `kill -CONT`",
+				f.cfg.Home.Root)
 		}
 		if !told && time.Since(began) > 2*time.Second {
 			told = true

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/portyard/portyard/coordinator/internal/kv"
@@ -53,17 +54,24 @@ func (cache *Cache) setbacksOf(key cacheKey) protocol.Setbacks {
 
 // Advise gives a claimed job what is known of its project: the tune to time against, the repairs that failed,
 // and the recipe of the nearest lane. An import that had no URL is found by the package's name.
+// Under --force, it gets only the recipe's hand fixes.
 func (cache *Cache) Advise(ctx context.Context, job *protocol.Job, record protocol.JobRecord) (err error) {
 	if job.Options.Optimize {
 		job.PreviousTune = cache.PreviousTune(record)
 	}
-	if job.Options.Force {
+	// A replay builds its recipe and nothing else.
+	if job.Options.Force && job.Options.NoRepair && job.Package.Recipe != nil {
 		return nil
 	}
 	key := cacheKeyOf(record)
-	job.FailedRepairs = cache.setbacksOf(key).Repairs
-	if job.Known, err = cache.nearest(ctx, key); job.Known == nil && err == nil {
-		job.Known, err = cache.nearest(ctx, cacheKey{"name:" + record.Name, key.Lane})
+	known, err := cache.nearest(ctx, key)
+	if known == nil && err == nil {
+		known, err = cache.nearest(ctx, cacheKey{"name:" + record.Name, key.Lane})
+	}
+	if !job.Options.Force {
+		job.Known, job.FailedRepairs = known, cache.setbacksOf(key).Repairs
+	} else if known != nil && slices.ContainsFunc(known.AllPatches(), protocol.Patch.IsHandFix) {
+		job.HandFixes = &protocol.Recipe{Patches: known.Patches, MergedPatches: known.MergedPatches, RulesVersion: known.RulesVersion}
 	}
 	return err
 }
@@ -83,7 +91,7 @@ func (cache *Cache) nearest(ctx context.Context, key cacheKey) (*protocol.Recipe
 			other := cacheKey{key.project, protocol.Lane{Platform: protocol.Platform(name), Target: target}}
 			entry := cache.entry(other)
 			distance := cost[other.Platform != key.Platform]*4 + cost[len(entry.Proofs) == 0]*2 + cost[target != key.Target]
-			if (len(entry.Recipe.Steps) > 0 || entry.RecipeObject != nil) && (bestDistance < 0 || distance < bestDistance) {
+			if hasRecipe(entry) && (bestDistance < 0 || distance < bestDistance) {
 				best, bestDistance = entry, distance
 			}
 		}
@@ -92,7 +100,11 @@ func (cache *Cache) nearest(ctx context.Context, key cacheKey) (*protocol.Recipe
 		return nil, nil
 	}
 	best, err := cache.whole(ctx, best)
-	if err != nil {
+	if err != nil && len(best.HandFixTitles) > 0 {
+		// A patch without a diff applies nowhere, so the port fails and does not pass without the fix.
+		lost := protocol.Patch{Title: strings.Join(best.HandFixTitles, ", ") + " (damaged in the store)", Origin: protocol.OriginPerson}
+		return &protocol.Recipe{Patches: []protocol.Patch{lost}}, err
+	} else if err != nil {
 		return nil, err
 	}
 	best.Recipe.Platform = cmp.Or(best.Recipe.Platform, best.Platform)
@@ -146,10 +158,11 @@ func (cache *Cache) List(ctx context.Context) ([]protocol.CacheEntry, error) {
 	return entries, nil
 }
 
-// Import stores recipes to try. They come without proofs, and never replace a proven recipe.
+// Import stores recipes to try. They come without proofs, and never replace a proven, pinned or edited recipe.
 func (cache *Cache) Import(ctx context.Context, entries []protocol.CacheEntry) error {
 	for _, entry := range entries {
 		entry.Version, entry.AskedAt, entry.Proofs, entry.Tunes = protocol.Version, time.Time{}, nil, nil
+		entry.Edition, entry.History, entry.Pinned = protocol.Edition{}, nil, false
 		var err error
 		if entry.Recipe, entry.RecipeObject, err = cache.storable(ctx, entry.Recipe); err != nil {
 			return err
@@ -157,7 +170,7 @@ func (cache *Cache) Import(ctx context.Context, entries []protocol.CacheEntry) e
 		key := cacheKey{entry.Project, protocol.Lane{Platform: entry.Platform, Target: entry.Target}}
 		err = cache.entries.change(ctx, key.String(), func(stored *protocol.CacheEntry) bool {
 			before := digest(*stored)
-			if len(stored.Proofs) == 0 {
+			if len(stored.Proofs) == 0 && !stored.Pinned && len(stored.History) == 0 {
 				*stored = entry
 			} else if len(entry.Imported) > 0 {
 				stored.Imported = entry.Imported

@@ -39,34 +39,36 @@ func (cache *Cache) ShouldLearn(record protocol.JobRecord) bool {
 	return !slices.ContainsFunc(cache.entry(key).Proofs, func(proof protocol.Proof) bool { return proves(proof, record) })
 }
 
-// RecordPass stores a verified port's recipe, proof and tune. A job never replaces the recipe of one asked for later.
+// RecordPass stores a verified port's recipe, proof and tune. A job never replaces the recipe of one asked for later,
+// unless it saves a hand fix.
 func (cache *Cache) RecordPass(ctx context.Context, spec protocol.JobSpec, record protocol.JobRecord, result protocol.Result) error {
 	key := cacheKeyOf(record)
 	if err := cache.recordSetbacks(ctx, key, spec, result, nil); err != nil {
 		return err
 	}
-	recipe, recipeObject, err := cache.storable(ctx, *result.Recipe)
-	if err != nil {
-		return err
-	}
 	verifier, _ := result.Versions()
 	proof := proofOf(record, result, inputsOf(spec, verifier))
 	proof.Tested = !spec.Options.NoTests
-	return cache.entries.change(ctx, key.String(), func(entry *protocol.CacheEntry) bool {
-		newest := !spec.AskedAt.Before(entry.AskedAt)
+	return cache.edit(ctx, key, func(entry *protocol.CacheEntry) (bool, error) {
+		newest := !spec.AskedAt.Before(entry.AskedAt) || savesHandFix(spec)
 		if result.Optimization != nil {
 			entry.Tunes = withTune(entry.Tunes, record, *result.Optimization)
 		}
 		if !newest {
-			return result.Optimization != nil
+			return result.Optimization != nil, nil
+		}
+		if reusable, err := cache.learnRecipe(ctx, entry, spec, record, *result.Recipe); err != nil {
+			return false, err
+		} else if !reusable {
+			proof.Inputs = ""
 		}
 		entry.Version, entry.Project, entry.Platform, entry.Target = protocol.Version, key.project, key.Platform, key.Target
-		entry.Name, entry.URL, entry.Recipe, entry.RecipeObject = record.Name, record.URL, recipe, recipeObject
+		entry.Name, entry.URL = record.Name, record.URL
 		entry.AskedAt, entry.BuiltAt, entry.BuildSeconds = spec.AskedAt, record.FinishedAt, record.BuildSeconds
 		entry.Proofs = newestFirst(proof, entry.Proofs, maxProofs, func(old protocol.Proof) bool {
 			return old.Inputs == proof.Inputs && old.Attempt.Core == record.Core
 		})
-		return true
+		return true, nil
 	})
 }
 

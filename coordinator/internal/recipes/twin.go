@@ -31,7 +31,7 @@ func (cache *Cache) ObservedTwin(ctx context.Context, job protocol.Job, gate pro
 		}
 		// A twin is built with people's patches, so with other ones it is another program.
 		if result.Twin == nil || result.Twin.Observed == nil || result.Recipe == nil ||
-			!slices.Equal(diffsByPeople(result.Recipe.Patches), diffsByPeople(slices.Concat(planned.Patches, job.Package.Patches))) {
+			!slices.Equal(diffsByPeople(result.Recipe.AllPatches()), diffsByPeople(patchesAskedOf(job))) {
 			continue
 		}
 		if test := cmp.Or(job.Package.Test, planned.Test); test != "" && (result.Tests == nil || result.Tests.Command != test) {
@@ -42,10 +42,16 @@ func (cache *Cache) ObservedTwin(ctx context.Context, job protocol.Job, gate pro
 	return nil, nil
 }
 
+func patchesAskedOf(job protocol.Job) []protocol.Patch {
+	stored := cmp.Or(job.HandFixes, job.Known, &protocol.Recipe{}).AllPatches()
+	stored = slices.DeleteFunc(stored, func(patch protocol.Patch) bool { return !patch.IsHandFix() })
+	return slices.Concat(cmp.Or(job.Package.Recipe, &protocol.Recipe{}).AllPatches(), job.Package.Patches, stored)
+}
+
 func diffsByPeople(patches []protocol.Patch) (diffs []string) {
 	for _, patch := range patches {
-		if patch.Origin != protocol.OriginRule && patch.Origin != protocol.OriginLLM {
-			diffs = append(diffs, patch.Diff)
+		if patch.ByPerson() {
+			diffs = append(diffs, patch.AsGiven().Diff)
 		}
 	}
 	slices.Sort(diffs)

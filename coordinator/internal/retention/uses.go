@@ -50,6 +50,9 @@ func (uses Uses) addAttempt(try protocol.Attempt, keepResult, keepAll bool) {
 func (uses Uses) addCache(entries []protocol.CacheEntry, allSetbacks []protocol.Setbacks) {
 	for _, entry := range entries {
 		uses.Add(entry.RecipeObject, "recipe", true, entry.BuiltAt)
+		for _, edition := range entry.History {
+			uses.Add(edition.Object, "recipe", true, edition.At)
+		}
 		for _, proof := range entry.Proofs {
 			uses.addAttempt(proof.Attempt, false, false)
 		}
