@@ -27,31 +27,65 @@ func loadIdentities(h hop) *identities {
 	found := &identities{}
 	held := found.askAgent(h)
 	for _, file := range h["identityfile"] {
-		file = h.expand(file)
+		file = h.expandPath(file)
 		signer, public, err := readKey(file)
 		inAgent := slices.IndexFunc(held, func(other ssh.Signer) bool {
 			return public != nil && bytes.Equal(other.PublicKey().Marshal(), public.Marshal())
 		})
 		switch {
 		case inAgent >= 0:
-			found.signers = append(found.signers, held[inAgent])
+			signer = held[inAgent]
 			held = slices.Delete(held, inAgent, inAgent+1)
-		case err == nil:
-			found.signers = append(found.signers, withCertificate(signer, file+"-cert.pub")...)
-		case !errors.Is(err, os.ErrNotExist):
+		case errors.Is(err, os.ErrNotExist):
+			continue
+		case err != nil:
 			found.skipped = append(found.skipped, err.Error())
+			continue
 		}
+		found.offer(signer, append(certificatesOf(h), readPublicKey(strings.TrimSuffix(file, ".pub")+"-cert.pub")), held)
 	}
 	if h.get("identitiesonly") != "yes" {
-		found.signers = append(found.signers, held...)
+		for _, signer := range held {
+			found.offer(signer, certificatesOf(h), nil)
+		}
 	}
 	return found
+}
+
+func certificatesOf(h hop) (certificates []ssh.PublicKey) {
+	for _, file := range h["certificatefile"] {
+		certificates = append(certificates, readPublicKey(h.expandPath(file)))
+	}
+	return certificates
+}
+
+// offer adds a key after its certificates: those in files, and those that the agent holds.
+func (i *identities) offer(signer ssh.Signer, certificates []ssh.PublicKey, held []ssh.Signer) {
+	for _, other := range held {
+		key, _ := ssh.ParsePublicKey(other.PublicKey().Marshal()) // The agent's own type hides a certificate.
+		certificates = append(certificates, key)
+	}
+	add := func(signer ssh.Signer) {
+		key := signer.PublicKey().Marshal()
+		if !slices.ContainsFunc(i.signers, func(other ssh.Signer) bool { return bytes.Equal(other.PublicKey().Marshal(), key) }) {
+			i.signers = append(i.signers, signer)
+		}
+	}
+	for _, key := range certificates {
+		if certificate, ok := key.(*ssh.Certificate); ok {
+			// This fails for another key's certificate.
+			if certified, err := ssh.NewCertSigner(certificate, signer); err == nil {
+				add(certified)
+			}
+		}
+	}
+	add(signer)
 }
 
 func (i *identities) askAgent(h hop) []ssh.Signer {
 	socket := "SSH_AUTH_SOCK"
 	if len(h["identityagent"]) > 0 {
-		socket = h.expand(h.get("identityagent"))
+		socket = h.expandPath(h.get("identityagent"))
 	}
 	if socket == "SSH_AUTH_SOCK" || strings.HasPrefix(socket, "$") {
 		socket = os.Getenv(strings.TrimPrefix(socket, "$"))
@@ -114,13 +148,4 @@ func readPublicKey(file string) ssh.PublicKey {
 	content, _ := os.ReadFile(file)
 	key, _, _, _, _ := ssh.ParseAuthorizedKey(content)
 	return key
-}
-
-func withCertificate(signer ssh.Signer, file string) []ssh.Signer {
-	if certificate, ok := readPublicKey(file).(*ssh.Certificate); ok {
-		if certified, err := ssh.NewCertSigner(certificate, signer); err == nil {
-			return []ssh.Signer{certified, signer}
-		}
-	}
-	return []ssh.Signer{signer}
 }

@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha1"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"os/user"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -42,8 +45,20 @@ func (h hop) expand(text string) string {
 	if rest, ok := strings.CutPrefix(text, "~/"); ok {
 		text = "%d/" + rest
 	}
-	return strings.NewReplacer("%%", "%", "%d", home, "%u", login, "%h", h.get("hostname"),
-		"%n", cmp.Or(h.get("host"), h.get("hostname")), "%p", h.get("port"), "%r", h.get("user")).Replace(text)
+	local, _ := os.Hostname()
+	short, _, _ := strings.Cut(local, ".")
+	host, alias := h.get("hostname"), cmp.Or(h.get("host"), h.get("hostname"))
+	connection := sha1.Sum([]byte(local + host + h.get("port") + h.get("user")))
+	return strings.NewReplacer("%%", "%", "%d", home, "%u", login, "%i", strconv.Itoa(os.Getuid()), "%h", host, "%n", alias,
+		"%k", cmp.Or(h.get("hostkeyalias"), alias), "%l", local, "%L", short, "%C", hex.EncodeToString(connection[:]),
+		"%p", h.get("port"), "%r", h.get("user")).Replace(text)
+}
+
+var variable = regexp.MustCompile(`\$\{\w+\}`)
+
+// expandPath also fills in ${NAME}, which in a command is left to the shell.
+func (h hop) expandPath(path string) string {
+	return variable.ReplaceAllStringFunc(h.expand(path), os.ExpandEnv)
 }
 
 // route returns the jump hosts in order, then the board.
@@ -103,7 +118,7 @@ func (r Remote) configuration(ctx context.Context) (hop, error) {
 		found[keyword] = append(found[keyword], value)
 	}
 	if r.IdentityFile != "" {
-		if _, err := os.Stat(found.expand(r.IdentityFile)); err != nil {
+		if _, err := os.Stat(found.expandPath(r.IdentityFile)); err != nil {
 			return nil, fmt.Errorf("identity file: %w", err)
 		}
 		found["identityfile"], found["identitiesonly"] = []string{r.IdentityFile}, []string{"yes"}

@@ -138,7 +138,6 @@ func (r Row) Detail() string {
 	for _, patch := range r.PatchList {
 		note(r.Cause == "" && patch.Fit != "", fmt.Sprintf("patch %q %s", plain.Line(patch.Title), patch.Fit.Phrase()))
 	}
-	note(r.Cause == "" && r.Tests != "" && r.Tests != protocol.TestsSkipped, "tests "+r.Tests)
 	note(r.Optimization != "", "optimized: "+cmp.Or(r.Optimized, r.Optimization))
 	note(r.EmulatedBoard, "emulated board")
 	return strings.Join(notes, ", ")

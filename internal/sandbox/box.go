@@ -93,6 +93,8 @@ type Command struct {
 	// Output gets stdout and stderr, interleaved.
 	Output io.Writer
 	Stdin  io.Reader
+	// Downloads has the script ended, with an error that blames the network, if a download in it stalls.
+	Downloads bool
 	// Terminal attaches the caller's terminal, for an interactive shell.
 	Terminal bool
 	// Emulated has a twin run the script's programs that lie in Workspace under qemu-x86_64, however

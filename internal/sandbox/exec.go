@@ -59,12 +59,21 @@ func (c *container) exec(ctx context.Context, cmd Command) (Exit, error) {
 		return Exit{Code: 2}, nil
 	}
 	watched, endWatch := c.watchDisk(ctx)
+	endStall := func() error { return nil }
+	if cmd.Downloads {
+		var stall *engine.StallWatch
+		watched, stall = c.engine.WatchDownloads(watched, c.name)
+		cmd.Output, endStall = io.MultiWriter(stall, cmp.Or(cmd.Output, io.Discard)), stall.End
+	}
 	result, err := c.dispatch(watched, line, cmd)
-	overDisk := endWatch()
+	stalled, overDisk := endStall(), endWatch()
 	switch {
 	case ctx.Err() != nil:
 		c.killAll()
 		return Exit{}, ctx.Err()
+	case stalled != nil:
+		c.killAll()
+		return Exit{}, stalled
 	case overDisk:
 		c.killAll()
 		fmt.Fprintf(cmp.Or(cmd.Output, io.Discard), "\nportyard: killed for using over %d MiB of disk (PORTYARD_SANDBOX_DISK)\n", c.pool.cfg.Disk>>20)

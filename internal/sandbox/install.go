@@ -37,7 +37,7 @@ func (c *container) Install(ctx context.Context, packages []string, output io.Wr
 		return Exit{}, nil
 	}
 	script := "set -- " + shellword.Join(missing...) + "\n" + c.image.Profile.Scripts.Install
-	cmd := Command{Script: script, Dir: "/", Output: output, Env: map[string]string{"LC_ALL": "C"}}
+	cmd := Command{Script: script, Dir: "/", Output: output, Downloads: true, Env: map[string]string{"LC_ALL": "C"}}
 	if !c.usesCaches() {
 		return c.exec(ctx, cmd)
 	}

@@ -129,14 +129,36 @@ func (c *checkout) copyFromMirror(ctx context.Context, l location, commit, ref, 
 			return err
 		}
 	}
-	git := gitCall{dir: dir}
-	// Builds often take their version from git describe.
-	if tag := strings.TrimPrefix(ref, "refs/tags/"); digits.MatchString(tag) && !badRefPattern.MatchString(tag) {
-		if _, err := git.run(ctx, "update-ref", "refs/tags/"+tag, commit); err != nil {
+	if err := c.tagRelease(ctx, l, mirror, commit, ref, dir); err != nil {
+		return err
+	}
+	_, err = gitCall{dir: dir}.run(ctx, "config", "--", "remote.origin.url", l.raw)
+	return err
+}
+
+// tagRelease gives the checkout an annotated tag if ref is a tag upstream, since builds often take their
+// version from git describe. The mirror remembers the host's answer.
+func (c *checkout) tagRelease(ctx context.Context, l location, mirror, commit, ref, dir string) error {
+	tag := strings.TrimPrefix(ref, "refs/tags/")
+	if !digits.MatchString(tag) || badRefPattern.MatchString(tag) || strings.HasPrefix(tag, "refs/") || commitPattern.MatchString(tag) {
+		return nil
+	}
+	answer := filepath.Join(mirror, "tag-"+keyOf(commit+tag))
+	isTag, _ := os.ReadFile(answer)
+	if len(isTag) == 0 {
+		listing, err := c.gitRemote(ctx, l, "", listTimeout, "ls-remote", "--tags", "--", l.gitURL(), "refs/tags/"+tag)
+		if err != nil {
 			return err
 		}
+		refs, _ := parseRefs(listing)
+		isTag = strconv.AppendBool(nil, refs["refs/tags/"+tag] != "")
+		_ = os.WriteFile(answer, isTag, 0o600) // Without it, the host is asked again.
 	}
-	_, err = git.run(ctx, "config", "--", "remote.origin.url", l.raw)
+	if string(isTag) != "true" {
+		return nil
+	}
+	tagger := []string{"GIT_COMMITTER_NAME=Portyard", "GIT_COMMITTER_EMAIL=portyard@portyard.invalid", fmt.Sprintf("GIT_COMMITTER_DATE=@%d +0000", earliestEpoch)}
+	_, err := gitCall{dir: dir, env: tagger}.run(ctx, "tag", "--annotate", "--message", tag, "--", tag, commit)
 	return err
 }
 
@@ -204,6 +226,11 @@ func (c Config) submoduleLocation(parent location, address string) (location, er
 			host, repo, _ := strings.Cut(parent.raw, ":")
 			address = host + ":" + path.Join(repo, address)
 		}
+	}
+	// The user name in upstream's URL is its author's, and a public repository needs none.
+	if u, err := url.Parse(address); err == nil && u.User != nil && (u.Scheme == "https" || u.Scheme == "http") {
+		u.User = nil
+		address = u.String()
 	}
 	l, err := parseLocation(address)
 	switch {

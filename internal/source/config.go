@@ -44,6 +44,8 @@ type Config struct {
 	DebianMirror  string
 	DebianKeyring string
 
+	// gitStall is how long a fetch may receive nothing, as while the server packs.
+	gitStall time.Duration
 	// invalid is a bad setting. Every operation reports it.
 	invalid error
 }
@@ -123,6 +125,7 @@ func (c Config) withDefaults() Config {
 	}
 	c.MaxBytes = cmp.Or(c.MaxBytes, archive.DefaultMaxBytes)
 	c.Rate = cmp.Or(c.Rate, defaultRate)
+	c.gitStall = cmp.Or(c.gitStall, 10*time.Minute)
 	c.Patience = cmp.Or(c.Patience, defaultPatience)
 	return c
 }

@@ -58,18 +58,22 @@ func transferFault(ctx context.Context, u *url.URL, err error) error {
 
 func statusError(u *url.URL, response *http.Response) error {
 	code, retryAfter := response.StatusCode, response.Header.Get("Retry-After")
+	// GitHub's REST limit gives the time of its reset in place of Retry-After.
+	usedUp := response.Header.Get("X-RateLimit-Remaining") == "0"
 	switch {
 	case code == http.StatusOK, code == http.StatusNotModified:
 		return nil
 	case code == http.StatusNotFound, code == http.StatusGone:
 		return badSource("%s: %w (HTTP %d)", u.Redacted(), errNotFound, code)
-	case code == http.StatusTooManyRequests, code == http.StatusServiceUnavailable, code == http.StatusForbidden && retryAfter != "":
+	case code == http.StatusTooManyRequests, code == http.StatusServiceUnavailable, code == http.StatusForbidden && (retryAfter != "" || usedUp):
 		fault := networkFault("%s answered HTTP %d", u.Redacted(), code)
 		fault.throttled = true
 		if seconds, err := strconv.ParseUint(retryAfter, 10, 31); err == nil {
 			fault.retryAfter = time.Duration(seconds) * time.Second
 		} else if at, err := http.ParseTime(retryAfter); err == nil {
 			fault.retryAfter = max(0, time.Until(at))
+		} else if reset, err := strconv.ParseInt(response.Header.Get("X-RateLimit-Reset"), 10, 40); err == nil && usedUp {
+			fault.retryAfter = min(max(0, time.Until(time.Unix(reset, 0))), 24*time.Hour)
 		}
 		return fault
 	case code >= 500, code == http.StatusRequestTimeout, code == http.StatusProxyAuthRequired:

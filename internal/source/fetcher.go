@@ -46,6 +46,11 @@ func (f *Fetcher) Fetch(ctx context.Context, src protocol.Source, dir string, do
 	if err != nil {
 		return Fetched{}, withCause(protocol.CauseBadSource, err)
 	}
+	if now := time.Now(); newest.After(now) {
+		if err := backdate(ctx, dir, now); err != nil {
+			return Fetched{}, diskError(err)
+		}
+	}
 	return Fetched{Epoch: max(newest.Unix(), earliestEpoch)}, nil
 }
 

@@ -4,19 +4,26 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 	"unicode"
 
+	"github.com/portyard/portyard/internal/base/archive"
+	"github.com/portyard/portyard/internal/base/awake"
 	"github.com/portyard/portyard/internal/base/diskfull"
 	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/internal/base/loopback"
+	"github.com/portyard/portyard/internal/base/wait"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -36,12 +43,14 @@ var gitSettings = []string{
 const tokenHelper = `!f() { printf 'username=%s\npassword=%s\n' "$PORTYARD_GIT_USER" "$PORTYARD_GIT_SECRET"; }; f`
 
 var (
-	gitThrottled = regexp.MustCompile(`(?i)(error:|HTTP) (429|503)|too many (requests|connections)|rate.limit|kex_exchange_identification`)
-	gitNetwork   = regexp.MustCompile(`(?i)(error:|HTTP) (5\d\d|40[78])|could(n't| not) (resolve|connect)|` +
+	gitThrottled = regexp.MustCompile(`(?i)(error:|HTTP) (429|503)|too many (requests|connections)|rate.limit|kex_exchange_identification|` +
+		`temporarily limiting|(retry|try again) later`)
+	gitNetwork = regexp.MustCompile(`(?i)(error:|HTTP) (5\d\d|40[78])|could(n't| not) (resolve|connect)|` +
 		`failed to connect|unable to (look up|connect)|connection (refused|reset|closed)|timed out|unreachable|no route|` +
 		`early EOF|too slow|empty reply|(recv|send) failure|RPC failed|transfer closed|gnutls|SSL.(connect|read|certificate)|` +
 		`certificate verif|CONNECT tunnel|unexpected disconnect`)
-	gitDenied = regexp.MustCompile(`(?i)could not read (username|password)|authentication failed|error: 40[13]|permission denied \(`)
+	gitRedirected = regexp.MustCompile(`(?i)(error:|HTTP) 30\d`)
+	gitDenied     = regexp.MustCompile(`(?i)could not read (username|password)|authentication failed|error: 40[13]|permission denied \(`)
 )
 
 // gitCall is one run of git, cut off from the user's configuration, credentials and hooks.
@@ -50,6 +59,8 @@ type gitCall struct {
 	env      []string
 	settings []string
 	secret   string
+	// unasked, if set, is the setting that sends the token with the first request.
+	unasked string
 }
 
 func (g gitCall) run(ctx context.Context, args ...string) (string, error) {
@@ -93,14 +104,35 @@ func (g gitCall) failure(command, stderr string) error {
 		fault := networkFault("%s", message)
 		fault.throttled = true
 		return fault
+	case gitRedirected.MatchString(text):
+		return badSource("%w (%s)", errRedirected, message)
 	case gitDenied.MatchString(text):
-		return badSource("the repository is missing or private; for a private one, set PORTYARD_GIT_TOKENS or PORTYARD_GIT_SSH_KEYS for its host (%s)", message)
+		return badSource("%w; for a private one, set PORTYARD_GIT_TOKENS or PORTYARD_GIT_SSH_KEYS for its host (%s)", errDenied, message)
 	case gitNetwork.MatchString(text):
 		return networkFault("%s", message)
 	case strings.Contains(text, "Host key verification failed"):
 		return badSource("the host's SSH key is unknown or has changed: add it to known_hosts, or set PORTYARD_GIT_KNOWN_HOSTS (%s)", message)
 	}
 	return badSource("%s", message)
+}
+
+var (
+	errDenied     = errors.New("the repository is missing or private")
+	errRedirected = errors.New("the repository has moved")
+)
+
+// runWithToken sends a token unasked, since a host that limits anonymous clients does not ask for one.
+// Git would send that header wherever it is redirected, so after a redirect, or if the token is refused,
+// the command runs again with the token given only on request.
+func (g gitCall) runWithToken(ctx context.Context, args ...string) (string, error) {
+	if g.unasked != "" {
+		eager := g
+		eager.env = append(slices.Clone(g.env), "GIT_CONFIG_PARAMETERS='http.followRedirects=false' '"+g.unasked+"'")
+		if out, err := eager.run(ctx, args...); !errors.Is(err, errRedirected) && !errors.Is(err, errDenied) {
+			return out, err
+		}
+	}
+	return g.run(ctx, args...)
 }
 
 var quotedOrURL = regexp.MustCompile(`'[^' ]*'|\S+://\S+`)
@@ -116,14 +148,44 @@ func (c *client) gitRemote(ctx context.Context, l location, dir string, timeout 
 		return call.run(ctx, args...)
 	}
 	err = c.limits.do(ctx, l.host, func() error {
-		bounded, cancel := context.WithTimeout(ctx, timeout)
+		bounded, cancel := awake.WithTimeout(ctx, timeout)
 		defer cancel()
-		if out, err = call.run(bounded, args...); err != nil && bounded.Err() != nil {
-			return protocol.Errorf(protocol.CauseNetwork, "git %s: %s did not finish in %s", args[0], l.host, timeout)
+		if dir != "" {
+			go cancelWhenStill(bounded, filepath.Join(dir, "objects"), c.cfg.gitStall, cancel)
+		}
+		if out, err = call.runWithToken(bounded, args...); err != nil && bounded.Err() != nil {
+			return protocol.Errorf(protocol.CauseNetwork, "git %s: %s stopped sending, or did not finish in %s", args[0], l.host, timeout)
 		}
 		return err
 	})
 	return out, err
+}
+
+// cancelWhenStill ends a fetch whose folder has not changed in size for a while. Git watches only HTTP by itself.
+func cancelWhenStill(ctx context.Context, dir string, limit time.Duration, cancel func()) {
+	const glances = 10
+	var last int64
+	for still := 0; still < glances && wait.For(ctx, limit/glances); still++ {
+		var size int64
+		// A file that git renames under the walk changes the sum, which counts as progress.
+		_ = archive.Root{Dir: dir}.Walk(ctx, func(_ string, info fs.FileInfo) error { size += info.Size(); return nil })
+		if size != last {
+			last, still = size, -1
+		}
+	}
+	cancel()
+}
+
+// tokenFor returns the credentials for a repository, unless they would travel in the clear.
+func (c Config) tokenFor(l location) (user, secret string) {
+	token := c.Tokens[l.host]
+	if !l.web() || l.scheme != "https" && !loopback.Is(l.host) {
+		return "", ""
+	}
+	if user, secret, hasUser := strings.Cut(token, ":"); hasUser {
+		return user, secret
+	}
+	return "x-access-token", token
 }
 
 func (c Config) gitAccess(l location) (gitCall, error) {
@@ -135,18 +197,15 @@ func (c Config) gitAccess(l location) (gitCall, error) {
 		return c.sshAccess(l)
 	}
 	call := gitCall{env: []string{"GIT_ALLOW_PROTOCOL=https:" + l.scheme}}
-	token := c.Tokens[l.host]
-	if token == "" || l.scheme != "https" && !loopback.Is(l.host) {
+	user, secret := c.tokenFor(l)
+	if secret == "" {
 		return call, nil
-	}
-	user, secret, hasUser := strings.Cut(token, ":")
-	if !hasUser {
-		user, secret = "x-access-token", token
 	}
 	// git asks a helper per host, so a redirect to another host gets no token.
 	call.settings = []string{fmt.Sprintf("credential.%s://%s.helper=%s", l.scheme, l.host, tokenHelper)}
 	call.env = append(call.env, "PORTYARD_GIT_USER="+user, "PORTYARD_GIT_SECRET="+secret)
 	call.secret = secret
+	call.unasked = "http.extraHeader=Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+secret))
 	return call, nil
 }
 

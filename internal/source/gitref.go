@@ -42,12 +42,18 @@ func (c *client) resolveRef(ctx context.Context, l location, ref string) (commit
 	}
 	// The flags keep a forge from listing every pull request.
 	args := []string{"ls-remote", "--tags", "--heads", "--", l.gitURL()}
+	var prefix, listing string
 	if ref == "" || ref == "HEAD" {
-		args = []string{"ls-remote", "--symref", "--", l.gitURL(), "HEAD"}
+		prefix, args = "HEAD", []string{"ls-remote", "--symref", "--", l.gitURL(), "HEAD"}
 	} else if strings.HasPrefix(ref, "refs/") {
-		args = []string{"ls-remote", "--", l.gitURL(), ref, ref + "^{}"}
+		prefix, args = ref, []string{"ls-remote", "--", l.gitURL(), ref, ref + "^{}"}
 	}
-	listing, err := c.gitRemote(ctx, l, "", listTimeout, args...)
+	if prefix != "" && l.web() {
+		listing, err = c.listPrefix(ctx, l, prefix)
+	}
+	if listing == "" && err == nil {
+		listing, err = c.gitRemote(ctx, l, "", listTimeout, args...)
+	}
 	if protocol.CauseOf(err, "") == protocol.CauseBadSource {
 		return "", "", fmt.Errorf("%w: %w", errNoRepository, err)
 	} else if err != nil {

@@ -29,7 +29,7 @@ func resolveThrottled(t testing.TB, cfg Config, repositories int, perSecond rate
 		if r.Body = io.NopCloser(bytes.NewReader(body)); bytes.Contains(body, []byte("want ")) {
 			t.Error("resolving fetched objects")
 		}
-		if r.Method == http.MethodGet && !allowed.Allow() {
+		if !allowed.Allow() {
 			refusals.Add(1)
 			w.WriteHeader(http.StatusTooManyRequests)
 			return false

@@ -53,5 +53,7 @@ func (r Runner) Command(script string, output io.Writer) sandbox.Command {
 
 // Run runs script as a step of the recipe.
 func (r Runner) Run(ctx context.Context, script string, output io.Writer) (sandbox.Exit, error) {
-	return r.Box.Exec(ctx, r.Command(script, output))
+	command := r.Command(script, output)
+	command.Downloads = true
+	return r.Box.Exec(ctx, command)
 }

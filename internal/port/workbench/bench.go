@@ -170,13 +170,17 @@ func (w *Bench) Source(ctx context.Context, recipe protocol.Recipe) (string, err
 	if slices.Equal(w.patched.patches, recipe.Patches) {
 		return w.patched.dir, nil
 	}
-	// Earlier copies stay until the job ends, as a caller may still be reading one.
+	// Earlier copies stay until the job ends, as a caller may still be reading one. They share
+	// the pristine files, which is safe because they are only read and a patch replaces a file.
 	parent, err := os.MkdirTemp(w.Dir, "patched-")
 	if err != nil {
 		return "", err
 	}
 	dir := filepath.Join(parent, "source")
-	if err := w.CopyPatched(ctx, dir, recipe.Patches); err != nil {
+	if err := archive.LinkTree(ctx, w.Pristine, dir); err != nil {
+		return "", err
+	}
+	if err := applyAll(dir, recipe.Patches); err != nil {
 		return "", err
 	}
 	w.patched = patchedCopy{dir, slices.Clone(recipe.Patches)}
@@ -188,6 +192,10 @@ func (w *Config) CopyPatched(ctx context.Context, dir string, patches []protocol
 	if err := archive.CopyTree(ctx, w.Pristine, dir); err != nil {
 		return err
 	}
+	return applyAll(dir, patches)
+}
+
+func applyAll(dir string, patches []protocol.Patch) error {
 	for _, change := range patches {
 		if err := patch.Apply(dir, change); err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/internal/base/archive"
+	"github.com/portyard/portyard/internal/base/awake"
 	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/internal/port/journal"
 	"github.com/portyard/portyard/internal/port/patch"
@@ -112,15 +113,24 @@ func (b *Build) amend(ctx context.Context, recipe protocol.Recipe) (repair.Trial
 	return b.trial, err
 }
 
+// installLimit stands in for the job's own limit, as the mirror's speed is not the package's.
+const installLimit = time.Hour
+
 func (b *Build) install(ctx context.Context, packages []string) (*journal.Command, error) {
 	missing := slices.DeleteFunc(slices.Clone(packages), func(name string) bool { return slices.Contains(b.installed, name) })
 	if len(missing) == 0 {
 		return &journal.Command{}, nil
 	}
 	b.Journal.Enter("packages")
+	defer b.Journal.Clock.Pause()()
+	limited, cancel := awake.WithTimeout(ctx, installLimit)
+	defer cancel()
 	done, err := b.Journal.Run("packages", strings.Join(missing, " "), func(output io.Writer) (sandbox.Exit, error) {
-		return b.Box.Install(ctx, missing, output)
+		return b.Box.Install(limited, missing, output)
 	})
+	if err != nil && ctx.Err() == nil && limited.Err() != nil {
+		err = protocol.Errorf(protocol.CauseNetwork, "installing the system packages took over %s: check the node's link to its mirror", installLimit)
+	}
 	if err == nil && !done.Failed() {
 		b.installed = append(b.installed, missing...)
 	}

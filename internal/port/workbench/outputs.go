@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/portyard/portyard/internal/base/archive"
+	"github.com/portyard/portyard/internal/base/diskfull"
+	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/internal/base/shellword"
 	"github.com/portyard/portyard/internal/port/verify"
 	"github.com/portyard/portyard/internal/sandbox"
@@ -23,8 +25,19 @@ mkdir -p %[2]s
 find / %[3]s -xdev \( -path %[2]s -o -path %[4]s -o -path %[5]s -o -path '%[3]s/scratch-*' -o -path /tmp/portyard-wrappers \
     -o -path /proc -o -path /sys -o -path /var -o -path /etc -o -path /usr/share -o -path /usr/include -o -path '/usr/lib/*/*/*' \
     -o -path '/.*' -o -name .cache -o -name 'go-build*' -o -path '*/pkg/mod' -o -path '*/.cargo/registry' \) -prune \
-  -o -type f -newer %[1]s \( -perm -100 -o -name '*.a' -o -name '*.so' -o -name '*.so.*' \) -exec cp -p --parents {} %[2]s \;
+  -o -type f -newer %[1]s \( -perm -100 -o -name '*.a' -o -name '*.so' -o -name '*.so.*' \) -exec sh -c 'cp -p --parents "$@" "$0"' %[2]s {} +
 `
+
+// gatherError blames the package only for a limit that it passed.
+func gatherError(exit sandbox.Exit, output string) error {
+	cause := protocol.CauseSandbox
+	if exit.Limit != "" {
+		cause = protocol.CauseResourceLimit
+	} else if diskfull.Message.MatchString(output) {
+		cause = protocol.CauseDiskFull
+	}
+	return protocol.Errorf(cause, "cannot gather what the build wrote outside its tree (exit code %d): %s", exit.Code, plain.TailBytes(output, 500))
+}
 
 func (b *Build) folders() []verify.Folder { return []verify.Folder{b.Tree(), b.stage(), b.system()} }
 
@@ -32,8 +45,11 @@ func (b *Build) folders() []verify.Folder { return []verify.Folder{b.Tree(), b.s
 func (b *Build) verify(ctx context.Context) error {
 	b.Journal.Enter("verify")
 	script := fmt.Sprintf(gatherScript, buildMark, b.system().InBox, sandbox.Workspace, shellword.Quote(b.Tree().InBox), b.stage().InBox)
-	if _, err := b.Box.Exec(ctx, sandbox.Command{Script: script, Output: io.Discard}); err != nil {
+	var complaints strings.Builder
+	if exit, err := b.Box.Exec(ctx, sandbox.Command{Script: script, Output: &complaints}); err != nil {
 		return err
+	} else if exit.Code != 0 || exit.Limit != "" {
+		return gatherError(exit, complaints.String())
 	}
 	if err := b.inspect(ctx); err != nil {
 		return err

@@ -54,7 +54,7 @@ func (e *Engine) RunScript(ctx context.Context, c Container, script string, proc
 	process.Args = e.runCommand(c, "-c", announceStart+"export "+shellword.Join(e.env(c)...)+"\n"+script)
 	pin := pinOnStart(func() { e.PinBridge(ctx) })
 	process.Stderr = io.MultiWriter(pin, cmp.Or(process.Stderr, io.Discard))
-	err := Stream(ctx, e.Host, process)
+	err := e.StreamDownload(ctx, c.Name, process)
 	if err != nil {
 		_ = e.Remove(context.WithoutCancel(ctx), c.Name) // a sweep finds what is left
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -27,6 +28,8 @@ type Config struct {
 // containers one of Ready.
 type Engine struct {
 	Config
+	// StallLimit is how long a download may stand still. Zero means five minutes.
+	StallLimit time.Duration
 	// starting guards Capabilities, owner and bundle, which never change once set.
 	starting *semaphore.Weighted
 	*Capabilities

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"maps"
 	"os"
 	"slices"
@@ -27,8 +28,11 @@ func (l *Library) fetchOrBuild(ctx context.Context, img Image, progress io.Write
 	}
 	err := l.build(ctx, img, progress)
 	if err == nil && l.shareable(img) {
-		// If this fails, other nodes build their own.
-		l.Engine.Go(func(ctx context.Context) { _ = l.publish(ctx, img) })
+		l.Engine.Go(func(ctx context.Context) {
+			if err := l.publish(ctx, img); err != nil && ctx.Err() == nil {
+				slog.Warn("cannot share an image, so other nodes will build their own", "image", img.Name, "error", err)
+			}
+		})
 	}
 	return err
 }
@@ -109,8 +113,7 @@ func (l *Library) MissingTool(ctx context.Context, img Image) string {
 }
 
 func (l *Library) pull(ctx context.Context, name string) error {
-	_, err := l.Engine.Output(ctx, "pull", "--quiet", "--platform=linux/riscv64", name)
-	return err
+	return l.Engine.StreamDownload(ctx, "", engine.Process{Args: l.Engine.Command("pull", "--platform=linux/riscv64", name)})
 }
 
 // importArgs is the command that makes an image of a root archive.
@@ -141,7 +144,7 @@ echo "I: importing the image" >&2
 func (l *Library) buildRoot(ctx context.Context, layer platform.Layer, img Image, log io.Writer) error {
 	args := slices.Concat([]string{"env"}, layer.Env, []string{"sh", "-c", buildRootScript, "build"},
 		l.importArgs("root.tar", img.Name, img.Profile.Arch))
-	return engine.Stream(ctx, l.Engine.Host, engine.Process{Args: args, Stdin: packFiles(layer.Files), Stderr: log})
+	return l.Engine.StreamDownload(ctx, "", engine.Process{Args: args, Stdin: packFiles(layer.Files), Stderr: log})
 }
 
 // baseRecord lists the packages of the base image, in images that have more.
