@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -203,7 +204,7 @@ func describe(before protocol.Recipe, p rules.Proposal) string {
 		}
 	}
 	for _, change := range p.Recipe.Patches[len(before.Patches):] {
-		text += change.Diff
+		text += indexLine.ReplaceAllString(change.Diff, "")
 	}
 	return text
 }
@@ -242,3 +243,6 @@ func TestMain(m *testing.M) {
 	}
 	m.Run()
 }
+
+// indexLine is left out of the wanted edits, as its hashes tell a reader nothing.
+var indexLine = regexp.MustCompile(`(?m)^index [0-9a-f]+\.\..*\n`)
