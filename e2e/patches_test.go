@@ -16,7 +16,7 @@ func TestAPersonsPatchIsNeverDropped(t *testing.T) {
 	u := newUser(t, map[string]string{
 		"tool/Makefile": makefile, "tool/main.c": guarded,
 		"cve.patch": patch.FileDiff("main.c", guarded, strings.Replace(guarded, "= 1", "= 2", 1)),
-		"list.json": `{"packages": [{"name": "listed", "url": "./tool", "patches": ["cve.patch"]}]}`,
+		"list.json": `{"$schema_version": 1, "packages": [{"name": "listed", "url": "./tool", "patches": ["cve.patch"]}]}`,
 	})
 	upstream := func(u *user, old, changed string) { u.write("tool/main.c", strings.Replace(guarded, old, changed, 1)) }
 	night := func(u *user, code int, what string, flags ...string) string {
