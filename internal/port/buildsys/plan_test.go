@@ -77,8 +77,8 @@ func TestFindTests(t *testing.T) {
 	for want, files := range map[string]map[string]string{
 		"ctest --test-dir _build": {"_build/CTestTestfile.cmake": "", "Makefile": "check:\n"},
 		"meson test -C _build":    {"_build/meson-private/coredata.dat": ""},
-		"make check":              {"Makefile": "test: a\ncheck: b\n"},
-		"make test":               {"Makefile": "all test: a\ncheck := no\n"},
+		"make -k check":           {"Makefile": "test: a\ncheck: b\n"},
+		"make -k test":            {"Makefile": "all test: a\ncheck := no\n"},
 	} {
 		if suite, _ := buildsys.FindTests(testbed.Tree(t, files), protocol.Recipe{BuildSystem: buildsys.Make.Name}); !strings.HasPrefix(suite.Command, want) {
 			t.Errorf("got %q, want %q", suite.Command, want)
