@@ -42,8 +42,10 @@ func (p *Porter) Shell(ctx context.Context, job protocol.Job, session Session, t
 	if err != nil {
 		return "", err
 	}
-	if trial.Failure != nil {
-		fmt.Fprintf(terminal.Out, "\nThe step that failed: %s\nIts error: %s\n", trial.Failure.Command, trial.Failure.Message)
+	if failure := trial.Failure; failure != nil && failure.Command == "" && job.Package.Recipe != nil {
+		fmt.Fprintf(terminal.Out, "\nThe error: %s\n", failure.Message)
+	} else if failure != nil && failure.Command != "" {
+		fmt.Fprintf(terminal.Out, "\nThe step that failed: %s\nIts error: %s\n", failure.Command, failure.Message)
 	}
 	return j.bench.Interact(ctx, terminal)
 }
