@@ -28,6 +28,8 @@ func TestWhatOnlyWorksUnderQEMUIsNoPass(t *testing.T) {
 		{"an x86 tool that is unpacked, run and deleted", runsTool("tools/bin"), protocol.CauseForeignProgram, "tools/bin/gen"},
 		{"a counter in a static library", files{"a.c": readsCounter, "Makefile": makefile("cc -c a.c && ar rc liba.a a.o")},
 			protocol.CauseIllegalInstr, "liba.a has rdinstret in now"},
+		{"a barrier that is only real on x86", files{"Makefile": makefile("cc a.c -o a"), "a.c": "#ifdef __x86_64__\n" +
+			"#define mb() __builtin_ia32_mfence()\n#else\n#define mb()\n#endif\n" + helloC}, protocol.CauseUnsupportedArch, "a.c:4: mb has no fence"},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {

@@ -53,7 +53,7 @@ func (l *loop) ruleCase(ctx context.Context, s *state) (rules.Case, error) {
 	c, err := newCase(ctx, l.cfg, recipe)
 	c.Recipe, c.Failure, c.Output, c.Log = s.recipe, *s.trial.Failure, s.trial.Output, s.log
 	if s.trial.Twin != nil {
-		c.Differences = s.trial.Twin.Differences
+		c.Differences, c.LikeTwin = s.trial.Twin.Differences, s.trial.Twin.Status == protocol.TwinAlike
 	}
 	return c, err
 }

@@ -123,6 +123,13 @@ func (o *Outputs) judge(madeExecutable []string, copied int) {
 	}
 }
 
+// RefuseFor holds back outputs that would pass, if there is a reason that only their source shows.
+func (o *Outputs) RefuseFor(cause protocol.Cause, reason string) {
+	if o.Cause == "" && reason != "" {
+		o.refuse(protocol.Unverified, cause, "%s", reason)
+	}
+}
+
 func (o *Outputs) refuse(status string, cause protocol.Cause, format string, args ...any) {
 	o.Cause, o.Verification.Status, o.Verification.Reason = cause, status, fmt.Sprintf(format, args...)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/portyard/portyard/internal/base/diskfull"
 	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/internal/base/shellword"
+	"github.com/portyard/portyard/internal/port/repair/rules"
 	"github.com/portyard/portyard/internal/port/verify"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/protocol"
@@ -60,6 +61,7 @@ func (b *Build) verify(ctx context.Context) error {
 		if err := b.Outputs.Load(ctx, func() (sandbox.Box, error) { return b.Box.Bare(ctx, b.ISA) }, b.ISA, b.Journal); err != nil {
 			return err
 		}
+		b.Outputs.RefuseFor(protocol.CauseUnsupportedArch, rules.MissingFence(b.Pristine, b.Tree().Local))
 	}
 	b.trial.Objects, b.trial.Verification = b.Outputs.Objects, &b.Outputs.Verification
 	if b.Outputs.Cause != "" {

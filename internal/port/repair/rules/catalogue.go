@@ -2,6 +2,9 @@ package rules
 
 // catalogue lists the rules in the order they are asked: sure and cheap ones before guesses.
 var catalogue = []rule{
+	{"cycle-counter", cycleCounter, forRISCV},
+	{"memory-fence", memoryFence, forRISCV},
+
 	{"fewer-jobs", fewerJobs, anyMachine},
 	{"package-names", packageNames, anyMachine},
 	{"shipped-binaries", shippedBinaries, anyMachine},

@@ -8,10 +8,15 @@ import (
 // Names lists every rule.
 func Names() []string {
 	var names []string
-	for _, r := range catalogue {
+	for _, r := range slices.Concat(catalogue, behaviourRules) {
 		names = append(names, r.name)
 	}
 	return append(names, "other-plan")
+}
+
+// AnswersDifferences reports whether a rule is asked about differences from the twin.
+func AnswersDifferences(name string) bool {
+	return slices.ContainsFunc(behaviourRules, func(r rule) bool { return r.name == name })
 }
 
 // Ask returns what one rule proposes. A case without a failure goes to the rules that need no build.
@@ -19,12 +24,12 @@ func Ask(ctx context.Context, name string, c Case) ([]Proposal, error) {
 	if name == "other-plan" {
 		return OtherPlans(c), nil
 	}
-	table := catalogue
+	b := newFailedBuild(ctx, c)
+	table := b.rulesFor()
 	if c.Failure.Cause == "" {
 		table = anticipating
 	}
 	var proposals []Proposal
-	b := newFailedBuild(ctx, c)
 	for _, r := range table {
 		if r.name != name {
 			continue
@@ -45,5 +50,6 @@ func Spy(see func(ctx context.Context, c Case)) (stop func()) {
 		return nil
 	}}
 	catalogue, anticipating = slices.Insert(catalogue, 0, spy), slices.Insert(anticipating, 0, spy)
-	return func() { catalogue, anticipating = catalogue[1:], anticipating[1:] }
+	behaviourRules = slices.Insert(behaviourRules, 0, spy)
+	return func() { catalogue, anticipating, behaviourRules = catalogue[1:], anticipating[1:], behaviourRules[1:] }
 }

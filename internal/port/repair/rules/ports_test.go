@@ -5,12 +5,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/portyard/portyard/internal/port/repair/rules"
 	"github.com/portyard/portyard/internal/testing/testbed"
 	"github.com/portyard/portyard/protocol"
 )
 
 // everyday are the fixtures that CI ports in containers; `make rule-fixtures` ports the rest.
-var everyday = []string{"missing-dependency", "arch-guard", "x86-assembly.atomics", "go-arch-files"}
+var everyday = []string{"missing-dependency", "arch-guard", "x86-assembly.atomics", "go-arch-files", "several-remedies", "memory-fence"}
 
 func TestRulesRepairTheirFixtures(t *testing.T) {
 	for _, f := range loadFixtures(t) {
@@ -29,6 +30,9 @@ func (f fixture) newPort(t *testing.T) *testbed.Port {
 		p.Job.Known = &recipe
 	}
 	p.Job.Options.RequireTests = strings.Contains(f.get("Makefile"), "\ncheck:")
+	if rules.AnswersDifferences(f.rule) {
+		p.Job.Options.Compare = protocol.CompareAlways
+	}
 	return p
 }
 

@@ -23,6 +23,8 @@ type Case struct {
 	Failure  protocol.Failure
 	// Differences are set when the build succeeded and does not behave like its twin.
 	Differences []protocol.Difference
+	// LikeTwin is set when the twin fails the same tests, so that the machine is not the reason.
+	LikeTwin bool
 	// Output is what the failed step printed, and Log what ConfigureLog found.
 	Output string
 	Log    string
@@ -90,7 +92,7 @@ func onError(pattern *regexp.Regexp, edit func(b *failedBuild) *draft) func(b *f
 func Proposals(ctx context.Context, c Case) iter.Seq2[Proposal, error] {
 	return func(yield func(Proposal, error) bool) {
 		b := newFailedBuild(ctx, c)
-		for _, r := range catalogue {
+		for _, r := range b.rulesFor() {
 			drafts := r.propose(b)
 			if b.err != nil {
 				yield(Proposal{}, b.err)
