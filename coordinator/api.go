@@ -78,6 +78,7 @@ func (c *Coordinator) serveClients() {
 	})
 	handle(c, protocol.OpFixes, c.fixes.List)
 	handleCommand(c, opPutFixes, c.fixes.Import)
+	handleCommand(c, opForgetFixes, c.fixes.Forget)
 	handle(c, protocol.OpRead, c.store.Objects.Read)
 	handle(c, opStats, func(context.Context, nothing) (protocol.Stats, error) { return c.Stats(), nil })
 	handle(c, opPrune, func(ctx context.Context, limits Retention) (Pruned, error) {

@@ -48,7 +48,7 @@ func newCacheCommand() *cobra.Command {
 		commandLineOnly(narrowed.Flags(), "platform", "target")
 		cmd.AddCommand(narrowed)
 	}
-	cmd.AddCommand(newCacheImportCommand(), newCacheExportCommand())
+	cmd.AddCommand(newCacheImportCommand(), newCacheExportCommand(), newFixesCommand(), newForgetFixCommand())
 	return cmd
 }
 
