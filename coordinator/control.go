@@ -61,6 +61,9 @@ func (c *Coordinator) resume(ctx context.Context, id string) (protocol.Run, erro
 func (c *Coordinator) latestToResumeLocked() string {
 	unfinished := ""
 	for _, r := range c.newestFirstLocked() {
+		if r.record.Kind.Aside() {
+			continue
+		}
 		if c.interruptedLocked(r) {
 			return r.record.ID
 		}

@@ -175,6 +175,8 @@ func (c *Coordinator) start(ctx context.Context) (err error) {
 	}
 	c.serveClients()
 	c.serveNodes()
+	c.serveSubmitters()
+	handleCommand(c, opPutBisection, c.putBisection)
 	if c.stopServing, err = c.conn.Serve(c.whileLeading); err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ type Duties struct {
 	Webhook Webhook
 }
 
-// Attend fires schedules, posts summaries and keeps the store within its limits, until ctx ends.
+// Attend fires schedules, bisects their new failures, posts summaries and keeps the store within its limits, until ctx ends.
 func (c *Coordinator) Attend(ctx context.Context, duties Duties) {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
@@ -56,6 +56,7 @@ func (c *Coordinator) Attend(ctx context.Context, duties Duties) {
 		}
 		return err
 	})
+	repeat(noticeInterval, "cannot bisect", (&bisector{c: c, tasks: &tasks}).startDue)
 	repeat(noticeInterval, "cannot post to the webhook", notices.PostFinishedRuns)
 	space := c.newSpaceKeeper(duties)
 	// Pruning can take minutes, and a disk can fill in seconds.

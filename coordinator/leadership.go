@@ -33,7 +33,7 @@ func (c *Coordinator) whileLeading(ctx context.Context, request jetstream.Reques
 	if err := c.lease.Check(ctx); err != nil {
 		return nil, err
 	}
-	reply, err := c.dispatch(ctx, request)
+	reply, err := c.dispatchByRole(ctx, request)
 	if lost := context.Cause(c.lease.Context()); errors.Is(lost, jetstream.ErrDeposed) {
 		return nil, lost
 	}

@@ -19,7 +19,7 @@ func (f localFleet) Run(ctx context.Context, id string) (protocol.Run, error) {
 	return f.c.showRun(ctx, id)
 }
 
-func (f localFleet) Runs(ctx context.Context) ([]protocol.Run, error) { return f.c.listRuns(ctx) }
+func (f localFleet) Runs(context.Context) ([]protocol.Run, error) { return f.c.allRuns(), nil }
 
 func (f localFleet) Schedules(ctx context.Context) ([]protocol.Schedule, error) {
 	return f.c.schedules.List(ctx)
@@ -99,6 +99,12 @@ func (f localFleet) DeleteRun(ctx context.Context, id string) error {
 	r := withLock(c, func() *run { return c.runs[id] })
 	if r == nil {
 		return jetstream.Errorf(ErrNotFound, "there is no run %q", id)
+	}
+	// Nobody resumes a probe whose command was killed.
+	if withLock(c, func() bool { return r.record.Kind == protocol.KindProbe && c.interruptedLocked(r) }) {
+		if _, err := c.cancelRun(ctx, id); err != nil {
+			return err
+		}
 	}
 	r.write.Lock()
 	defer r.write.Unlock()

@@ -35,7 +35,7 @@ func (c *Coordinator) admit(_ context.Context, member jetstream.Member) (jetstre
 		return jetstream.Endpoint{}, fmt.Errorf("the name %s is the coordinator's own: choose another", member.Name)
 	}
 	if member.Role == jetstream.RoleCoordinator {
-		return jetstream.Endpoint{}, errors.New("only the coordinator has that role: use node, operator or enroller")
+		return jetstream.Endpoint{}, errors.New("only the coordinator has that role: use node, operator, submitter or enroller")
 	}
 	authority, err := c.authority()
 	if err != nil {

@@ -19,7 +19,7 @@ const (
 func (c *Coordinator) countFaultWriteLocked(ctx context.Context, j *job, before protocol.JobRecord, verdict protocol.Attempt, passedBefore bool) {
 	changed := withLock(c, func() bool {
 		switch n := c.nodes[before.Node]; {
-		case n == nil || n.record.Run != "":
+		case n == nil || n.record.Run != "" || j.run.record.Kind.Aside():
 		case verdict.Status == protocol.StatusPass:
 			cleared, hadFaults := n.record.Probation && j.run.record.Health, n.record.Streak > 0
 			n.record.Probation = n.record.Probation && !cleared

@@ -219,16 +219,22 @@ func (c *Coordinator) newestFirstLocked() []*run {
 }
 
 // findRun takes an id, a start or end that only one id has, or nothing for the latest run.
-func (c *Coordinator) findRun(id string) (*run, error) {
+func (c *Coordinator) findRun(id string) (*run, error) { return c.findRunOf("", id) }
+
+// findRunOf is findRun among a submitter's runs, or with no submitter among all.
+func (c *Coordinator) findRunOf(submitter, id string) (*run, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if r := c.runs[id]; r != nil {
+	if r := c.runs[id]; r != nil && (submitter == "" || r.record.Submitter == submitter) {
 		return r, nil
 	}
 	matches := slices.DeleteFunc(c.newestFirstLocked(), func(r *run) bool {
-		if id == "" {
-			// A board's health check is not what a person means by the latest run.
-			return r.record.Health
+		switch {
+		case r.record.Kind == protocol.KindProbe || submitter != "" && r.record.Submitter != submitter:
+			return true
+		case id == "":
+			// Neither a board's health check nor another's check is what a person means by the latest run.
+			return r.record.Health || r.record.Submitter != submitter
 		}
 		return !strings.HasPrefix(r.record.ID, id) && !strings.HasSuffix(r.record.ID, id)
 	})

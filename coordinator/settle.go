@@ -35,7 +35,7 @@ func (c *Coordinator) settleWriteLocked(ctx context.Context, j *job, result *pro
 
 func (c *Coordinator) learnWriteLocked(ctx context.Context, j *job, result *protocol.Result) error {
 	record := j.record
-	if !c.cache.ShouldLearn(record) {
+	if withLock(c, func() bool { return j.run.record.Kind.Aside() }) || !c.cache.ShouldLearn(record) {
 		return nil
 	}
 	if result == nil {

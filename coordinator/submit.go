@@ -44,11 +44,18 @@ func (c *Coordinator) submit(ctx context.Context, request submitRequest) (protoc
 	c.submitting.Lock()
 	defer c.submitting.Unlock()
 	if withLock(c, func() bool { return c.runs[request.ID] != nil }) {
-		return c.showRun(ctx, request.ID)
+		first, err := c.showRun(ctx, request.ID)
+		if first.Submitter != request.Submitter {
+			return protocol.Run{}, fmt.Errorf("the id %s is taken: submit again", request.ID)
+		}
+		return first, err
 	}
 	now := c.now().UTC()
 	manifest, err := expand(request, withLock(c, c.coreKindsLocked), now)
 	if err != nil {
+		return protocol.Run{}, err
+	}
+	if err := withLock(c, func() error { return c.checkRoomForLocked(request.Submitter, len(manifest.Jobs)) }); err != nil {
 		return protocol.Run{}, err
 	}
 	if err := c.rankByPreviousRun(ctx, request.Series(), manifest.Jobs); err != nil {

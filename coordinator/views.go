@@ -160,14 +160,20 @@ func (c *Coordinator) showRun(_ context.Context, id string) (view protocol.Run, 
 	return view, err
 }
 
+// listRuns leaves out probes, which only their bisection has a use for.
 func (c *Coordinator) listRuns(context.Context) ([]protocol.Run, error) {
+	return slices.DeleteFunc(c.allRuns(), func(run protocol.Run) bool { return run.Kind == protocol.KindProbe }), nil
+}
+
+// allRuns returns every run, newest first.
+func (c *Coordinator) allRuns() []protocol.Run {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	views := make([]protocol.Run, 0, len(c.runs))
 	for _, r := range c.newestFirstLocked() {
 		views = append(views, c.runViewLocked(r))
 	}
-	return views, nil
+	return views
 }
 
 func (c *Coordinator) showJob(ctx context.Context, id string) (protocol.JobRecord, error) {
@@ -187,7 +193,7 @@ func (c *Coordinator) showJob(ctx context.Context, id string) (protocol.JobRecor
 	return records[0], err
 }
 
-// history returns a package's jobs in every run, newest run first.
+// history returns a package's jobs in every run that is on the record, newest run first.
 func (c *Coordinator) history(ctx context.Context, name string) ([]protocol.JobRecord, error) {
 	records, err := c.storedRecords(ctx, "*."+kv.Token(name)+".*")
 	c.mu.Lock()
@@ -197,6 +203,7 @@ func (c *Coordinator) history(ctx context.Context, name string) ([]protocol.JobR
 		named := slices.DeleteFunc(slices.Clone(r.jobs), func(j *job) bool { return j.record.Name != name })
 		records = append(records, c.jobViewsLocked(r, named, 0)...)
 	}
+	records = slices.DeleteFunc(records, func(record protocol.JobRecord) bool { return c.runs[record.Run].record.Kind.Aside() })
 	slices.SortStableFunc(records, func(a, b protocol.JobRecord) int {
 		return c.runs[b.Run].record.CreatedAt.Compare(c.runs[a.Run].record.CreatedAt)
 	})

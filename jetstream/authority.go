@@ -42,7 +42,7 @@ type Member struct {
 
 func (m Member) check() error {
 	if !slices.Contains(roles, m.Role) {
-		return fmt.Errorf("%q is not a role: use node, operator or enroller", m.Role)
+		return fmt.Errorf("%q is not a role: use node, operator, submitter or enroller", m.Role)
 	}
 	if !nkeys.IsValidPublicUserKey(m.Key) {
 		return errors.New("the key is not a public NATS user key")

@@ -26,6 +26,8 @@ type DialConfig struct {
 	Socket string
 	// Node is the name that the connection speaks under; empty for a client or the coordinator.
 	Node string
+	// Submitter is the name that it speaks under instead, if it has that role.
+	Submitter string
 	// Options carry credentials and TLS settings.
 	Options []nats.Option
 	Logger  *slog.Logger
@@ -64,6 +66,9 @@ func Dial(ctx context.Context, config DialConfig) (*Conn, error) {
 		sender: cmp.Or(config.Node, protocol.ClientSender),
 		logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
 		calls:  map[string]*pendingCall{},
+	}
+	if config.Submitter != "" {
+		c.sender = protocol.SubmitterSender(config.Submitter)
 	}
 	c.link, c.endLink = context.WithCancel(context.Background())
 	c.replies = inbox(c.sender) + ".call." + nuid.Next()

@@ -108,8 +108,11 @@ func (f JoinFile) DialConfig(servers string) (DialConfig, error) {
 		return DialConfig{}, errors.New("the join file names no server: pass --server")
 	}
 	config := DialConfig{URL: servers}
-	if f.Role == RoleNode {
+	switch f.Role {
+	case RoleNode:
 		config.Node = f.Name
+	case RoleSubmitter:
+		config.Submitter = f.Name
 	}
 	if f.Plain {
 		return config, CheckLoopback(servers)

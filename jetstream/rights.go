@@ -17,13 +17,15 @@ const (
 	RoleNode Role = "node"
 	// RoleOperator may use every client command.
 	RoleOperator Role = "operator"
+	// RoleSubmitter may submit runs of what it uploads, and read those runs. They teach the fleet nothing.
+	RoleSubmitter Role = "submitter"
 	// RoleEnroller can only trade its file for the key of a node with a new name.
 	RoleEnroller Role = "enroller"
 	// RoleCoordinator owns the store on an external server.
 	RoleCoordinator Role = "coordinator"
 )
 
-var roles = []Role{RoleNode, RoleOperator, RoleEnroller, RoleCoordinator}
+var roles = []Role{RoleNode, RoleOperator, RoleSubmitter, RoleEnroller, RoleCoordinator}
 
 // OpJoin is the one request that an enroller may make.
 const OpJoin = "join"
@@ -79,6 +81,15 @@ func (m Member) rights() rights {
 		return rights{
 			publish:   []string{protocol.SubjectAPI + ".*", protocol.SubjectStage + "." + protocol.ClientSender + ".*.*"},
 			subscribe: clientInbox,
+		}
+	case RoleSubmitter:
+		// It speaks as a node does, under a name that no node can have, and cannot reach the queue.
+		sender := protocol.SubmitterSender(m.Name)
+		return rights{
+			publish:   []string{protocol.SubjectNode + "." + sender + ".*", protocol.SubjectStage + "." + sender + ".*.*"},
+			subscribe: []string{inbox(sender) + ".>"},
+			confined:  true,
+			notices:   inbox(sender) + ".>",
 		}
 	case RoleEnroller:
 		return rights{publish: []string{joinSubject}, subscribe: clientInbox, confined: true}

@@ -19,7 +19,7 @@ const maxRequestsPerNode = 256
 
 // Request is a call that reached the coordinator.
 type Request struct {
-	// Sender is a node's name, taken from the subject that only it may use, or protocol.ClientSender.
+	// Sender is a node's name or a protocol.SubmitterSender, taken from the subject that only it may use, or protocol.ClientSender.
 	Sender    string
 	Operation string
 	message   message
@@ -83,7 +83,7 @@ func (s *service) receive(ctx context.Context, part *nats.Msg) {
 	request := Request{Sender: protocol.ClientSender, Operation: strings.TrimPrefix(part.Subject, protocol.SubjectAPI+".")}
 	if rest, fromNode := strings.CutPrefix(part.Subject, protocol.SubjectNode+"."); fromNode {
 		request.Sender, request.Operation, _ = strings.Cut(rest, ".")
-		if protocol.CheckName("node", request.Sender) != nil {
+		if _, isSubmitter := protocol.SubmitterOf(request.Sender); !isSubmitter && protocol.CheckName("node", request.Sender) != nil {
 			return
 		}
 		part.Reply = part.Header.Get(headerReplyTo)

@@ -1,5 +1,7 @@
 package protocol
 
+import "cmp"
+
 // Platform is a distribution that packages are ported to.
 type Platform string
 
@@ -68,11 +70,27 @@ type Source struct {
 	Revision string `json:"revision"`
 	// Project stays the same from one release's URL to the next, and keys the recipe cache.
 	Project string `json:"project"`
+	// Commit is set for a folder that is a clean git checkout. Upstream is the project that it was cloned from.
+	Commit   string `json:"commit,omitempty"`
+	Upstream string `json:"upstream,omitempty"`
+	// Untrusted marks a submitter's upload. Its build must write nothing that another job reads.
+	Untrusted bool `json:"untrusted,omitempty"`
 	// Filename is an archive's name.
 	Filename string `json:"filename,omitempty"`
 	// Object holds a local source, since a node never opens a submitter's path.
 	Object *Object `json:"object,omitempty"`
 }
+
+// GitCommit returns the commit that the source is at, if it is at one.
+func (s Source) GitCommit() string {
+	if s.Kind == SourceGit {
+		return s.Revision
+	}
+	return s.Commit
+}
+
+// CommitOrRevision returns what a person knows the source's version by.
+func (s Source) CommitOrRevision() string { return cmp.Or(s.Commit, s.Revision) }
 
 // Object names immutable content in the object store.
 type Object struct {

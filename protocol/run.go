@@ -20,7 +20,10 @@ const (
 // RunSettings is all of a submission but its packages.
 type RunSettings struct {
 	// Name is the list's short name, which becomes part of the run's id.
-	Name string `json:"name"`
+	Name string  `json:"name"`
+	Kind RunKind `json:"kind,omitempty"`
+	// Submitter is who asked for a run of KindCheck. The coordinator sets both.
+	Submitter string `json:"submitter,omitempty"`
 	// List is the list's path or bundled name, and Schedule the schedule that fired.
 	List     string `json:"list,omitempty"`
 	Schedule string `json:"schedule,omitempty"`
@@ -33,6 +36,8 @@ type RunSettings struct {
 	Deadline time.Time `json:"deadline,omitzero"`
 	// MaxAgeSeconds is how long a package's failure is carried forward unbuilt; zero never carries.
 	MaxAgeSeconds int `json:"max_age_seconds,omitempty"`
+	// BisectSeconds is how long the coordinator may bisect the run's new failures, before it posts its summary.
+	BisectSeconds int `json:"bisect_seconds,omitempty"`
 	// TargetTimeouts are seconds, and win over every other timeout.
 	TargetTimeouts map[Target]int `json:"target_timeouts,omitempty"`
 	// BoardsAfterQEMU holds a native job until the same package has passed on QEMU in this run.
@@ -48,6 +53,10 @@ type RunSettings struct {
 // Series is the same for runs that can be compared: those of one schedule, or else of one list.
 func (s RunSettings) Series() string {
 	switch {
+	case s.Submitter != "":
+		return "submitter:" + s.Submitter + ":" + s.Name
+	case s.Kind != "":
+		return string(s.Kind) + ":" + s.Name
 	case s.Schedule != "":
 		return "schedule:" + s.Schedule
 	case s.List != "":
@@ -93,6 +102,9 @@ type Run struct {
 	Stop  Cause `json:"stop,omitempty"`
 	Tally Tally `json:"tally"`
 	Usage Usage `json:"usage,omitzero"`
+	// Bisections are the latest of its jobs. Bisected is set once the coordinator has made its own.
+	Bisections []Bisection `json:"bisections,omitempty"`
+	Bisected   bool        `json:"bisected,omitempty"`
 	// Manifest holds the run's Manifest.
 	Manifest Object `json:"manifest"`
 }

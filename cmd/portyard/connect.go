@@ -50,7 +50,7 @@ func openFleet(cmd *cobra.Command) (*local.Fleet, error) {
 			Home: state, Sources: sourceSettings(state), Logger: console.QuietLogger(), Say: sayer(cmd),
 		})
 	}
-	if file.Role != jetstream.RoleOperator {
+	if file.Role != jetstream.RoleOperator && file.Role != jetstream.RoleSubmitter {
 		return nil, usage.Errorf("the join file of %s %s does not allow this command: "+
 			"make an operator's with `portyard node add NAME --role operator`", file.Role, file.Name)
 	}

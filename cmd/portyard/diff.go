@@ -42,8 +42,8 @@ func (f *diffFlags) run(cmd *cobra.Command, client *coordinator.Client, args []s
 	}
 	ids := append(make([]string, 2-len(args)), args...)
 	for i, id := range ids {
-		if id == latestRun {
-			run, err := client.Run(cmd.Context(), "")
+		if id == latestRun || id == "" && i == 1 && f.schedule == "" {
+			run, err := meantRun(cmd, client, id)
 			if err != nil {
 				return err
 			}

@@ -22,6 +22,27 @@ func runID(argument string) string {
 	return argument
 }
 
+// meantRun returns the run that a RUN argument names. Without one it takes the latest that is no proof of a
+// shell's edits, and says which that is.
+func meantRun(cmd *cobra.Command, client *coordinator.Client, argument string) (protocol.Run, error) {
+	run, err := client.Run(cmd.Context(), runID(argument))
+	if err != nil || argument != "" {
+		return run, err
+	}
+	if run.Kind == protocol.KindShell {
+		runs, err := client.Runs(cmd.Context())
+		if err != nil {
+			return run, err
+		}
+		if at := slices.IndexFunc(runs, func(other protocol.Run) bool { return other.Kind == "" && !other.Health }); at >= 0 {
+			say(cmd, "Taking run %s, the latest before `shell --save`. Its own run is %s.", runs[at].ID, run.ID)
+			return runs[at], nil
+		}
+	}
+	say(cmd, "Taking run %s, the latest.", run.ID)
+	return run, nil
+}
+
 // jobFlags choose among a package's jobs in one run.
 type jobFlags struct{ platform, target, core string }
 

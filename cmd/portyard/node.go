@@ -40,7 +40,7 @@ func newNodeCommand() *cobra.Command {
 		RunE: withClient(f.add),
 	}
 	add.Flags().StringVar(&f.role, "role", string(jetstream.RoleNode),
-		"`role`: node, operator (every client command) or enroller (nodes enrol themselves with it)")
+		"`role`: node, operator (every client command), submitter (its own runs, for CI) or enroller (nodes enrol themselves with it)")
 	add.Flags().StringVarP(&f.output, "output", "o", "", "`file` to write (default: NAME.json)")
 	commandLineOnly(add.Flags(), "role", "output")
 	drain := &cobra.Command{
@@ -67,8 +67,8 @@ func newNodeCommand() *cobra.Command {
 
 func (f *memberFlags) add(cmd *cobra.Command, client *coordinator.Client, args []string) error {
 	name, role := args[0], jetstream.Role(f.role)
-	if !slices.Contains([]jetstream.Role{jetstream.RoleNode, jetstream.RoleOperator, jetstream.RoleEnroller}, role) {
-		return usage.Errorf("unknown role %q: choose node, operator or enroller", role)
+	if !slices.Contains([]jetstream.Role{jetstream.RoleNode, jetstream.RoleOperator, jetstream.RoleSubmitter, jetstream.RoleEnroller}, role) {
+		return usage.Errorf("unknown role %q: choose node, operator, submitter or enroller", role)
 	}
 	if err := protocol.CheckName(string(role), name); err != nil {
 		return usage.Mark(err)
@@ -96,8 +96,11 @@ func (f *memberFlags) add(cmd *cobra.Command, client *coordinator.Client, args [
 		return err
 	}
 	use := "portyard agent-node --credentials " + filepath.Base(path)
-	if role == jetstream.RoleOperator {
+	switch role {
+	case jetstream.RoleOperator:
 		use = "portyard runs --credentials " + filepath.Base(path)
+	case jetstream.RoleSubmitter:
+		use = "portyard run . --no-repair --credentials " + filepath.Base(path)
 	}
 	say(cmd, "Wrote %s. It holds a secret key: move it to the machine that will use it, and there run\n  %s", path, use)
 	roster, err := client.Roster(cmd.Context())

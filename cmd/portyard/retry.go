@@ -56,7 +56,7 @@ func newRetryCommand() *cobra.Command {
 func reopenJobs(
 	cmd *cobra.Command, client *coordinator.Client, wait *waitFlags, retry protocol.Retry, filter packagelists.Filter, causes []string,
 ) (protocol.Run, error) {
-	run, err := client.Run(cmd.Context(), runID(retry.Run))
+	run, err := meantRun(cmd, client, retry.Run)
 	if err != nil {
 		return run, err
 	}

@@ -58,10 +58,11 @@ func addCommands(root *cobra.Command) {
 		}
 		root.AddCommand(commands...)
 	}
-	group("Port", newRunCommand(), newRetryCommand(), newReplayCommand(), newShellCommand(), newCancelCommand(),
+	group("Port", newRunCommand(), newRetryCommand(), newReplayCommand(), newShellCommand(), newBisectCommand(),
+		newCancelCommand(),
 		newListCommand(), newCacheCommand())
 	group("Read results", newRunsCommand(), newStatusCommand(), newDiffCommand(), newHistoryCommand(), newLogsCommand(),
-		newFetchCommand(), newPatchesCommand(), newWebCommand())
+		newFetchCommand(), newPatchesCommand(), newReportCommand(), newWebCommand())
 	group("This machine", newSetupCommand(), newDoctorCommand(), newProbeCommand(), newCleanCommand())
 	group("Fleet", newCoordinatorCommand(), newAgentNodeCommand(), newBoardNodeCommand(), newNodesCommand(),
 		newNodeCommand(), newBoardCommand(), newScheduleCommand(), newPruneCommand(), newBackupCommand(),

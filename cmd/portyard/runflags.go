@@ -52,6 +52,7 @@ func addRunFlags(cmd *cobra.Command) *runFlags {
 	flags.BoolVar(&options.NoTests, "no-tests", false, "do not run packages' own tests")
 	flags.StringVar(&options.Compare, "compare", "", "`when` to compare with an amd64 build: auto (the default), always, never")
 	flags.BoolVar(&options.NoLLM, "no-llm", false, "repair with rules alone")
+	flags.BoolVar(&options.NoRepair, "no-repair", false, "build with the known recipe, and fail if that needs a new repair")
 	flags.BoolVar(&options.NoAccel, "no-accel", false, "emulate everything, compilers too")
 	flags.StringVar(&options.Model, "model", "", "`model` that repairs (default: the node's)")
 	flags.Float64Var(&options.JobBudgetUSD, "job-budget", 0, "most `USD` that one job may spend on models")
@@ -66,6 +67,7 @@ func addRunFlags(cmd *cobra.Command) *runFlags {
 // settings checks the flags and returns them as a run's settings, without its name and list.
 func (f *runFlags) settings() (protocol.RunSettings, error) {
 	settings := protocol.RunSettings{Options: f.options, Deadline: f.deadline.Time, BoardsAfterQEMU: f.boardsAfterQEMU, EveryCore: f.everyCore}
+	settings.Options.NoLLM = f.options.NoLLM || f.options.NoRepair
 	settings.Options.ISA = strings.ToLower(settings.Options.ISA)
 	settings.Options.Compare = strings.ToLower(settings.Options.Compare)
 	var err error

@@ -39,6 +39,7 @@ type scheduleFlags struct {
 	deadline                   deadlineText
 	maxAge                     age
 	qemuTimeout, nativeTimeout seconds
+	bisectBudget               seconds
 	replace                    bool
 }
 
@@ -60,12 +61,13 @@ func newScheduleAddCommand() *cobra.Command {
       --target qemu,native --boards-after-qemu --native-timeout 4h --deadline 07:00 --refresh-image`,
 		Args: cobra.ExactArgs(1),
 	}
-	f := &scheduleFlags{run: addRunFlags(cmd), maxAge: age(defaultMaxAge)}
+	f := &scheduleFlags{run: addRunFlags(cmd), maxAge: age(defaultMaxAge), bisectBudget: seconds(time.Hour / time.Second)}
 	flags := cmd.Flags()
 	flags.StringVar(&f.cron, "cron", "", "`times`: minute, hour, day, month and weekday, or @daily")
 	flags.StringVar(&f.zone, "timezone", "UTC", "`zone` of --cron and --deadline, such as Asia/Shanghai")
 	flags.StringVar(&f.list, "list", "", "`list`: a bundled name, or a path on the coordinator's host")
 	flags.Var(&f.maxAge, "max-age", "how long a failure is carried forward unbuilt while nothing changes; 0 always builds")
+	flags.Var(&f.bisectBudget, "bisect-budget", "how long to bisect new failures before the summary is posted; 0 never bisects")
 	flags.Var(&f.qemuTimeout, "qemu-timeout", "time limit of one job on QEMU")
 	flags.Var(&f.nativeTimeout, "native-timeout", "time limit of one job on a board")
 	flags.BoolVar(&f.replace, "replace", false, "replace a schedule of the same name")
@@ -97,6 +99,7 @@ func (f *scheduleFlags) schedule(name string) (protocol.Schedule, error) {
 	if err != nil {
 		return protocol.Schedule{}, err
 	}
+	settings.BisectSeconds = int(f.bisectBudget)
 	settings.MaxAgeSeconds = int(time.Duration(f.maxAge) / time.Second)
 	if f.qemuTimeout+f.nativeTimeout > 0 {
 		settings.TargetTimeouts = map[protocol.Target]int{protocol.TargetQEMU: int(f.qemuTimeout), protocol.TargetNative: int(f.nativeTimeout)}

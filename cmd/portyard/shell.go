@@ -87,7 +87,8 @@ func (f *shellFlags) run(cmd *cobra.Command, args []string) error {
 	job.Options.Force = true
 	return startRun(cmd, &waitFlags{}, protocol.Submission{
 		RunSettings: protocol.RunSettings{
-			Name: "shell-" + pkg.Name, Platforms: []protocol.Platform{job.Platform}, Targets: []protocol.Target{job.Target}, Options: job.Options,
+			Kind: protocol.KindShell, Name: "shell-" + pkg.Name,
+			Platforms: []protocol.Platform{job.Platform}, Targets: []protocol.Target{job.Target}, Options: job.Options,
 		},
 		Packages: []protocol.Package{pkg},
 	})

@@ -47,7 +47,7 @@ func showStatus(cmd *cobra.Command, client *coordinator.Client, id string, detai
 	if err != nil {
 		return err
 	}
-	run, err := client.Run(cmd.Context(), runID(id))
+	run, err := meantRun(cmd, client, id)
 	if errors.Is(err, coordinator.ErrNotFound) {
 		sayDamage(cmd, knownDamage(cmd, client)) // It may be why the run is not there.
 	}

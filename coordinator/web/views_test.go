@@ -27,6 +27,7 @@ var views = []struct {
 		"#newly-failing": "behaves-differently", "#newly-failing .warn": "UNVERIFIED", "#newly-failing code": "prints",
 		"#newly-fixed": "evidence: runs", "#disagreements": "illegal-instruction",
 	}},
+	{"bisect", "/", map[string]string{"#newly-failing .bisection": "first bad commit 2775335c0ffe by Ada: Sum the bytes as char"}},
 	{"runs", "/runs", map[string]string{"tbody .wide": "passed"}},
 	{"run", "/runs/latest", map[string]string{"#traits": "1 with failing tests", "#grid": "1 compiler flag"}},
 	{"filtered", "/runs/latest?trait=patched", map[string]string{"#grid tbody tr": "1 patch", "#grid [role=status]": "1 to 1 of 1"}},
@@ -141,6 +142,11 @@ func startShowcase(t *testing.T) *dashboard {
 			d.Jobs[job.Name] = job
 		}
 	}
+	broken := d.Jobs["checksum"]
+	d.Must(d.Dial("").Call(d.Ctx, "put-bisection", protocol.Bisection{
+		Job: broken.ID, Bad: broken.Source.Revision, Outcome: protocol.BisectFound,
+		FirstBad: "2775335c0ffee", Author: "Ada", Subject: "Sum the bytes as char",
+	}, nil))
 	d.serve(t, Config{})
 	return d
 }

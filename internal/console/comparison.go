@@ -29,6 +29,9 @@ func (t *diffText) section(title string, differences []coordinator.Difference, d
 	t.heading(title, len(differences))
 	for _, d := range differences {
 		t.line(1, "%s %s/%s %s", d.Name, d.Platform, strings.TrimSuffix(string(d.Target)+"/"+d.Core, "/"), transition(cmp.Or(d.FirstTry, d.Before), d.After))
+		if d.Bisection != nil {
+			t.line(2, "%s", d.Bisection.Headline())
+		}
 		if !detailed {
 			continue
 		}

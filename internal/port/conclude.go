@@ -22,6 +22,14 @@ func (p *porting) conclude(ctx context.Context, trial *repair.Trial) error {
 	}
 	// A build whose required tests fail is packed all the same.
 	if result.Status == protocol.StatusFail && trial.Tests == nil {
+		if p.job.Options.Compare != protocol.CompareAlways || result.Cause.Blame() != protocol.BlamePackage {
+			return nil
+		}
+		// The verdict stands, whatever becomes of the twin.
+		var err error
+		if result.Twin, err = p.bench.CompareFailure(ctx, *result.Recipe, *failure); err != nil {
+			p.journal.Warn("%v", err)
+		}
 		return nil
 	}
 	built, err := p.bench.Finished(ctx, *result.Recipe)

@@ -47,6 +47,8 @@ func recommendations(port Port) []string {
 		steps = append(steps, "Check that the default target compiles something. If it does not, give the list entry a `recipe` that does.")
 	case port.Result.Status == protocol.StatusTimeout:
 		steps = append(steps, "If the log shows steady progress, allow more time: "+command("retry %s --only %s --timeout 4h", run, name)+".")
+	case port.Result.Cause.Blame() == protocol.BlameRequest:
+		steps = append(steps, "Neither the package nor the node is at fault. Correct what the error names, and run it again.")
 	case port.Result.Cause.Blame() == protocol.BlamePackage && port.Result.Recipe == nil:
 		steps = append(steps, "Check the entry's `url`, `ref` and `sha256`.")
 	case port.Result.Cause.Blame() == protocol.BlamePackage:

@@ -20,7 +20,7 @@ func (p *packer) manifest(logs []string) ([]byte, error) {
 	artifacts := []zippedArtifact{}
 	for _, artifact := range port.verification().RISCV64 {
 		zipped, name := zippedArtifact{artifactRecord: port.artifact(artifact)}, port.zipPath(artifact.Path)
-		if zipped.SHA256, zipped.InZip = p.sums[name]; zipped.InZip {
+		if zipped.SHA256, zipped.InZip = p.sumOf(name, artifact); zipped.InZip {
 			zipped.PathInZip = name
 		}
 		if artifact.SHA256 != "" && zipped.SHA256 != artifact.SHA256 {

@@ -76,3 +76,21 @@ func TestPruneFilesRemovesOnlyWhatExpiredRunsWrote(t *testing.T) {
 		f.read(name)
 	}
 }
+
+func TestOutputsWhoseNamesAreNotUTF8AreZipped(t *testing.T) {
+	f := newFixture(t)
+	files := slices.Clone(builtFiles)
+	// A stored result is JSON, in which both names read alike.
+	for _, name := range []string{"caf\xe9", "caf\xea"} {
+		files = append(files, entry{name: "tree/" + name, content: program + name, mode: 0o755})
+		f.result.Verification.RISCV64 = append(f.result.Verification.RISCV64,
+			protocol.Artifact{Path: "tree/caf\uFFFD", SHA256: sum(program + name)})
+	}
+	f.objects["outputs"] = packed(t, files...)
+	contents, _ := unzip(t, f.write().Zip)
+	for _, name := range []string{"caf\xe9", "caf\xea"} {
+		if contents["zlib/"+name] != program+name {
+			t.Errorf("the zip lacks %q", name)
+		}
+	}
+}

@@ -87,6 +87,9 @@ func SourceText(source protocol.Source) string {
 	if source.Revision == "" {
 		return "not resolved"
 	}
+	if source.Commit != "" {
+		return fmt.Sprintf("a clean checkout of commit %.12s", source.Commit)
+	}
 	release := cmp.Or(source.Filename, source.Ref)
 	if release == source.Revision {
 		release = ""

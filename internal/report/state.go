@@ -179,7 +179,7 @@ func briefVerification(port Port) object {
 	verification := port.verification()
 	return object{
 		"status": verification.Status, "verified": port.Result.Status == protocol.StatusPass, "reason": verification.Reason,
-		"source_commit": orNull(port.Result.Source.Revision), "counts": verification.Counts,
+		"source_commit": orNull(port.Result.Source.CommitOrRevision()), "counts": verification.Counts,
 		"abi_warnings": list(verification.ABIWarnings), "expected_missing": list(verification.ExpectedMissing),
 		"truncated": verification.Truncated, "scan_error": nil, "loaded": verification.Loaded,
 	}

@@ -31,6 +31,7 @@ type Row struct {
 	State         protocol.JobState    `json:"state"`
 	URL           string               `json:"url"`
 	Revision      string               `json:"revision"`
+	Commit        string               `json:"commit,omitempty"`
 	Message       string               `json:"message"`
 	Blame         protocol.Blame       `json:"blame"`
 	Excerpt       string               `json:"excerpt,omitempty"`
@@ -70,7 +71,8 @@ func NewRow(job protocol.JobRecord, result *protocol.Result) Row {
 	row := Row{
 		Name: job.Name, Platform: job.Platform, Target: job.Target, Status: job.Status, Cause: job.Cause, Cached: job.Cached,
 		Attempts: job.Attempts, Node: job.Node, DurationSeconds: job.DurationSeconds, CostUSD: job.Usage.CostUSD,
-		Job: job.ID, State: job.State, URL: job.URL, Revision: job.Source.Revision, Message: job.Message, Blame: job.Cause.Blame(),
+		Job: job.ID, State: job.State, URL: job.URL, Revision: job.Source.Revision, Commit: job.Source.GitCommit(),
+		Message: job.Message, Blame: job.Cause.Blame(),
 		Carried: job.Carried, Core: cmp.Or(job.Core, job.WantCore), EmulatedBoard: job.EmulatedBoard, Waiting: job.Waiting, Phase: job.Phase,
 		Phases: []protocol.PhaseTime{}, Repairs: []string{}, Concessions: list(job.Concessions),
 		Tests: job.Tests, Optimization: job.Optimization, EarlierTries: len(job.Earlier), Where: Where(job),

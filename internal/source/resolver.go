@@ -52,6 +52,7 @@ func (r *Resolver) Resolve(ctx context.Context, pkg protocol.Package) (resolved 
 		src.Revision, src.Ref, err = r.c.resolveRef(ctx, l, pkg.Ref)
 	case protocol.SourceFolder:
 		src.Revision, err = hashFolder(ctx, r.c.cfg.folderRoot(localPath), r.c.cfg.MaxBytes)
+		src.Commit, src.Upstream = r.c.cfg.describeCheckout(ctx, localPath)
 	case protocol.SourceDebian:
 		var tarball debianFile
 		tarball, err = r.c.debianTarball(ctx, l.host, l.path)

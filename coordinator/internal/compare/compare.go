@@ -53,6 +53,8 @@ type Difference struct {
 	FirstTry *Verdict `json:"first_try,omitempty"`
 	// TwinDifferences are the first ways in which it does not behave like its amd64 twin.
 	TwinDifferences []protocol.Difference `json:"twin_differences,omitempty"`
+	// Bisection is set once the failure has been bisected.
+	Bisection *protocol.Bisection `json:"bisection,omitempty"`
 	// Changes are the inputs that differ between the two builds.
 	Changes []InputChange `json:"changes,omitempty"`
 	// Notes are the new concessions, the newly failing tests or their last words, or the slowdown.

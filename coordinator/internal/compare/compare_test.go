@@ -103,7 +103,7 @@ func TestBuildChangesNameWhatMoved(t *testing.T) {
 		Layers: map[string]string{"base": "b"}, Packages: map[string]string{"libssl-dev": "3.5", "zlib1g-dev": "1.3"},
 	}}
 	want := []InputChange{{ChangeImage, "base", "a", "b"}, {ChangePackage, "libssl-dev", "3.4", "3.5"}}
-	if diff := cmp.Diff(want, buildChanges(before, after)); diff != "" {
+	if diff := cmp.Diff(want, BuildChanges(before, after)); diff != "" {
 		t.Error(diff)
 	}
 }

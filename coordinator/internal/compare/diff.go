@@ -46,10 +46,23 @@ func Diff(ctx context.Context, fleet Source, previous, run string) (Comparison, 
 	}
 	comparison := compareJobs(before, after)
 	comparison.Run = current.ID
+	addBisections(&comparison, current, after)
 	if len(baselines) > 0 {
 		comparison.Previous = baselines[0].ID
 	}
 	return comparison, explain(ctx, fleet, &comparison, before, after)
+}
+
+func addBisections(comparison *Comparison, run protocol.Run, jobs []protocol.JobRecord) {
+	found := map[string]*protocol.Bisection{}
+	for _, job := range jobs {
+		found[job.ID] = run.BisectionOf(job)
+	}
+	for _, failures := range [][]Difference{comparison.NewlyFailing, comparison.NewlyFailingTests, comparison.StillFailing} {
+		for i, d := range failures {
+			failures[i].Bisection = found[d.After.Job]
+		}
+	}
 }
 
 func jobsOf(ctx context.Context, fleet Source, run string) ([]protocol.JobRecord, error) {
@@ -123,7 +136,7 @@ func explain(ctx context.Context, fleet Source, comparison *Comparison, before, 
 	addChanges := func(d *Difference) protocol.Result {
 		now := result(d.After.Job)
 		if d.Before != nil {
-			d.Changes = slices.Concat(d.Changes, buildChanges(result(d.Before.Job), now))
+			d.Changes = slices.Concat(d.Changes, BuildChanges(result(d.Before.Job), now))
 		}
 		if now.Twin != nil {
 			d.TwinDifferences = now.Twin.Differences[:min(len(now.Twin.Differences), maxTwinDifferences)]

@@ -42,8 +42,8 @@ func sourceChanges(before, after protocol.Source) []InputChange {
 	return changes
 }
 
-// buildChanges compares what two results were built with.
-func buildChanges(before, after protocol.Result) []InputChange {
+// BuildChanges compares what two results were built with.
+func BuildChanges(before, after protocol.Result) []InputChange {
 	old, now := before.Environment, after.Environment
 	changes := slices.Concat(
 		versionChanges(ChangeImage, old.Layers, now.Layers),

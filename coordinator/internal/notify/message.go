@@ -60,6 +60,9 @@ func regressionEntry(d compare.Difference) entry {
 			news += fmt.Sprintf(", source %.12s → %.12s", change.Before, change.After)
 		}
 	}
+	if d.Bisection != nil {
+		news += "; " + plain.Cut(d.Bisection.Headline(), maxErrorLength)
+	}
 	return entry{
 		subject: d.Name, path: "/jobs/" + url.PathEscape(now.Job),
 		news:    fmt.Sprintf("(%s/%s): %s", d.Platform, strings.TrimSuffix(string(d.Target)+"/"+d.Core, "/"), news),

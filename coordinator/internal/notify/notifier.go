@@ -53,7 +53,7 @@ type Notifier struct {
 func (n *Notifier) recentlyEnded() map[string]protocol.Run {
 	runs := map[string]protocol.Run{}
 	for _, run := range n.Fleet.EndedSince(n.Now().Add(-noticePatience)) {
-		if !run.Health && !run.Attached {
+		if !run.Health && !run.Attached && !run.Kind.Aside() && !run.AwaitsBisection() {
 			runs[fmt.Sprintf("%s.%d", run.ID, run.Round)] = run
 		}
 	}

@@ -23,7 +23,7 @@ var unsettled = []string{
 
 // Candidates returns the proofs that could replace a job's build if the environment were unchanged.
 func (cache *Cache) Candidates(run protocol.Run, spec protocol.JobSpec, record protocol.JobRecord, now time.Time) []protocol.Proof {
-	if spec.Options.Force || run.Health {
+	if spec.Options.Force || run.Health || run.Kind.Aside() {
 		return nil
 	}
 	key, options := cacheKeyOf(record), spec.Options

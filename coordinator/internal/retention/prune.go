@@ -124,7 +124,7 @@ func (p *pass) run(ctx context.Context, retention Retention) (Pruned, error) {
 func (p *pass) expendableRuns(ctx context.Context) ([]protocol.Run, error) {
 	schedules, scheduleErr := p.Fleet.Schedules(ctx)
 	runs, err := p.Fleet.Runs(ctx)
-	if at := slices.IndexFunc(runs, func(run protocol.Run) bool { return run.Ended() && !run.Health }); at >= 0 {
+	if at := slices.IndexFunc(runs, func(run protocol.Run) bool { return run.Ended() && !run.Health && !run.Kind.Aside() }); at >= 0 {
 		p.newestBegan = runs[at].CreatedAt
 	}
 	keepLatest := map[string]bool{}
@@ -135,7 +135,7 @@ func (p *pass) expendableRuns(ctx context.Context) ([]protocol.Run, error) {
 	for _, run := range runs {
 		if run.Ended() && keepLatest[run.Schedule] {
 			delete(keepLatest, run.Schedule)
-		} else if run.Ended() {
+		} else if run.Ended() || run.Kind == protocol.KindProbe && run.State == protocol.RunInterrupted {
 			expendable = append(expendable, run)
 		}
 	}
