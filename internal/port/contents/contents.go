@@ -1,0 +1,105 @@
+// Package contents records what a verified build would install, and what only its sandbox can tell of that.
+package contents
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/portyard/portyard/internal/base/archive"
+	"github.com/portyard/portyard/internal/base/tree"
+	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/ship"
+	"github.com/portyard/portyard/protocol"
+)
+
+// Build is a build that has passed.
+type Build struct {
+	Package protocol.Package
+	Result  protocol.Result
+	// Roots are its outputs, and Pristine its source as it was fetched.
+	Roots    []archive.Root
+	Pristine string
+	// InstallError is why its install step failed, if it did.
+	InstallError string
+	// Run runs a script in its sandbox, as a step of its recipe.
+	Run       func(ctx context.Context, script string, output io.Writer) (sandbox.Exit, error)
+	Sandboxes sandbox.Provider
+}
+
+// survey is one call of Read.
+type survey struct {
+	Build
+	contents  protocol.Contents
+	inventory protocol.Inventory
+	// needed holds the sonames that the files ask for.
+	needed []string
+}
+
+// Read describes a build. What merely keeps it from being packaged is the Problem, and no error.
+func Read(ctx context.Context, build Build) (protocol.Contents, protocol.Inventory, error) {
+	s := &survey{Build: build}
+	s.contents.Version, s.inventory.Version = protocol.Version, protocol.Version
+	if build.InstallError != "" {
+		s.refuse("its install step failed: %s", build.InstallError)
+		return s.contents, s.inventory, nil
+	}
+	for _, step := range []func(context.Context) error{s.listStage, s.pickOutputs, s.findWheels, s.readFiles, s.askSandbox, s.checkDistribution} {
+		if err := step(ctx); err != nil {
+			return s.contents, s.inventory, err
+		}
+	}
+	s.contents.Files, s.contents.Wheels = len(s.inventory.Files), len(s.inventory.Wheels)
+	s.contents.ProjectVersion, s.inventory.Notices = s.projectVersion(), s.projectNotices()
+	return s.contents, s.inventory, nil
+}
+
+func (s *survey) refuse(format string, args ...any) {
+	if s.contents.Problem == "" {
+		s.contents.Problem = fmt.Sprintf(format, args...)
+	}
+}
+
+// root returns a top folder of the outputs. Its Dir is empty if the build left none.
+func (s *survey) root(name string) archive.Root {
+	if at := slices.IndexFunc(s.Roots, func(root archive.Root) bool { return root.Prefix == name }); at >= 0 {
+		return s.Roots[at]
+	}
+	return archive.Root{}
+}
+
+func (s *survey) tree() *tree.Tree { return tree.New(s.root(protocol.OutputsTree).Dir) }
+
+// open opens a path of the outputs, without following a link out of its folder.
+func (s *survey) open(from string) (*os.File, error) {
+	folder, name, _ := strings.Cut(from, "/")
+	return os.OpenInRoot(s.root(folder).Dir, name)
+}
+
+// findWheels lists the wheels that the build made, and none that came with the source or a tool.
+func (s *survey) findWheels(ctx context.Context) error {
+	source, seen := tree.New(s.Pristine), map[string]bool{}
+	for _, root := range s.Roots {
+		root.Skip = func(_ string, entry fs.DirEntry) bool {
+			return strings.HasPrefix(entry.Name(), ".") || entry.Name() == "site-packages" ||
+				!entry.IsDir() && path.Ext(entry.Name()) != ".whl"
+		}
+		err := root.Walk(ctx, func(name string, info fs.FileInfo) error {
+			came := root.Prefix == protocol.OutputsTree && info.Mode().IsRegular() && source.IsFile(name)
+			if info.Mode().IsRegular() && ship.WheelProject(info.Name()) != "" && !came && !seen[info.Name()] {
+				seen[info.Name()] = true
+				s.inventory.Wheels = append(s.inventory.Wheels, path.Join(root.Prefix, name))
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
