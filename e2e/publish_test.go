@@ -65,7 +65,7 @@ func TestPublishedPackagesInstallAndUpgradeWithApt(t *testing.T) {
 		u.contains(string(first["yard-broken"].Outcome)+strings.Join(first["yard-broken"].Notes, ";"), "left-out", "install step failed")
 		u.contains(u.read("served/repo/wheels/debian/fast-add/index.html"), "linux_riscv64.whl#sha256=")
 		folder := filepath.Join("served/repo", filepath.Dir(first["yard-greet"].Files[0]))
-		u.contains(u.read(folder+"/yard-greet.spdx.json"), "GENERATED_FROM", `"libc6"`)
+		u.contains(u.read(folder+"/yard-greet.spdx.json"), "GENERATED_FROM", "Apache-2.0", `"libc6"`)
 		u.contains(u.read("served/repo/dists/stable/main/binary-riscv64/Packages"), "Depends: libc6 (>= ", "Maintainer: Example Boards")
 		u.contains(u.run(1, "publish", "--to", "strict", "--evidence", "tests").stdout.String(), `less than "tests"`)
 	})
@@ -85,18 +85,24 @@ func TestPublishedPackagesInstallAndUpgradeWithApt(t *testing.T) {
 			u.Errorf("apt exited %d without the key:\n%s", code, said)
 		}
 		said, _ = customer(u, `cp repo/key.asc /tmp/; sed -i 's|deb |deb [signed-by=/tmp/key.asc] |' /tmp/sources.list
-apt update; apt install yard-greet-dev grep-portyard; greet; ls /usr/local/include/word.h /usr/local/bin/tool; echo all there`)
-		u.contains(said, "first night", "all there")
+apt update; apt install yard-greet-dev grep-portyard; greet; ls /usr/local/include/word.h /usr/local/bin/tool
+cat /var/lib/dpkg/info/yard-greet.shlibs`)
+		u.contains(said, "first night", "libword 1 yard-greet (>= 1.2.0)")
 	})
-	u.step("a change is an upgrade, and a failure keeps its last version", func(u *user) {
+	u.step("a schedule publishes an upgrade, and a failure keeps its last version", func(u *user) {
 		u.write("greet/word.c", `const char *word(void) { return "second night"; }`)
 		u.write("plain/main.c", "#error broken tonight\n")
-		u.run(1, "run", "list.csv", "--no-tests", "--no-repair")
+		service := u.start("coordinator", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "--reserve", "0")
+		service.untilItSays("coordinator ready")
+		u.start("agent-node", "--slots", "1", "--platform", "debian")
+		u.run(0, "schedule", "add", "nightly", "--cron", "@yearly", "--list", "list.csv", "--no-tests", "--publish-to", "served/repo", "--keep", "0")
+		u.run(1, "schedule", "run", "nightly")
+		service.untilItSays("run published")
+		said, _ := customer(u, "apt update; apt upgrade; greet")
+		u.contains(said, "second night")
 		u.contains(strings.Join(publish(u, "served/repo")["grep"].Notes, ";"), first["grep"].Version+" stays")
 		if _, err := os.Stat(u.path("served/repo/" + first["yard-greet"].Files[0])); err == nil {
 			u.Error("--keep 0 kept the older version")
 		}
-		said, _ := customer(u, "apt update; apt upgrade; greet")
-		u.contains(said, "second night")
 	})
 }

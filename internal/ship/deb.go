@@ -1,6 +1,7 @@
 package ship
 
 import (
+	"bytes"
 	"compress/gzip"
 	"fmt"
 	"io"
@@ -61,7 +62,14 @@ func (p *Package) writeDeb(w io.Writer, part part) error {
 		}
 	}
 	info.Depends = sortedSet(info.Depends)
-	return nfpmdeb.Default.Package(info, w)
+	if part.dev || p.shlibs() == "" {
+		return nfpmdeb.Default.Package(info, w)
+	}
+	var made bytes.Buffer
+	if err := nfpmdeb.Default.Package(info, &made); err != nil {
+		return err
+	}
+	return addShlibs(w, &made, p.shlibs())
 }
 
 // debianLinks names each system package that the binaries need once, with the highest of its versions.

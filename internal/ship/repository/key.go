@@ -5,6 +5,7 @@ import (
 	"crypto"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"time"
@@ -41,6 +42,9 @@ func signing() *packet.Config {
 
 // makeKey writes a new key, unless another process just has.
 func makeKey(file string) error {
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		return err
+	}
 	lock := flock.New(filepath.Join(filepath.Dir(file), ".publish-key.lock"))
 	if err := lock.Lock(); err != nil {
 		return err
@@ -111,6 +115,25 @@ func (s signer) sign(text []byte) ([]byte, error) {
 		return nil, err
 	}
 	_, err = w.Write(bytes.TrimSuffix(text, []byte("\n")))
+	if err = errors.Join(err, w.Close()); err != nil {
+		return nil, err
+	}
+	return withChecksum(signed.Bytes())
+}
+
+// withChecksum armors a signature again with the checksum that clearsign leaves out. GnuPG misreads some without it.
+func withChecksum(signed []byte) ([]byte, error) {
+	at := bytes.LastIndex(signed, []byte("-----BEGIN "+openpgp.SignatureType))
+	block, err := armor.Decode(bytes.NewReader(signed[at:]))
+	if err != nil {
+		return nil, err
+	}
+	whole := bytes.NewBuffer(bytes.Clone(signed[:at]))
+	w, err := armor.Encode(whole, openpgp.SignatureType, nil)
+	if err != nil {
+		return nil, err
+	}
+	_, err = io.Copy(w, block.Body)
 	err = errors.Join(err, w.Close())
-	return append(signed.Bytes(), '\n'), err
+	return append(whole.Bytes(), '\n'), err
 }
