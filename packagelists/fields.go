@@ -27,11 +27,13 @@ var (
 	fieldNames = []string{
 		"name", "url", "ref", "sha256", "lang", "group", "tags", "expect", "platforms", "targets", "optimize",
 		"max_attempts", "timeout_seconds", "skip", "recipe", "patches", "workload", "requires", "memory_mb", "extensions",
+		"ships_as", "version", "maintainer", "description", "license",
 		"test", "known_failures",
 	}
 	fieldAliases = map[string]string{
 		"package": "name", "package_name": "name", "source": "url", "repo": "url", "repository": "url", "repo_url": "url",
 		"source_url": "url", "language": "lang", "tag": "tags", "platform": "platforms", "target": "targets", "sha_256": "sha256",
+		"licence": "license",
 	}
 	wholeNumber = regexp.MustCompile(`^(\d+)(?:[.,]0{1,2})?$`)
 )
@@ -55,6 +57,8 @@ func (b *builder) apply(pkg *protocol.Package, fields []field) {
 		if _, notBool := asBool(f.value); f.name == "test" && notBool == nil {
 			// A shell would run "true" as a test that always passes.
 			b.warn(f.line, `test: %s is ignored: give a shell command such as "make check"`, f.value)
+		} else if _, isShipping := shippingFields[f.name]; isShipping {
+			b.setShipping(&pkg.Shipping, f.name, f.line, f.value)
 		} else if err := b.set(pkg, f.name, f.value); err != nil {
 			b.fail(f.line, "%s: %v", f.name, err)
 		}

@@ -33,8 +33,6 @@ type Contents struct {
 	// Libraries are the sonames that it installs, and Links those that it needs from elsewhere.
 	Libraries []string `json:"libraries,omitempty"`
 	Links     []Link   `json:"links,omitempty"`
-	// Provides are the first of its headers, libraries, programs and pkg-config and CMake files.
-	Provides []string `json:"provides,omitempty"`
 }
 
 // Owned is a file of a distribution's package.
@@ -46,10 +44,9 @@ type Owned struct {
 // Link is a shared library that installed files need.
 type Link struct {
 	Soname string `json:"soname"`
-	// Package has it in the distribution, from version AtLeast on. Or else it comes from the list's Entry.
+	// Package has it in the distribution, from version AtLeast on.
 	Package string `json:"package,omitempty"`
 	AtLeast string `json:"at_least,omitempty"`
-	Entry   string `json:"entry,omitempty"`
 }
 
 // Inventory lists what a PASS would install, and whose code that is.

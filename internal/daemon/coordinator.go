@@ -128,6 +128,7 @@ func (c *Coordinator) serve(ctx context.Context) error {
 		tasks.Go(func() { watchStore(ctx, link.server, fail) })
 	}
 	tasks.Go(func() { c.pruneRunFilesHourly(ctx, core.Client()) })
+	tasks.Go(func() { publishSchedules(ctx, core.Client(), c.Home) })
 	core.Attend(ctx, coordinator.Duties{Retention: c.Retention, Disk: c.disk(), Webhook: c.Webhook})
 	tasks.Wait()
 	return context.Cause(ctx)

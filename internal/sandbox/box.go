@@ -22,6 +22,8 @@ type Provider interface {
 	Environment(ctx context.Context, query protocol.EnvironmentQuery) (protocol.Environment, error)
 	// Index returns the platform's map from files to packages.
 	Index(ctx context.Context, platform protocol.Platform) (Index, error)
+	// Packaged reports whether the platform has a package with one of the names.
+	Packaged(ctx context.Context, platform protocol.Platform, names ...string) (bool, error)
 }
 
 // Index looks up a distribution's packages.

@@ -65,4 +65,6 @@ type NamedObject struct {
 const (
 	NamedSource = "source"
 	NamedImage  = "image"
+	// NamedPublished objects are what a repository was made from, and are never pruned.
+	NamedPublished = "published"
 )

@@ -82,7 +82,7 @@ func (pruner *Pruner) FindUses(ctx context.Context) (Uses, error) {
 	uses.addCache(pruner.Cache.Records())
 	namesErr := kv.Each(ctx, pruner.Names, ">", func(named kv.NamedObject, stored jetstream.Record) {
 		kind, _, _ := strings.Cut(stored.Key, ".")
-		uses.Add(&named.Object, kind, false, named.At)
+		uses.Add(&named.Object, kind, kind == kv.NamedPublished, named.At)
 	})
 	if pruner.Misreads() != misreads {
 		return nil, jetstream.Errorf(jetstream.ErrDamaged, "a record cannot be read, so no object is removed: see `portyard fsck`")

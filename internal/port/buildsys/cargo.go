@@ -8,7 +8,7 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// Cargo builds Rust. Its plan installs nothing.
+// Cargo builds Rust.
 var Cargo = &System{
 	Name:       "cargo",
 	Language:   LanguageRust,
@@ -33,12 +33,21 @@ var (
 	cargoWork = regexp.MustCompile(`/(build|deps|incremental)/`)
 )
 
+// cargoInstall copies programs and C libraries, since `cargo install` would build again and refuses a workspace.
+const cargoInstall = `for file in target/release/*; do
+  case $file in
+    *.so) if ! grep -q __rustc_proc_macro_decls "$file"; then install -Dm644 -t "$STAGE/usr/local/lib" "$file"; fi ;;
+    *.a) install -Dm644 -t "$STAGE/usr/local/lib" "$file" ;;
+    *) if [ -f "$file" ] && [ -x "$file" ]; then install -Dt "$STAGE/usr/local/bin" "$file"; fi ;;
+  esac
+done`
+
 func cargoPlan(f Folder) []protocol.Recipe {
 	command := `cargo build --release -j "$JOBS"`
 	if f.Has("Cargo.lock") {
 		command += " --locked"
 	}
-	return onePlan(step(protocol.PhaseBuild, command))
+	return onePlan(step(protocol.PhaseBuild, command), step(protocol.PhaseInstall, cargoInstall))
 }
 
 func cargoBuildsAll(args []string) bool { return !slices.ContainsFunc(args, cargoPart.MatchString) }

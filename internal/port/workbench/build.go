@@ -34,6 +34,8 @@ type Build struct {
 	Recipe protocol.Recipe
 	// Outputs is set once all steps have succeeded.
 	Outputs *verify.Outputs
+	// InstallError is why an install step failed, if one did.
+	InstallError string
 
 	workspace string
 	baseline  *verify.Baseline
@@ -153,6 +155,7 @@ func (b *Build) runFrom(ctx context.Context, recipe protocol.Recipe, from int) (
 			continue
 		}
 		if step.Phase == protocol.PhaseInstall && done.Limit == "" && b.foreign.First() == "" && failure.Cause.Blame() != protocol.BlameInfrastructure {
+			b.InstallError = failure.Message
 			b.Journal.Warn("the install step failed, so the staged install may be incomplete: %s", failure.Message)
 			continue
 		}

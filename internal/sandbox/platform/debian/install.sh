@@ -1,7 +1,9 @@
 export DEBIAN_FRONTEND=noninteractive
 packages=$*
+# Images leave out documents, but a package that is compiled in must ship with its licence.
 apt_install() {
-  apt-get install -qy --no-install-recommends --no-upgrade -o APT::Cmd::Pattern-Only=true -o Dpkg::Use-Pty=false "$@" $packages
+  apt-get install -qy --no-install-recommends --no-upgrade -o APT::Cmd::Pattern-Only=true -o Dpkg::Use-Pty=false \
+    -o 'Dpkg::Options::=--path-include=/usr/share/doc/*/copyright' "$@" $packages
 }
 
 if [ -n "${CATALOG:-}" ]; then
