@@ -15,6 +15,9 @@ type symptom struct {
 // IntrinsicsHeader is a pattern for the name of a header that only another machine has.
 const IntrinsicsHeader = `(?:\w*intrin|cpuid|arm_neon|mm_malloc|altivec)\.h`
 
+// InlineAssembly is a pattern for an error in an asm statement. A syntax error only lists the keyword among those it expected.
+const InlineAssembly = `(?:in(?: an)?|invalid|reloading) 'asm'|'asm' (?:operand|specifier|clobber|declaration)`
+
 // symptoms are matched against the error's message, first to last.
 var symptoms = []symptom{
 	{protocol.CauseUnknownPackage, anyOf(`^E: (?:Unable to locate package|Package .* has no installation candidate)`,
@@ -26,8 +29,8 @@ var symptoms = []symptom{
 		`unrecognized argument in option '-m`, `-m(?:tune|cpu)=.*unknown`, `unknown -mtune`, `unrecognised emulation mode`)},
 	{protocol.CauseIntrinsics, anyOf(IntrinsicsHeader+`(?:: No such|' file not found)`,
 		`'_?_(?:mm\d*_\w+|m(?:64|128|256|512)[id]?|MM_\w+|rdtsc)'`, `__builtin_(?:ia32|cpu)_`)},
-	{protocol.CauseAssembly, anyOf(`unrecognized opcode`, `impossible (?:register )?constraint`, `unknown register name`, `in 'asm'`,
-		`Error: (?:illegal operands|unknown pseudo-op)`, `invalid 'asm'`)},
+	{protocol.CauseAssembly, anyOf(`unrecognized opcode`, `impossible (?:register )?constraint`, `unknown register name`, InlineAssembly,
+		`Error: (?:illegal operands|unknown pseudo-op)`)},
 	{protocol.CauseLibc, anyOf(`\b(?:execinfo|error|sys/cdefs|sys/sysctl|gnu/libc-version)\.h: No such`, `\bmallinfo2?\b`,
 		`'(?:struct )?(?:off|ino|stat|dirent|lseek|fopen|open|fseeko|ftello|pread|pwrite|mmap)64(?:_t)?'`, `port gnulib`)},
 	{protocol.CauseUnsupportedArch, anyOf(`(?i)(?:unsupported|unknown|unrecognized|not supported|unimplemented).*(?:arch|cpu|platform|processor|`+

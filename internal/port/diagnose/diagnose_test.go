@@ -38,6 +38,8 @@ var logs = []struct {
 	{protocol.CauseGoModule, "go: downloading a.test/b v1.0.0\n→a.go:4:2: missing go.sum entry for module providing package a.test/b\n"},
 	{protocol.CauseLink, "/usr/bin/ld: a.o: in function `main':\n→a.c:(.text+0x8): undefined reference to `f'\ncollect2: error: ld returned 1 exit status" + makeFailed},
 	{protocol.CauseCompile, "x.c:1:1: error: optional\nmake: [Makefile:1: x] Error 1 (ignored)\n→a.c:3:1: error: expected ';'\n    3 | puts(\"No space left on device\")" + makeFailed},
+	{protocol.CauseCompile, "→a.c:2:1: error: expected '=', ',', ';', 'asm' or '__attribute__' at end of input" + makeFailed},
+	{protocol.CauseAssembly, "→a.c:2:1: error: 'asm' operand has impossible constraints or there are not enough registers" + makeFailed},
 	{protocol.CauseBuild, "→make: *** No rule to make target 'a.c', needed by 'a.o'.  Stop.\n"},
 	{protocol.CauseOutOfMemory, "→g++: fatal error: Killed signal terminated program cc1plus" + makeFailed},
 	{protocol.CauseDiskFull, "→a.c:9:1: fatal error: error writing to /tmp/cc.s: No space left on device" + makeFailed},

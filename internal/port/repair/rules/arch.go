@@ -13,7 +13,7 @@ import (
 
 var (
 	archError = anyOf(`#error`, diagnose.IntrinsicsHeader, x86Header, `'_?_(?:mm\d*_|m\d+|MM_|FPU_|builtin_ia32|builtin_cpu|rdtsc)`,
-		`'asm'`, `unrecognized opcode`, `REG_[ER]\w\w`, `'mcontext_t'`, `gregs`)
+		diagnose.InlineAssembly, `unrecognized opcode`, `REG_[ER]\w\w`, `'mcontext_t'`, `gregs`)
 	errorDirective = regexp.MustCompile(`#\s*error\b.*`)
 	executableMap  = regexp.MustCompile(`\bPROT_EXEC\b`)
 	aboutWordSize  = regexp.MustCompile(`(?i)64[- ]?bit|endian`)

@@ -7,11 +7,12 @@ import (
 	"strings"
 
 	"github.com/portyard/portyard/internal/base/tree"
+	"github.com/portyard/portyard/internal/port/diagnose"
 	"github.com/portyard/portyard/protocol"
 )
 
 var (
-	asmError    = anyOf(`'asm'`, `unrecognized opcode`, `unknown register name`, `illegal operands`, `invalid (?:in|out)put constraint`)
+	asmError    = anyOf(diagnose.InlineAssembly, `unrecognized opcode`, `unknown register name`, `illegal operands`, `invalid (?:in|out)put constraint`)
 	floatType   = regexp.MustCompile(`\b(?:float|double)\b`)
 	x87Rounding = regexp.MustCompile(`(?i)\b0x0*(?:[48c]00|[6-9a-f][37]f|f3ff)\b|<<\s*10\b|RC_(?:ZERO|UP|DOWN|CHOP)`)
 	// plainUnlock is a function or macro that frees a lock with one store, which is enough on x86.
