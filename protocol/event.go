@@ -14,6 +14,8 @@ const (
 	EventRepair  EventKind = "repair"
 	EventLLM     EventKind = "llm"
 	EventWarning EventKind = "warning"
+	// EventProgress has a Text to show in the phase's place, until the next phase. It is not stored.
+	EventProgress EventKind = "progress"
 )
 
 // Event is one entry of a job's trace.

@@ -103,7 +103,7 @@ func (p *Porter) begin(ctx context.Context, job protocol.Job, session Session) (
 		calls.Spent = job.Checkpoint.Usage
 	}
 	spec := sandbox.Spec{
-		Job: job.ID, Platform: job.Platform, Image: job.Options.Image, NoAccel: job.Options.NoAccel, CPU: job.Options.EmulateCPU, Progress: log,
+		Job: job.ID, Platform: job.Platform, Image: job.Options.Image, NoAccel: job.Options.NoAccel, CPU: job.Options.EmulateCPU, Progress: log.Progress(),
 	}
 	if job.Options.RefreshImage {
 		spec.FreshAfter = job.CreatedAt

@@ -99,6 +99,10 @@ func (s *session) Dir() string    { return s.dir }
 func (s *session) Log() io.Writer { return s.log }
 
 func (s *session) Event(event protocol.Event) {
+	if event.Kind == protocol.EventProgress {
+		s.worker.setPhase(s.held, event.Text)
+		return
+	}
 	event.Version = protocol.Version
 	if event.Time.IsZero() {
 		event.Time = time.Now().UTC()

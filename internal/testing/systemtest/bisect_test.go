@@ -142,8 +142,8 @@ func summaryOf(t *testing.T, texts chan string, run string) (text string) {
 	return text
 }
 
-func TestBisect(t *testing.T) {
-	t.Parallel()
+// receiveWebhook gives a farm that has not started a webhook, and returns the texts that it posts.
+func (f *farm) receiveWebhook(t *testing.T) chan string {
 	texts := make(chan string, 100)
 	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		var body struct{ Text string }
@@ -151,8 +151,14 @@ func TestBisect(t *testing.T) {
 		texts <- body.Text
 	}))
 	t.Cleanup(receiver.Close)
-	f := newFarm(t)
 	f.coordinator.env = append(f.coordinator.env, "PORTYARD_WEBHOOK_URL="+receiver.URL)
+	return texts
+}
+
+func TestBisect(t *testing.T) {
+	t.Parallel()
+	f := newFarm(t)
+	texts := f.receiveWebhook(t)
 	f.start(t)
 	ports := f.addScriptedPorts(t)
 	// bisect ports a new project before and after breakIt, and bisects that within a number of builds.

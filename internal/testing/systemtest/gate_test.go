@@ -21,11 +21,14 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// manualsScript matches the lines that the manual's GitHub job runs.
-var manualsScript = regexp.MustCompile(`run: \|\n((?: {10}.*\n)+)`)
+// These match the lines that the manual's jobs run.
+var (
+	gitHubScript = regexp.MustCompile(`run: \|\n((?: {10}.*\n)+)`)
+	gitLabScript = regexp.MustCompile(`script:\n +- (.*\n)`)
+)
 
-// runManualsJob runs that job in a fresh clone, as a user who is not root.
-func runManualsJob(t *testing.T, u upstream, joinFile string) (code int, output string) {
+// runManualsJob runs one of them in a fresh clone, as a user who is not root.
+func runManualsJob(t *testing.T, script *regexp.Regexp, u upstream, joinFile string) (code int, output string) {
 	t.Helper()
 	const nobody = 65534
 	page, pageErr := os.ReadFile("../../../docs/ci.md")
@@ -36,10 +39,15 @@ func runManualsJob(t *testing.T, u upstream, joinFile string) (code int, output 
 	defer os.RemoveAll(dir)
 	check(t, os.WriteFile(filepath.Join(dir, "portyard"), program, 0o755))
 	u.git(t, "clone", "--no-hardlinks", string(u), filepath.Join(dir, "checkout"))
-	job := exec.CommandContext(t.Context(), "sh", "-ec", string(manualsScript.FindSubmatch(page)[1])+`cat "$PORTYARD_HOME"/runs/*/session.json`)
+	job := exec.CommandContext(t.Context(), "sh", "-ec", "echo user $(id -u)\n"+string(script.FindSubmatch(page)[1])+
+		`cat "$PORTYARD_HOME"/runs/*/session.json "$PORTYARD_HOME"/runs/*/junit.xml`)
 	job.Dir = filepath.Join(dir, "checkout")
 	job.Env = []string{
 		"PATH=" + dir + ":" + os.Getenv("PATH"), "HOME=" + dir, "PORTYARD_HOME=" + dir + "/temp", "PORTYARD_JOIN=" + string(secret),
+	}
+	if script == gitLabScript {
+		check(t, os.WriteFile(dir+"/secret", secret, 0o600))
+		job.Env = append(job.Env, "PORTYARD_HOME="+job.Dir+"/.portyard", "PORTYARD_JOIN="+dir+"/secret")
 	}
 	if os.Getuid() == 0 {
 		check(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error { return os.Lchown(path, nobody, nobody) }))
@@ -49,6 +57,10 @@ func runManualsJob(t *testing.T, u upstream, joinFile string) (code int, output 
 	if job.ProcessState == nil {
 		t.Fatal(err)
 	}
+	if strings.HasPrefix(string(printed), "user 0\n") {
+		t.Fatal("the job ran as root")
+	}
+	t.Logf("it exited with %d:\n%.700s", job.ProcessState.ExitCode(), printed)
 	return job.ProcessState.ExitCode(), string(printed)
 }
 
@@ -71,12 +83,14 @@ func TestTheManualsCIJobGatesACommit(t *testing.T) {
 	cli(t, f.env, 0, "replay", recipe, "file://"+string(u), "--no-tests")
 
 	good := u.commit(t, "ZERO * 1")
-	if code, output := runManualsJob(t, u, joinFile); code != 0 || !strings.Contains(output, `"commit": "`+good) {
-		t.Errorf("on the good commit %s it exited with %d:\n%s", good, code, output)
+	for _, script := range []*regexp.Regexp{gitHubScript, gitLabScript} {
+		if code, output := runManualsJob(t, script, u, joinFile); code != 0 || !strings.Contains(output, `"commit": "`+good) {
+			t.Errorf("on the good commit %s it exited with %d:\n%s", good, code, output)
+		}
 	}
 	setFlags("$(CFLAGS) -msse2")
 	u.commit(t, "ZERO * 2")
-	if code, output := runManualsJob(t, u, joinFile); code != 1 || !strings.Contains(output, "-msse2") {
+	if code, output := runManualsJob(t, gitHubScript, u, joinFile); code != 1 || !strings.Contains(output, "-msse2") {
 		t.Errorf("with -msse2 it exited with %d:\n%s", code, output)
 	}
 }
@@ -84,6 +98,7 @@ func TestTheManualsCIJobGatesACommit(t *testing.T) {
 func TestWhatASubmitterMayNotDo(t *testing.T) {
 	t.Parallel()
 	f := newFarm(t)
+	texts := f.receiveWebhook(t)
 	f.start(t)
 	ports := f.addScriptedPorts(t)
 	conn, joinFile := f.dialAs(t, jetstream.RoleSubmitter, "ci")
@@ -120,6 +135,12 @@ func TestWhatASubmitterMayNotDo(t *testing.T) {
 	others, err := f.client.Jobs(ctx, "")
 	check(t, err)
 	other := others[0]
+	t.Run("post to the webhook", func(t *testing.T) {
+		// Summaries are posted in the order that runs end.
+		if first := <-texts; !strings.Contains(first, other.Run) {
+			t.Errorf("the first post is not of the operator's run: %s", first)
+		}
+	})
 	t.Run("serve or be served a cached result or an upload", func(t *testing.T) {
 		cli(t, env, 0, "run", source)
 		if builds := ports.builds(); builds != 3 {
@@ -152,7 +173,7 @@ func TestWhatASubmitterMayNotDo(t *testing.T) {
 	t.Run("use another command", func(t *testing.T) {
 		for _, operation := range strings.Fields(`put-cache put-fixes cache fixes history retry plan-retry resume nodes drain enrol
 			stats prune admit join revoke members put-schedule schedules remove-schedule fire-schedule put-bisection
-			heartbeat claim commit put-image`) {
+			recipe-edition change-recipe forget-fixes keep-published damage check-store heartbeat claim commit put-image`) {
 			refused(t, conn.Call(ctx, operation, nil, nil), "needs an operator's join file")
 		}
 	})
