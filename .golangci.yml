@@ -101,6 +101,7 @@ linters:
             - github.com/portyard/portyard/packagelists
             - github.com/portyard/portyard/coordinator/internal/
             - github.com/portyard/portyard/internal/sandbox/platform
+            - github.com/portyard/portyard/internal/source
             - github.com/portyard/portyard/internal/evidence
         coordinator:
           list-mode: lax
@@ -147,6 +148,7 @@ linters:
             - github.com/portyard/portyard/internal/report$
             - github.com/portyard/portyard/internal/sandbox
             - github.com/portyard/portyard/internal/settings
+            - github.com/portyard/portyard/internal/testing/faultpoint
             - github.com/portyard/portyard/internal/source
             - github.com/portyard/portyard/internal/ship/repository
         nats:

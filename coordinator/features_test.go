@@ -14,7 +14,7 @@ import (
 
 const (
 	laterToolchain protocol.Toolchain = "later"
-	lacksIt                           = "no node for debian/qemu with a release that has toolchain:later"
+	lacksIt        string             = "no node for debian/qemu with a release that has toolchain:later"
 )
 
 var (

@@ -26,7 +26,7 @@ func (slowIndex) Has(context.Context, string) (bool, error) {
 func TestTheIndexDownloadIsNotThePackagesTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		clock := journal.New(nil, time.Minute, func(err error) { t.Error(err) }).Clock
-		defer clock.Pause()
+		defer func() { _ = clock.Pause() }()
 		index := untimedIndex{slowIndex{}, clock}
 		_, _ = index.Search(t.Context(), "zlib.h")
 		_, _ = index.Has(t.Context(), "zlib1g-dev")

@@ -78,7 +78,7 @@ test src/lib.rs - add (line 3) ... ok
 func read(framework string, pieces ...string) []protocol.TestCase {
 	reader := testlog.NewReader(framework, io.Discard)
 	for _, piece := range pieces {
-		io.WriteString(reader, piece)
+		_, _ = io.WriteString(reader, piece)
 	}
 	return reader.Cases()
 }
@@ -108,7 +108,7 @@ func TestEachRunnersCasesAreRead(t *testing.T) {
 func TestGoEventsReachTheLogAsText(t *testing.T) {
 	var log strings.Builder
 	reader := testlog.NewReader("go", &log)
-	io.WriteString(reader, `{"Action":"run","Test":"A"}`+"\n"+`{"Action":"output","Test":"A","Output":"hello\n"}`+"\n{plain}")
+	_, _ = io.WriteString(reader, `{"Action":"run","Test":"A"}`+"\n"+`{"Action":"output","Test":"A","Output":"hello\n"}`+"\n{plain}")
 	reader.Cases()
 	if want := "hello\n{plain}"; log.String() != want {
 		t.Errorf("the log is %q, want %q", log.String(), want)

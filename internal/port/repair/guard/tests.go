@@ -29,7 +29,7 @@ func (c change) weakening() string {
 		return "gains " + line
 	}
 	isTest := isTestPath(c.name) || expectedOutput.MatchString(c.name)
-	if isBuildFile(c.name) && !(isTest && strings.HasSuffix(c.name, ".sh")) {
+	if isBuildFile(c.name) && (!isTest || !strings.HasSuffix(c.name, ".sh")) {
 		return c.changedTestCommand()
 	}
 	if c.created {
