@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/portyard/portyard/internal/base/distro"
 	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/protocol"
 )
@@ -19,11 +20,12 @@ import (
 type binfmt struct {
 	dir string
 	// rules are the files in which QEMU's packages describe the riscv64 entry.
-	rules []string
+	rules   []string
+	release distro.Release
 }
 
 var systemBinfmt = binfmt{
-	dir: "/proc/sys/fs/binfmt_misc",
+	dir: "/proc/sys/fs/binfmt_misc", release: distro.Local(),
 	rules: []string{
 		"/etc/binfmt.d/qemu-riscv64*.conf", "/usr/lib/binfmt.d/qemu-riscv64*.conf", "/usr/share/qemu/binfmt.d/qemu-riscv64.conf",
 	},
@@ -66,8 +68,9 @@ func (b binfmt) ensure(context.Context) error {
 	case path == "":
 		return b.register()
 	case !fixedFlag.MatchString(text):
-		return protocol.Errorf(protocol.CauseSandbox,
-			"%s lacks the F flag, so it does not work in containers: install qemu-user-static, remove the entry with `echo -1 | sudo tee %[1]s`, and run `sudo portyard setup --emulator`", path)
+		return b.replace(path, "lacks the F flag")
+	case isDynamic(interpreterOf(text)):
+		return b.replace(path, "names a QEMU that is not static")
 	case !strings.HasPrefix(text, "enabled"):
 		if err := os.WriteFile(path, []byte("1"), 0); err != nil {
 			return needsRoot(path+" is disabled", err)
@@ -76,10 +79,16 @@ func (b binfmt) ensure(context.Context) error {
 	return nil
 }
 
+func (b binfmt) replace(entry, problem string) error {
+	return protocol.Errorf(protocol.CauseSandbox,
+		"%s %s, so it does not work in containers: %s, remove the entry with `echo -1 | sudo tee %[1]s`, and run `sudo portyard setup --emulator`",
+		entry, problem, b.release.Install(b.release.EmulatorPackage()))
+}
+
 func (b binfmt) register() error {
 	rule := b.rule()
 	if rule == "" {
-		return protocol.Errorf(protocol.CauseSandbox, "no riscv64 emulator is installed: install one, as with `apt-get install qemu-user-static`")
+		return protocol.Errorf(protocol.CauseSandbox, "no riscv64 emulator is installed: %s", b.release.Install(b.release.EmulatorPackage()))
 	}
 	if err := os.WriteFile(filepath.Join(b.dir, "register"), []byte(rule), 0); err != nil && !errors.Is(err, os.ErrExist) {
 		return needsRoot("the riscv64 emulator is not registered with the kernel", err)

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/portyard/portyard/internal/base/distro"
 )
 
 func TestBinfmt(t *testing.T) {
@@ -17,10 +19,12 @@ func TestBinfmt(t *testing.T) {
 		"disabled":                  {entry: "disabled\nflags: F\n" + riscv64, wantEnabled: "1"},
 		"useless in containers":     {entry: "enabled\nflags: OC\n" + riscv64, wantError: "lacks the F flag"},
 		"not registered":            {entry: "enabled\nflags: F\n" + arm64, rule: "# comment\n:q:M::\\xF3:\\xFF:/q:OP\n", wantRule: `:q:M::\xF3:\xFF:/q:OPF`},
-		"not installed":             {wantError: "apt-get install qemu-user-static"},
+		"not static":                {entry: "enabled\ninterpreter /bin/sh\nflags: F\n" + riscv64, wantError: "not static"},
+		"not installed":             {wantError: "apt-get install qemu-user-binfmt"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			table := binfmt{dir: t.TempDir(), rules: []string{filepath.Join(t.TempDir(), "rule.conf")}}
+			table.release = distro.Parse("ID=ubuntu\nID_LIKE=debian\nVERSION_ID=\"26.04\"")
 			register, entry := filepath.Join(table.dir, "register"), filepath.Join(table.dir, "entry")
 			for path, content := range map[string]string{register: "", entry: test.entry, table.rules[0]: test.rule} {
 				if err := os.WriteFile(path, []byte(content), 0o644); err != nil {

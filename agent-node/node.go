@@ -59,7 +59,7 @@ func Sandboxes(ctx context.Context, cfg Config) (*sandbox.Pool, error) {
 	boxes := env.Sandbox
 	boxes.Home, boxes.Node, boxes.Images = cfg.Home, cfg.Name, cfg.Images
 	if runtime.GOARCH != "riscv64" {
-		boxes.Emulator = systemBinfmt.ensure
+		boxes.Emulator, boxes.EmulatorVersion = systemBinfmt.ensure, systemBinfmt.version
 	}
 	boxes.Accelerate = runtime.GOARCH == "amd64"
 	return sandbox.New(ctx, boxes)

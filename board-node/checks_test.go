@@ -1,11 +1,13 @@
 package boardnode
 
 import (
+	"net"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/portyard/portyard/internal/base/distro"
 	"github.com/portyard/portyard/internal/sandbox/machine"
 	"github.com/portyard/portyard/internal/testing/testbed/sshd"
 )
@@ -78,5 +80,32 @@ func TestPreflightRunsEveryCheckAfterTheLogin(t *testing.T) {
 		if outcomes[name] != want {
 			t.Errorf("%s should be %s:\n%s", name, want, checks)
 		}
+	}
+}
+
+func TestPreflightTriesAContainer(t *testing.T) {
+	_, cfg := drivenBoard(t)
+	// From a container, the board's loopback is out of reach.
+	t.Setenv("PORTYARD_DEBIAN_MIRROR", "http://"+localListener(t))
+	checks := Preflight(t.Context(), cfg)
+	signals := slices.ContainsFunc(checks, func(c Check) bool { return c.Name == "signals" && c.Outcome == Passed })
+	if err := checks.Err(); !signals || err == nil || !strings.HasPrefix(err.Error(), "network: ") {
+		t.Errorf("want working signals and no network:\n%s", checks)
+	}
+}
+
+func localListener(t *testing.T) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	return listener.Addr().String()
+}
+
+func TestAResidentNodeIsToldOfAMirror(t *testing.T) {
+	if distro.BootstrapMirror() == "" {
+		t.Skip("needs mmdebstrap")
+	}
+	if command := (&Installer{}).command("board-node"); !slices.Contains(command, distro.FallbackSetting+"="+distro.BootstrapMirror()) {
+		t.Errorf("the node starts with %q", command)
 	}
 }

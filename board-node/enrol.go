@@ -2,6 +2,7 @@ package boardnode
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -12,6 +13,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/portyard/portyard/internal/base/distro"
 	"github.com/portyard/portyard/internal/base/shellword"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/jetstream"
@@ -145,6 +147,10 @@ func (i *Installer) command(args ...string) []string {
 		if value := setting(name); value != "" {
 			command = append(command, name+"="+value)
 		}
+	}
+	// A board that is not plain Debian knows no mirror for debian: sources. It gets the one of its image.
+	if mirror := cmp.Or(distro.BootstrapMirror(), distro.DebianMirror()); mirror != "" {
+		command = append(command, distro.FallbackSetting+"="+mirror)
 	}
 	command = append(append(command, i.place.binary()), args...)
 	if i.cfg.AllowEmulated {

@@ -85,10 +85,20 @@ func (i *inspection) close() {
 }
 
 // Preflight checks that a board can take work. The checks that lead to a login stop at the first
-// failure; the rest all run.
+// failure; the rest all run. If none has failed, it tries a container.
 func Preflight(ctx context.Context, cfg Config) Checks {
 	found := inspect(ctx, cfg)
-	found.close()
+	b, err := openBoard(ctx, cfg, found, nil)
+	if err != nil {
+		if found.checks.Err() == nil {
+			found.add(failed("sandbox", err.Error(), ""))
+		}
+		return found.checks
+	}
+	defer b.close()
+	for _, finding := range b.pool.Prove(ctx) {
+		found.add(Check{finding.Name, Outcome(finding.State), finding.Detail, finding.Remedy})
+	}
 	return found.checks
 }
 

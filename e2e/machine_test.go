@@ -3,6 +3,8 @@ package e2e_test
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"reflect"
@@ -30,8 +32,25 @@ func TestDoctor(t *testing.T) {
 	u := newUser(t, nil)
 	u.step("a machine that can port", func(u *user) {
 		testbed.NeedContainers(u.T)
-		if got := states(u, 0); got["engine"] != sandbox.CheckOK || got["llm"] != sandbox.CheckOK {
-			u.Errorf("got %v, want the engine and llm checks to pass", got)
+		got := states(u, 0)
+		for _, name := range []string{"engine", "signals", "programs", "network", "keyring", "llm"} {
+			if got[name] != sandbox.CheckOK {
+				u.Errorf("got %v, want the %s check to pass", got, name)
+			}
+		}
+	})
+	// This mirror is on loopback, and has no index.
+	mirror := httptest.NewServer(http.NotFoundHandler())
+	defer mirror.Close()
+	u.env = append(u.env, "PORTYARD_DEBIAN_MIRROR="+mirror.URL)
+	u.step("a mirror that only the host reaches", func(u *user) {
+		testbed.NeedContainers(u.T)
+		if got := states(u, 1); got["network"] != sandbox.CheckFailed || got["keyring"] != sandbox.CheckFailed {
+			u.Errorf("got %v, want the network and keyring checks to fail", got)
+		}
+		u.env = append(u.env, "PORTYARD_SANDBOX_NETWORK=host")
+		if got := states(u, 1); got["network"] != sandbox.CheckOK {
+			u.Errorf("with the remedy: %v", got)
 		}
 	})
 	u.step("bad settings", func(u *user) {

@@ -19,7 +19,8 @@ func newCleanCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "clean",
 		Short: "Remove leftover containers, and on request images and downloads",
-		Long: `Remove the containers that this state home's dead processes left, and on request images and downloads.
+		Long: `Remove the containers that this state home's dead processes left, the folders of killed image builds,
+and on request images and downloads.
 
 Images and downloads serve every state home on this machine, and come back when needed.
 Running jobs, results and recipes are never touched.`,
@@ -62,6 +63,9 @@ func cleanSandboxes(cmd *cobra.Command, what sandbox.Cleaning) error {
 	}
 	for _, name := range done.InUse {
 		fmt.Fprintln(&text, "kept", name, "(in use)")
+	}
+	if done.Builds > 0 {
+		fmt.Fprintln(&text, "removed the folders of killed image builds:", done.Builds)
 	}
 	fmt.Fprintf(&text, "Removed: containers %d, images %d, downloads %d MiB.\n", done.Containers, len(done.Images), done.DownloadBytes>>20)
 	return errors.Join(err, printResult(cmd, done, text.String()))

@@ -2,9 +2,11 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"os/exec"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +14,7 @@ import (
 	"github.com/portyard/portyard/internal/port/llm"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/sandbox/platform"
+	"github.com/portyard/portyard/internal/source"
 )
 
 func newDoctorCommand() *cobra.Command {
@@ -22,7 +25,8 @@ func newDoctorCommand() *cobra.Command {
 		Short: "Check that this machine can port, and say how to mend what is wrong",
 		Long: `Check that this machine can port, and say how to mend what is wrong.
 
-It builds no image, and exits with 1 if a check failed.`,
+It starts a container, kills a process and crashes a program in it, and reaches Debian's mirror from it.
+It builds no sandbox image, and exits with 1 if a check failed.`,
 		Example: `  portyard doctor
   portyard doctor --platform alpine --json`,
 		Args: cobra.NoArgs,
@@ -31,7 +35,10 @@ It builds no image, and exits with 1 if a check failed.`,
 			if err != nil {
 				return err
 			}
-			checks := append(checkSandboxes(cmd, specs), checkGit(), checkLLM(), checkStore(cmd))
+			checks := append(checkSandboxes(cmd, specs), checkKeyring(cmd), checkGit(), checkLLM(), checkStore(cmd))
+			if image != "" || !slices.ContainsFunc(specs, func(spec sandbox.Spec) bool { return spec.Platform == platform.Debian }) {
+				excuseDebian(checks)
+			}
 			return printChecks(cmd, checks)
 		},
 	}
@@ -54,7 +61,40 @@ func checkSandboxes(cmd *cobra.Command, specs []sandbox.Spec) []sandbox.Check {
 			}
 		}
 	}
+	if slices.ContainsFunc(checks, func(check sandbox.Check) bool {
+		return check.State == sandbox.CheckFailed && (check.Name == "engine" || check.Name == "emulator")
+	}) {
+		return checks
+	}
+	for _, finding := range pool.Prove(cmd.Context()) {
+		checks = append(checks, finding.Check())
+	}
 	return checks
+}
+
+// checkKeyring fetches the signed index that images and debian: sources both start from.
+func checkKeyring(cmd *cobra.Command) sandbox.Check {
+	ctx, cancel := context.WithTimeout(cmd.Context(), 30*time.Second)
+	defer cancel()
+	check := sandbox.Check{Name: "keyring", State: sandbox.CheckFailed}
+	switch err := source.NewResolver(global.env.Sources).CheckDebian(ctx, platform.DebianSuite); {
+	case err == nil:
+		check.State, check.Detail = sandbox.CheckOK, "it verifies the mirror's index of Debian "+platform.DebianSuite
+	case ctx.Err() != nil:
+		check.Detail = "Debian's mirror does not answer: set http_proxy or PORTYARD_DEBIAN_MIRROR"
+	default:
+		check.Detail = err.Error()
+	}
+	return check
+}
+
+// excuseDebian is for images that can be had without Debian's archive.
+func excuseDebian(checks []sandbox.Check) {
+	for i, check := range checks {
+		if check.State == sandbox.CheckFailed && (check.Name == "keyring" || check.Name == "network") {
+			checks[i].State = sandbox.CheckWarning
+		}
+	}
 }
 
 func checkGit() sandbox.Check {

@@ -16,15 +16,31 @@ import (
 )
 
 // packChanges archives what was installed since the container started, as far as programs need it to
-// run. Where the host-speed layer took a file's place, the riscv64 file is archived instead.
+// run. Where the host-speed layer took a file's place, the riscv64 file is archived instead. Images
+// without that layer may have BusyBox's tools alone.
 const packChanges = `cd / && folders='usr/local opt'
 if [ "$DATABASE" -nt ` + startMark + ` ]; then folders="usr etc opt lib bin sbin ${DATABASE#/}"; fi
-find $folders \( -path usr/include -o -path usr/lib/portyard \
-  -o -path etc/hosts -o -path etc/hostname -o -path etc/resolv.conf -o -path etc/mtab \) -prune \
-  -o ! -type d -cnewer ` + startMark + ` ! -name '*.a' -print 2>/dev/null >"$ARCHIVE.all"
+files() {
+  find $folders \( -path usr/include -o -path usr/lib/portyard \
+    -o -path etc/hosts -o -path etc/hostname -o -path etc/resolv.conf -o -path etc/mtab \) -prune \
+    -o ! -type d ! -name '*.a' "$@" 2>/dev/null
+}
+if find ` + startMark + ` -cnewer / >/dev/null 2>&1; then
+  files -cnewer ` + startMark + ` -print
+else
+  files -exec stat -c '%Z %n' {} + | awk -v start="$(stat -c %Y ` + startMark + `)" '$1 >= start { sub(/[0-9]* /, ""); print }'
+fi | LC_ALL=C sort -u >"$ARCHIVE.all"
 [ -s "$ARCHIVE.all" ] || exit 0
 sed -n 's/\.emulated$//p' "$ARCHIVE.all" >"$ARCHIVE.replaced"
-grep -vxFf "$ARCHIVE.replaced" "$ARCHIVE.all" | tar -cf "$ARCHIVE" --hard-dereference --transform 's/\.emulated$//' -T - && echo packed`
+if [ -s "$ARCHIVE.replaced" ]; then
+  grep -vxFf "$ARCHIVE.replaced" "$ARCHIVE.all" | tar -cf "$ARCHIVE" --hard-dereference --transform 's/\.emulated$//' -T -
+elif tar --version 2>&1 | grep -q GNU; then
+  tar -cf "$ARCHIVE" -T "$ARCHIVE.all"
+else
+  set -f; IFS='
+'
+  tar -cf "$ARCHIVE" $(cat "$ARCHIVE.all")
+fi && echo packed`
 
 // Bare implements Box. The second container starts from the image without the layer, while the first
 // packs what it has gained.

@@ -47,6 +47,8 @@ type Config struct {
 	// Emulator readies the host to run riscv64 programs. It is called before the first container,
 	// and is nil on a board.
 	Emulator func(context.Context) error
+	// EmulatorVersion returns QEMU's release, such as 7.2, or "".
+	EmulatorVersion func(context.Context) string
 	// Accelerate adds the host-speed layer to images.
 	Accelerate bool
 	// Images shares images within a fleet.

@@ -32,8 +32,9 @@ type container struct {
 	// parent is set on a bare box.
 	parent *container
 	shell  *shell
-	// cpu is the emulator's model for commands.
-	cpu string
+	// cpu is the emulator's model for commands, and cpuLacks what it should have and has not.
+	cpu      string
+	cpuLacks []string
 	// busy is held while the shell runs a command.
 	busy sync.Mutex
 	// children counts bare boxes that are still being removed.
@@ -106,7 +107,7 @@ func (c *container) prepare(ctx context.Context) error {
 	if c.spec.CPU == "" || !c.emulated() {
 		return nil
 	}
-	return c.blameRequest(ctx, c.useCPU(ctx, c.spec.CPU))
+	return c.useRequestedCPU(ctx)
 }
 
 // usesCaches is false on a remote host, in a bare box, and under full emulation, which is the baseline for speed.
@@ -135,17 +136,22 @@ func (c *container) openCaches() ([]string, error) {
 	return flags, err
 }
 
+// limitFlags hold a container to a job's limits.
+func (p *Pool) limitFlags() []string {
+	flags := []string{"--shm-size=512m", fmt.Sprintf("--ulimit=fsize=%d:%[1]d", p.cfg.Disk)}
+	if p.engine.Cgroups {
+		flags = append(flags, fmt.Sprint("--memory=", p.cfg.Memory), fmt.Sprint("--memory-swap=", p.cfg.Memory), fmt.Sprint("--pids-limit=", p.cfg.Processes))
+	}
+	return flags
+}
+
 // start runs the container and waits until its shell answers.
 func (c *container) start(ctx context.Context, mounts ...string) error {
-	cfg, host := c.pool.cfg, c.engine.Host
+	host := c.engine.Host
 	run := c.image.Container(c.spec.Job)
 	run.Name, run.Offline = c.name, c.parent != nil
-	run.Flags = append(mounts, "--rm", "--shm-size=512m", fmt.Sprintf("--ulimit=fsize=%d:%[1]d", cfg.Disk),
+	run.Flags = append(append(mounts, c.pool.limitFlags()...), "--rm",
 		engine.Mount(host.Path(c.spec.Dir), Workspace, false), engine.Mount(host.Path(c.scratch), scratchMount, false))
-	if c.engine.Cgroups {
-		run.Flags = append(run.Flags,
-			fmt.Sprint("--memory=", cfg.Memory), fmt.Sprint("--memory-swap=", cfg.Memory), fmt.Sprint("--pids-limit=", cfg.Processes))
-	}
 	c.disk.at = time.Now()
 	c.disk.free, _ = fileutil.FreeSpace(c.spec.Dir)
 	var err error

@@ -38,40 +38,78 @@ func cpuProperties(name string) ([]string, error) {
 	return properties, nil
 }
 
-// useISA restricts the emulator to isa. QEMU refuses a property that it does not know, and has no
-// such instructions either, so those are dropped one by one.
+// cpuModel is a model that the host's QEMU accepts, and the wanted extensions that it had to leave out.
+type cpuModel struct {
+	name  string
+	lacks []string
+}
+
+// useISA restricts the emulator to isa.
 func (c *container) useISA(ctx context.Context, isa string) error {
-	if model, ok := c.pool.cpuModels.Load(isa); ok {
-		c.cpu = model.(string)
+	if known, ok := c.pool.cpuModels.Load(isa); ok {
+		c.cpu, c.cpuLacks = known.(cpuModel).name, known.(cpuModel).lacks
 		return nil
 	}
 	properties, err := cpuProperties(isa)
 	if err != nil {
 		return err
 	}
+	c.cpuLacks, err = c.fitCPU(ctx, append([]string{"rv64"}, properties...), func(string) bool { return true })
+	if err == nil {
+		c.pool.cpuModels.Store(isa, cpuModel{c.cpu, c.cpuLacks})
+	} else if cmp.Or(isa, "rv64gc") != "rv64gc" {
+		return c.blameRequest(ctx, err)
+	}
+	return err
+}
+
+// useRequestedCPU takes the model of Spec.CPU, which may turn off extensions that this QEMU never had.
+func (c *container) useRequestedCPU(ctx context.Context) error {
+	ratified, _ := isa.Parse("rva23u64") // it is a known profile
+	lacks, err := c.fitCPU(ctx, strings.Split(c.spec.CPU, ","), func(name string) bool { return slices.Contains(ratified, name) })
+	if err == nil && len(lacks) > 0 {
+		err = fmt.Errorf("this node's QEMU is too old for %s: leave that out, or use QEMU %s or later", strings.Join(lacks, ", "), QEMUForRVA23)
+	}
+	return c.blameRequest(ctx, err)
+}
+
+// QEMUForRVA23 is the first release with all the extensions of rva23u64.
+const QEMUForRVA23 = "9.1"
+
+// fitCPU uses a model, given as its name and properties. QEMU refuses a property that it does not know,
+// and has no such instructions either, so those that may go are dropped one by one. It returns the
+// dropped ones that were to be on.
+func (c *container) fitCPU(ctx context.Context, model []string, mayGo func(extension string) bool) (lacks []string, err error) {
 	for {
-		err := c.useCPU(ctx, strings.Join(append([]string{"rv64"}, properties...), ","))
-		if err == nil {
-			c.pool.cpuModels.Store(isa, c.cpu)
-			return nil
+		if err = c.useCPU(ctx, strings.Join(model, ",")); err == nil {
+			return lacks, nil
 		}
 		match := unknownProperty.FindStringSubmatch(err.Error())
-		if match == nil && cmp.Or(isa, "rv64gc") != "rv64gc" {
-			return c.blameRequest(ctx, err)
-		} else if match == nil {
-			return err
+		if match == nil {
+			return nil, err
 		}
-		index := slices.IndexFunc(properties, func(property string) bool { return strings.HasPrefix(property, match[1]+"=") })
-		if index < 0 {
-			return err
+		index := slices.IndexFunc(model, func(property string) bool { return strings.HasPrefix(property, match[1]+"=") })
+		if index < 0 || !mayGo(strings.ToLower(match[1])) {
+			return nil, err
 		}
-		if old := "Z" + properties[index][1:]; strings.HasPrefix(properties[index], "zfh") {
+		if strings.HasPrefix(model[index], "zfh") {
 			// Before release 8.1 these began with a capital.
-			properties[index] = old
+			model[index] = "Z" + model[index][1:]
 			continue
 		}
-		properties = slices.Delete(properties, index, index+1)
+		if _, value, _ := strings.Cut(model[index], "="); value != "false" && value != "off" {
+			lacks = append(lacks, strings.ToLower(match[1]))
+		}
+		model = slices.Delete(model, index, index+1)
 	}
+}
+
+// Unemulated returns the extensions of a bare box's ISA that the node's QEMU is too old for.
+func Unemulated(box Box) []string {
+	if c, ok := box.(*container); ok {
+		return c.cpuLacks
+	}
+	return nil
 }
 
 // useCPU makes later commands run on an emulated CPU model, if QEMU accepts it.

@@ -2,9 +2,12 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
+
+	"golang.org/x/mod/semver"
 
 	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/internal/sandbox/engine"
@@ -41,7 +44,7 @@ func (p *Pool) Diagnose(ctx context.Context, spec Spec) []Check {
 			working = false
 			add("emulator", CheckFailed, "%v", err)
 		} else {
-			add("emulator", CheckOK, "the kernel hands riscv64 programs to QEMU")
+			checks = append(checks, p.checkQEMU(ctx))
 		}
 	}
 	e := p.engine
@@ -62,7 +65,9 @@ func (p *Pool) Diagnose(ctx context.Context, spec Spec) []Check {
 	}
 
 	img, err := p.images.Plan(spec.request())
-	if err != nil {
+	if errors.Is(err, ErrNoTwin) {
+		return checks
+	} else if err != nil {
 		add("image", CheckFailed, "%v", err)
 		return checks
 	}
@@ -73,7 +78,7 @@ func (p *Pool) Diagnose(ctx context.Context, spec Spec) []Check {
 	}
 	switch found, tool := p.images.Find(ctx, img.Name) != "", p.images.MissingTool(ctx, img); {
 	case !found && tool != "":
-		add("image", CheckFailed, "%s is not built, and %s is not installed: `apt-get install %[2]s`, or pass --image", img.Name, tool)
+		add("image", CheckFailed, "%s is not built, and %s is not installed: %s, or pass --image", img.Name, tool, e.Release.Install(tool))
 	case !found:
 		add("image", CheckWarning, "%s is not here yet: `portyard setup` or the first run gets it", img.Name)
 	case working:
@@ -85,6 +90,28 @@ func (p *Pool) Diagnose(ctx context.Context, spec Spec) []Check {
 		}
 	}
 	return checks
+}
+
+// oldestQEMU is that of Debian 12.
+const oldestQEMU = "7.2"
+
+func (p *Pool) checkQEMU(ctx context.Context) Check {
+	version := ""
+	if p.cfg.EmulatorVersion != nil {
+		version = p.cfg.EmulatorVersion(ctx)
+	}
+	check := Check{Name: "emulator", State: CheckOK, Detail: "the kernel hands riscv64 programs to QEMU"}
+	switch {
+	case version == "":
+	case semver.Compare("v"+version, "v"+oldestQEMU) < 0:
+		check.State = CheckFailed
+		check.Detail = fmt.Sprintf("QEMU %s is older than %s: upgrade to Debian 12 or Ubuntu 24.04, or install a newer static QEMU", version, oldestQEMU)
+	case semver.Compare("v"+version, "v"+QEMUForRVA23) < 0:
+		check.Detail += fmt.Sprintf(" %s; all of --isa rva23u64 takes %s", version, QEMUForRVA23)
+	default:
+		check.Detail += " " + version
+	}
+	return check
 }
 
 // whyEmulated explains a missing host-speed layer that the user did not turn off.

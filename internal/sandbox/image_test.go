@@ -139,7 +139,7 @@ func (s *folderStore) Publish(_ context.Context, key, path string) error {
 
 func TestAMissingEngineSaysWhatToInstall(t *testing.T) {
 	tools := t.TempDir()
-	for _, name := range []string{"sh", "id", "nproc", "awk", "cat", "grep"} {
+	for _, name := range []string{"sh", "id", "nproc", "awk", "cat", "grep", "uname"} {
 		path, err := exec.LookPath(name)
 		if err != nil {
 			t.Fatal(err)

@@ -44,8 +44,10 @@ type Cleaning struct {
 
 // Cleaned is what Clean removed.
 type Cleaned struct {
-	Containers int      `json:"containers"`
-	Images     []string `json:"images"`
+	Containers int `json:"containers"`
+	// Builds counts the folders of killed image builds.
+	Builds int      `json:"builds"`
+	Images []string `json:"images"`
 	// InUse are images that stay because a container runs on them.
 	InUse         []string `json:"images_in_use"`
 	DownloadBytes int64    `json:"download_bytes"`
@@ -56,6 +58,9 @@ func (p *Pool) Clean(ctx context.Context, what Cleaning) (Cleaned, error) {
 	done := Cleaned{Images: []string{}, InUse: []string{}}
 	var err error
 	if done.Containers, err = p.engine.Sweep(ctx); err != nil {
+		return done, err
+	}
+	if done.Builds, err = p.images.SweepBuilds(ctx); err != nil {
 		return done, err
 	}
 	stored, err := p.Images(ctx)

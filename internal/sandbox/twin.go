@@ -52,7 +52,7 @@ func (c *container) emulatedEnv(ctx context.Context, env map[string]string) (map
 		return nil, err
 	}
 	if exit.Code != 0 {
-		return nil, protocol.Errorf(protocol.CauseSandbox, "%w under emulation: it needs an amd64 box and qemu-user-static", ErrNoTwin)
+		return nil, protocol.Errorf(protocol.CauseSandbox, "%w under emulation: it needs an amd64 box and a static qemu-x86_64", ErrNoTwin)
 	}
 	all := map[string]string{"PORTYARD_EMULATOR": EmulatorPath, "PORTYARD_EMULATED_TREE": Workspace + "/"}
 	maps.Copy(all, env)

@@ -1,16 +1,15 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"net/url"
-	"os"
 	"os/exec"
 	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
 
+	"github.com/portyard/portyard/internal/base/distro"
 	"github.com/portyard/portyard/internal/base/loopback"
 	"github.com/portyard/portyard/protocol"
 )
@@ -18,7 +17,6 @@ import (
 var (
 	debianComponents  = []string{"main", "contrib", "non-free", "non-free-firmware"}
 	debianFilePattern = regexp.MustCompile(`^[a-z0-9][\w.+~-]*$`)
-	bootstrapMirror   = regexp.MustCompile(`\$mirror\s*=\s*['"](https?://[^'"]+)['"]`)
 	aptProxySetting   = regexp.MustCompile(`(?im)^Acquire::(https?)::Proxy "(https?://[^"]+)";`)
 )
 
@@ -49,14 +47,12 @@ func (d *debianArchive) proxyFor(address *url.URL) *url.URL {
 	return nil
 }
 
-// mirrorURL returns the address of a file on the mirror: the configured one, else apt's on a
-// Debian host, else the one that mmdebstrap would use.
+// mirrorURL returns the address of a file on the mirror: the configured one, else the host's.
 func (c *client) mirrorURL(path ...string) (string, error) {
 	c.debian.find.Do(func() {
 		address := c.cfg.DebianMirror
 		if address == "" {
-			targets, _ := exec.Command("apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)", "Component: main").Output()
-			address = cmp.Or(pickAptMirror(string(targets)), mmdebstrapMirror())
+			address = distro.DebianMirror()
 		}
 		u, err := url.Parse(address)
 		if err != nil || u.Scheme != "http" && u.Scheme != "https" {
@@ -79,40 +75,6 @@ func (c *client) mirrorURL(path ...string) (string, error) {
 			"no Debian mirror is known: install mmdebstrap, or set PORTYARD_DEBIAN_MIRROR to an http or https URL")
 	}
 	return mirror.url.JoinPath(path...).String(), nil
-}
-
-// pickAptMirror picks Debian's archive from apt's repositories. Vendors also end theirs in
-// /debian, so on a host that is not Debian none counts, and a deeper path ranks lower.
-func pickAptMirror(targets string) string {
-	release, _ := os.ReadFile("/etc/os-release")
-	if !strings.Contains("\n"+string(release), "\nID=debian\n") {
-		return ""
-	}
-	var deeper string
-	for target := range strings.FieldsSeq(targets) {
-		u, err := url.Parse(strings.TrimRight(target, "/"))
-		switch {
-		case err != nil || u.Scheme != "http" && u.Scheme != "https":
-		case u.Path == "/debian":
-			return u.String()
-		case strings.HasSuffix(u.Path, "/debian"):
-			deeper = cmp.Or(deeper, u.String())
-		}
-	}
-	return deeper
-}
-
-// mmdebstrapMirror reads the default from the script, which has no option that prints it.
-func mmdebstrapMirror() string {
-	path, err := exec.LookPath("mmdebstrap")
-	if err != nil {
-		return ""
-	}
-	script, _ := os.ReadFile(path)
-	if m := bootstrapMirror.FindSubmatch(script); m != nil {
-		return string(m[1])
-	}
-	return ""
 }
 
 // debianTarball looks up the upstream tarball of a source package.

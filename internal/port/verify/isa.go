@@ -33,12 +33,20 @@ func extensionsOf(file *elf.File, content io.ReaderAt) []string {
 	}
 	if info, err := buildinfo.Read(content); err == nil {
 		for _, setting := range info.Settings {
-			if profile, _ := isa.Parse(setting.Value); setting.Key == "GORISCV64" && slices.Contains(profile, "b") {
-				extensions = append(extensions, "zba", "zbb", "zbs")
+			if setting.Key == "GORISCV64" {
+				extensions = append(extensions, assumedByGo(setting.Value)...)
 			}
 		}
 	}
 	return extensions
+}
+
+// assumedByGo returns the extensions of a profile that Go's compiler and runtime use without asking the CPU.
+func assumedByGo(profile string) []string {
+	extensions, _ := isa.Parse(profile) // Go accepts only profiles
+	return slices.DeleteFunc(extensions, func(name string) bool {
+		return !slices.Contains([]string{"v", "zba", "zbb", "zbs", "zfa", "zicond"}, name)
+	})
 }
 
 // beyond returns those of extensions that baseline, such as rv64gcv_zba or rva22u64, lacks.

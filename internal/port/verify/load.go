@@ -83,17 +83,21 @@ func (o *Outputs) Load(ctx context.Context, open func() (sandbox.Box, error), is
 		index, _ := strconv.Atoi(result[1])
 		status, _ := strconv.Atoi(result[2])
 		if index < len(files) {
-			o.judgeLoad(files[index], status, result[3], isa)
+			o.judgeLoad(files[index], status, result[3], isa, sandbox.Unemulated(box))
 		}
 	}
 	fmt.Fprintf(log, "checked that %d programs and libraries load on %s\n", len(o.loadable()), isa)
 	return nil
 }
 
-func (o *Outputs) judgeLoad(f check, status int, message, isa string) {
-	switch {
+func (o *Outputs) judgeLoad(f check, status int, message, isa string, unemulated []string) {
+	switch illegal := status == statusSIGILL || strings.HasPrefix(message, "SIGILL"); {
 	case o.Cause != "":
-	case status == statusSIGILL || strings.HasPrefix(message, "SIGILL"):
+	case illegal && len(unemulated) > 0:
+		o.refuse(protocol.Unverified, protocol.CauseEmulator,
+			"%s raises an illegal instruction, but this node's QEMU is too old to check %s, as it lacks %s: use a board, or QEMU %s or later",
+			f.path(), isa, strings.Join(unemulated, ", "), sandbox.QEMUForRVA23)
+	case illegal:
 		o.refuse(protocol.Unverified, protocol.CauseIllegalInstr,
 			"%s raises an illegal instruction on %s: build it for that baseline, or pass a higher one with --isa", f.path(), isa)
 	case f.kind == typeProgram && (CrashSignal(status) != "" || Panicked(status, message)):

@@ -68,20 +68,31 @@ func (e *Engine) env(c Container) []string {
 			env = append(env, name+"="+bundleMount)
 		}
 	}
+	if e.UID != 0 && !e.Rootless {
+		// The container's root does not own the workspace, and git would refuse its repositories.
+		env = append(env, "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=safe.directory", "GIT_CONFIG_VALUE_0=*")
+	}
 	return env
 }
 
 func (e *Engine) runCommand(c Container, shellArgs ...string) []string {
 	args := e.Command("run", "--interactive", "--name", c.Name, "--pull=never", "--log-driver=none", "--hostname=portyard",
 		"--user=0:0", "--entrypoint=/bin/sh", "--platform=linux/"+c.Arch,
-		"--security-opt=no-new-privileges", "--security-opt=label=disable", "--cap-drop=NET_RAW", "--cap-drop=MKNOD",
+		"--security-opt=label=disable", "--cap-drop=NET_RAW", "--cap-drop=MKNOD",
 		fmt.Sprintf("--ulimit=nofile=%d:%d", min(e.maxFiles, 65536), e.maxFiles),
-		fmt.Sprintf("--ulimit=nproc=%d:%[1]d", e.maxProcesses), "--ulimit=core=0:0",
-		"--label="+labelHome+"="+labelValue(e.Home), "--label="+labelNode+"="+labelValue(e.Node),
-		"--label="+labelOwner+"="+e.owner.id, "--label="+labelJob+"="+c.Job)
+		fmt.Sprintf("--ulimit=nproc=%d:%[1]d", e.maxProcesses), "--ulimit=core=0:0")
+	args = append(args, e.Labels(c.Job)...)
+	if !e.stacksProfiles {
+		args = append(args, "--security-opt=no-new-privileges")
+	}
 	if e.Name == Podman {
 		// Left on, podman hands over the proxy variables with their passwords.
 		args = append(args, "--http-proxy=false")
+	} else {
+		// Docker's client fills each one that is not given from its config.json, passwords and all.
+		for _, name := range append([]string{"ftp_proxy", "FTP_PROXY"}, proxyVariables...) {
+			args = append(args, "--env="+name+"=")
+		}
 	}
 	if e.seccomp != "" {
 		args = append(args, "--security-opt=seccomp="+e.seccomp)
@@ -95,6 +106,14 @@ func (e *Engine) runCommand(c Container, shellArgs ...string) []string {
 		args = append(args, "--network="+e.Network)
 	}
 	return slices.Concat(args, c.Flags, []string{c.Image}, shellArgs)
+}
+
+// Labels returns the flags by which a sweep knows a container of this process.
+func (e *Engine) Labels(job string) []string {
+	return []string{
+		"--label=" + labelHome + "=" + labelValue(e.Home), "--label=" + labelNode + "=" + labelValue(e.Node),
+		"--label=" + labelOwner + "=" + e.owner.id, "--label=" + labelJob + "=" + job,
+	}
 }
 
 // Commit makes an image of a container that has ended, and removes the container.

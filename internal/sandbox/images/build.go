@@ -11,9 +11,6 @@ import (
 	"log/slog"
 	"maps"
 	"os"
-	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/portyard/portyard/internal/base/shellword"
@@ -40,7 +37,7 @@ func (l *Library) fetchOrBuild(ctx context.Context, img Image, progress io.Write
 func (l *Library) build(ctx context.Context, img Image, progress io.Writer) error {
 	if img.Custom {
 		l.Engine.Tell(progress, "Pulling the image %s.", img.Name)
-		return unavailable(img, l.pull(ctx, img.Name), "check the name given to --image, or load the image into "+l.Engine.Name+" first")
+		return unavailable(img, l.pullCustom(ctx, img), "check the name given to --image, or load its riscv64 variant into "+l.Engine.Name+" first")
 	}
 	if l.Builder != nil && l.MissingTool(ctx, img) != "" {
 		return l.receive(ctx, img, progress)
@@ -63,24 +60,23 @@ func (l *Library) build(ctx context.Context, img Image, progress io.Writer) erro
 	}
 	l.Engine.Tell(progress, "Building the image %s. This happens once.", img.Name)
 	started := time.Now()
-	log := &buildLog{show: func(line string) { l.Engine.Tell(progress, "  %s", line) }}
+	log := showBuildLog(buildLogInterval, func(line string) { l.Engine.Tell(progress, "  %s", line) })
+	defer log.Stop()
 	var err error
 	switch {
 	case len(img.layers) > 1:
 		err = l.buildLayer(ctx, parent, layer, img.Name, log)
 	case layer.Pull != "":
-		if err = l.pull(ctx, layer.Pull); err == nil {
-			_, err = l.Engine.Output(ctx, "tag", layer.Pull, img.Name)
-		}
+		err = l.pullAs(ctx, layer.Pull, img.Name)
 	case layer.Archive != "":
 		err = l.importFile(ctx, img.Name, layer.Archive)
 	case l.MissingTool(ctx, img) != "":
-		remedy := "install it, as with `apt-get install " + layer.Needs + "`, or pass --image"
+		remedy := l.Engine.Release.Install(layer.Needs) + ", or pass --image"
 		return unavailable(img, fmt.Errorf("%s is not installed", layer.Needs), remedy)
 	default:
 		err = l.buildRoot(ctx, layer, img, log)
 	}
-	if err == nil {
+	if log.Stop(); err == nil {
 		l.Engine.Tell(progress, "Built the image in %s.", time.Since(started).Round(time.Second))
 	}
 	return unavailable(img, err, layer.Remedy)
@@ -112,39 +108,12 @@ func (l *Library) MissingTool(ctx context.Context, img Image) string {
 	return img.layers[0].Needs
 }
 
-func (l *Library) pull(ctx context.Context, name string) error {
-	return l.Engine.StreamDownload(ctx, "", engine.Process{Args: l.Engine.Command("pull", "--platform=linux/riscv64", name)})
-}
-
 // importArgs is the command that makes an image of a root archive.
 func (l *Library) importArgs(archive, name, arch string) []string {
 	if l.Engine.Name == engine.Podman {
 		return l.Engine.Command("import", "--quiet", "--os=linux", "--arch="+arch, archive, name)
 	}
 	return l.Engine.Command("import", "--platform=linux/"+arch, archive, name)
-}
-
-// buildRootScript unpacks a layer's files, runs its script, and then its arguments. The folder is open
-// to all because an unprivileged bootstrap reads it under another user id. It lies in memory where
-// there is plenty, since the root is written three times before it is an image.
-const buildRootScript = `set -e
-if [ -z "${TMPDIR:-}" ] && grep ' /dev/shm tmpfs ' /proc/mounts | grep -qv noexec &&
-  df -Pk /dev/shm | awk 'END { exit $4 < 4 * 2^20 }' && awk '/^MemAvailable/ { free = $2 } END { exit free < 10 * 2^20 }' /proc/meminfo; then
-  TMPDIR=/dev/shm
-fi
-export TMPDIR="${TMPDIR:-/var/tmp}"
-dir=$(mktemp -d "$TMPDIR/portyard-image.XXXXXX")
-trap 'rm -rf "$dir"' EXIT
-trap 'exit 143' TERM HUP INT PIPE
-chmod 755 "$dir"; cd "$dir"; tar -xf -
-sh ` + platform.BuildScript + ` "$dir/root.tar" >&2 </dev/null
-echo "I: importing the image" >&2
-"$@"`
-
-func (l *Library) buildRoot(ctx context.Context, layer platform.Layer, img Image, log io.Writer) error {
-	args := slices.Concat([]string{"env"}, layer.Env, []string{"sh", "-c", buildRootScript, "build"},
-		l.importArgs("root.tar", img.Name, img.Profile.Arch))
-	return l.Engine.StreamDownload(ctx, "", engine.Process{Args: args, Stdin: packFiles(layer.Files), Stderr: log})
 }
 
 // baseRecord lists the packages of the base image, in images that have more.
@@ -191,24 +160,4 @@ func (l *Library) importFile(ctx context.Context, name, path string) error {
 		return err
 	}
 	return errors.Join(l.Import(ctx, name, platform.RISCV64, file), file.Close())
-}
-
-// buildLog passes on a line of a build's output now and then.
-type buildLog struct {
-	show func(line string)
-
-	mu   sync.Mutex
-	last time.Time
-}
-
-func (l *buildLog) Write(data []byte) (int, error) {
-	const interval, width = 5 * time.Second, 100
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	line, _, _ := strings.Cut(strings.TrimSpace(string(data)), "\n")
-	if line != "" && !strings.Contains(line, "hook") && time.Since(l.last) > interval {
-		l.last = time.Now()
-		l.show(fmt.Sprintf("%.*s", width, strings.TrimPrefix(line, "I: ")))
-	}
-	return len(data), nil
 }

@@ -41,8 +41,8 @@ type Library struct {
 }
 
 type lookup struct {
-	id string
-	at time.Time
+	id, arch string
+	at       time.Time
 }
 
 // Request asks for an image. Its fields are those of sandbox.Spec.
@@ -61,6 +61,8 @@ type Image struct {
 	Name    string
 	Profile *platform.Profile
 	layers  []platform.Layer
+	// alias is the engine's name for a user's image, where Name belongs to another architecture's variant.
+	alias string
 	// ID is the engine's, and is set once the image exists.
 	ID          string
 	Custom      bool
@@ -69,7 +71,7 @@ type Image struct {
 
 // Container describes a new container of the image.
 func (img Image) Container(job string) engine.Container {
-	c := engine.Container{Name: engine.NewName(), Job: job, Image: img.Name, Arch: img.Profile.Arch}
+	c := engine.Container{Name: engine.NewName(), Job: job, Image: img.stored(), Arch: img.Profile.Arch}
 	if !img.Custom {
 		c.Env = []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root"}
 	}
@@ -78,6 +80,9 @@ func (img Image) Container(job string) engine.Container {
 	}
 	return c
 }
+
+// stored returns the name under which the engine has the image.
+func (img Image) stored() string { return cmp.Or(img.alias, img.Name) }
 
 func (img Image) toolchains() []protocol.Toolchain {
 	return slices.DeleteFunc(platform.Toolchains(), func(toolchain protocol.Toolchain) bool {
@@ -163,7 +168,12 @@ func (l *Library) ensure(ctx context.Context, img Image, progress io.Writer) (Im
 	if err := e.Connect(ctx); err != nil {
 		return img, err
 	}
-	if img.ID = l.Find(ctx, img.Name); img.ID != "" {
+	if img.Custom {
+		if found := l.find(ctx, img.Name); found.id != "" && found.arch != img.Profile.Arch {
+			img.alias = prefix + pulledRepository + ":" + engine.ShortDigest(img.Name)
+		}
+	}
+	if img.ID = l.Find(ctx, img.stored()); img.ID != "" {
 		return img, nil
 	}
 	if err := e.Ready(ctx); err != nil {
@@ -176,30 +186,33 @@ func (l *Library) ensure(ctx context.Context, img Image, progress io.Writer) (Im
 		return img, err
 	}
 	defer unlock()
-	if img.ID = l.Find(ctx, img.Name); img.ID != "" {
+	if img.ID = l.Find(ctx, img.stored()); img.ID != "" {
 		return img, nil
 	}
 	if err := e.UnlessJustFailed(ctx, img.Name, func() error { return l.fetchOrBuild(ctx, img, progress) }); err != nil {
 		return img, err
 	}
-	if img.ID = l.Find(ctx, img.Name); img.ID == "" {
+	if img.ID = l.Find(ctx, img.stored()); img.ID == "" {
 		return img, engine.Classify(cmp.Or(ctx.Err(), fmt.Errorf("the image %s was made, but %s cannot find it", img.Name, e.Name)))
 	}
 	return img, nil
 }
 
 // Find returns an image's id, or "" if the engine has none of that name.
-func (l *Library) Find(ctx context.Context, name string) string {
+func (l *Library) Find(ctx context.Context, name string) string { return l.find(ctx, name).id }
+
+func (l *Library) find(ctx context.Context, name string) lookup {
 	if last, ok := l.lookups.Load(name); ok && time.Since(last.(lookup).at) < lookupAge {
-		return last.(lookup).id
+		return last.(lookup)
 	}
-	output, err := l.Engine.Output(ctx, "image", "inspect", "--format", "{{.Id}}", name)
+	output, err := l.Engine.Output(ctx, "image", "inspect", "--format", "{{.Id}} {{.Architecture}}", name)
 	if err != nil {
-		return ""
+		return lookup{}
 	}
-	id := strings.TrimPrefix(strings.TrimSpace(output), "sha256:")
-	l.lookups.Store(name, lookup{id: id, at: time.Now()})
-	return id
+	found := lookup{at: time.Now()}
+	found.id, found.arch, _ = strings.Cut(strings.TrimPrefix(strings.TrimSpace(output), "sha256:"), " ")
+	l.lookups.Store(name, found)
+	return found
 }
 
 // Forget makes Find ask the engine again.

@@ -22,12 +22,13 @@ type Store interface {
 // Export writes an image's root as a tar, which Import reads.
 func (l *Library) Export(ctx context.Context, name, arch string, w io.Writer) error {
 	e := l.Engine
-	if err := cmp.Or(checkName(name), e.Connect(ctx)); err != nil {
+	if err := cmp.Or(checkName(name), e.Ready(ctx)); err != nil {
 		return err
 	}
 	container := engine.NewName()
-	defer func() { _ = e.Remove(context.WithoutCancel(ctx), container) }() // it never ran, and holds nothing
-	if _, err := e.Output(ctx, "create", "--name", container, "--pull=never", "--platform=linux/"+arch, name, "/bin/sh"); err != nil {
+	defer func() { _ = e.Remove(context.WithoutCancel(ctx), container) }() // a sweep finds what is left
+	create := append([]string{"create", "--name", container, "--pull=never", "--platform=linux/" + arch}, e.Labels("export")...)
+	if _, err := e.Output(ctx, append(create, name, "/bin/sh")...); err != nil {
 		return err
 	}
 	return engine.Stream(ctx, e.Host, engine.Process{Args: e.Command("export", container), Stdout: w})

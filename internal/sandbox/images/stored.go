@@ -13,6 +13,12 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
+// trialRepository holds the images that last for one container.
+const trialRepository = "trial"
+
+// TrialName names such an image.
+func TrialName(container string) string { return prefix + trialRepository + ":" + container }
+
 // Stored is one of Portyard's images in the engine.
 type Stored struct {
 	Name    string    `json:"name"`
@@ -34,7 +40,7 @@ func (l *Library) List(ctx context.Context) ([]Stored, error) {
 	names := slices.DeleteFunc(strings.Fields(listing), func(name string) bool {
 		rest, ours := strings.CutPrefix(name, prefix)
 		repository, _, _ := strings.Cut(rest, ":")
-		return !ours || !slices.Contains(platform.Names(), repository)
+		return !ours || !slices.Contains(append(platform.Names(), pulledRepository, trialRepository), repository)
 	})
 	if len(names) == 0 {
 		return nil, nil
@@ -58,6 +64,9 @@ func (l *Library) List(ctx context.Context) ([]Stored, error) {
 // isCurrent reports whether a name is one that Plan gives today, or a parent of one. A tag lists its layers.
 func (l *Library) isCurrent(name string) bool {
 	repository, tag, _ := strings.Cut(strings.TrimPrefix(name, prefix), ":")
+	if repository == pulledRepository {
+		return true
+	}
 	request := Request{Platform: protocol.Platform(repository), NoAccel: true}
 	if strings.HasPrefix(tag, platform.AMD64+"-") {
 		request.Arch = platform.AMD64

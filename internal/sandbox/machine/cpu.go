@@ -112,6 +112,12 @@ var knownCores = []knownCore{
 		compatible: []string{"thead,c910", "thead,th1520", "thead,light"},
 		tunes:      []string{"xt-c910", "generic-ooo"},
 	},
+	{
+		// Only the chip tells this core, with its draft vectors, from the SG2044's, which has the same name.
+		name:       "thead-c920",
+		compatible: []string{"sophgo,sg2042", "sophgo,mango", "milkv,pioneer"},
+		tunes:      []string{"xt-c920", "xt-c910", "generic-ooo"},
+	},
 }
 
 // identify returns the name of a known core, or nothing. The device tree goes before the ids.

@@ -56,6 +56,18 @@ func TestCoreIsKnownByIDsAlone(t *testing.T) {
 	}
 }
 
+func TestAC920IsKnownByItsChip(t *testing.T) {
+	for chip, want := range map[string]string{
+		"milkv,pioneer sophgo,sg2042": "thead-c920 rv64gc", "sophgo,mango": "thead-c920 rv64gc", "sophgo,sg2044": " rv64gc+v",
+	} {
+		got := parseReading("uname:6.1.31 riscv64\ncompatible:" + chip + "\n/proc/cpuinfo:isa : rv64imafdcv\n" +
+			"/proc/cpuinfo:uarch : thead,c920\n/proc/cpuinfo:mvendorid : 0x5b7\n/proc/cpuinfo:marchid : 0x0\n").Machine()
+		if got.CoreName+" "+got.Label != want {
+			t.Errorf("%s: got %q with %s, want %q", chip, got.CoreName, got.Label, want)
+		}
+	}
+}
+
 func TestBoardState(t *testing.T) {
 	frequencies := map[int]int64{0: 1500000, 1: 1500000, 2: 1500000, 3: 1500000}
 	want := protocol.BoardState{

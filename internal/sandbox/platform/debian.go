@@ -10,7 +10,8 @@ import (
 	"pault.ag/go/debian/version"
 )
 
-const debianSuite = "trixie"
+// DebianSuite is the release of the Debian images.
+const DebianSuite = "trixie"
 
 var debianPackages = strings.Fields(`build-essential cmake ninja-build meson autoconf automake libtool gettext autopoint
 	pkgconf git patch file curl ca-certificates python3 xz-utils bzip2`)
@@ -56,7 +57,7 @@ var signedBy = regexp.MustCompile(`signed-by=([^\s\]]+)`)
 
 func debianBase(sources Sources, accelerate bool) ([]Layer, error) {
 	base := scripted("base", "debian/base",
-		accelerateSetting(accelerate), packagesSetting(debianPackages), "SUITE="+debianSuite, "MIRROR="+sources.DebianMirror)
+		accelerateSetting(accelerate), packagesSetting(debianPackages), "SUITE="+DebianSuite, "MIRROR="+sources.DebianMirror)
 	return debianLayers(base, sources)
 }
 

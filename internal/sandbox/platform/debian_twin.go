@@ -12,7 +12,7 @@ func debianTwin() *Profile {
 	twin.Scripts.Install, twin.Scripts.Catalog = forAMD64(debian.Scripts.Install), forAMD64(debian.Scripts.Catalog)
 	twin.ReadPackages = debianPackageReader(AMD64)
 	twin.base = func(sources Sources, _ bool) ([]Layer, error) {
-		base := scripted(AMD64, "debian/amd64/base", packagesSetting(debianPackages), "SUITE="+debianSuite, "MIRROR="+sources.DebianMirror)
+		base := scripted(AMD64, "debian/amd64/base", packagesSetting(debianPackages), "SUITE="+DebianSuite, "MIRROR="+sources.DebianMirror)
 		base.Files["apt.conf"] = []byte(forAMD64(script("debian/base/apt.conf")))
 		base.Files["dpkg.cfg"] = []byte(script("debian/base/dpkg.cfg"))
 		return debianLayers(base, sources)
