@@ -5,17 +5,22 @@ AS_BUILT = CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath"
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build demo test test-short lint docs deps test-deps
+.PHONY: build demo test test-short lint docs deps test-deps emulator
 
 build:
-	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o portyard ./cmd/portyard
+	CGO_ENABLED=0 go build $(SHOW_PACKAGES) -trimpath -ldflags '$(LDFLAGS)' -o portyard ./cmd/portyard
 
-# Port the bundled smoke list.
-demo: deps build
+# Port the bundled smoke list. A first build is long, so it names what it compiles.
+demo: SHOW_PACKAGES := -v
+demo: emulator
 	./portyard run smoke
 
+# Only root can register QEMU, which systemd has usually done already.
+emulator: deps build
+	@./portyard setup --emulator 2>/dev/null || $(if $(filter 0,$(shell id -u)),,sudo) ./portyard setup --emulator
+
 # The images are built first, so that no test's deadline pays for them.
-test: test-deps build
+test: test-deps emulator
 	./portyard setup --toolchain go
 	CGO_ENABLED=1 go test -race -timeout 30m ./...
 

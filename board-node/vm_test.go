@@ -33,10 +33,7 @@ func TestVirtualBoard(t *testing.T) {
 	t.Setenv("PORTYARD_SSH_CONFIG", filepath.Join(dir, "ssh_config"))
 	background(t, "../scripts/virtual-board/boot", os.Getenv("VIRTUAL_BOARD"), freePort(t), dir)
 	background(t, os.Getenv("PORTYARD"), "coordinator", "--listen", "127.0.0.1:"+fleetPort, "--advertise", hostFromGuest+":"+fleetPort, "--http", "off", "--lease", "5m")
-	onBoard := func(script string) (string, error) {
-		output, err := exec.Command("ssh", "-F", os.Getenv("PORTYARD_SSH_CONFIG"), "-oBatchMode=yes", "-oConnectTimeout=30", "virtual-board", script).CombinedOutput()
-		return strings.TrimSpace(string(output)), err
-	}
+	onBoard := func(script string) (string, error) { return onVirtualBoard("porter", script, nil) }
 	step(t, "boot", func() {
 		for deadline := time.Now().Add(10 * time.Minute); ; time.Sleep(3 * time.Second) {
 			if _, err := onBoard("systemctl --user is-system-running --wait"); err == nil {
@@ -45,6 +42,21 @@ func TestVirtualBoard(t *testing.T) {
 				t.Fatalf("%v\n%s", err, read(t, filepath.Join(dir, "console.log")))
 			}
 		}
+	})
+	step(t, "install the .deb on a vendor's system", func() {
+		deb, err := os.Open(os.Getenv("PORTYARD_DEB"))
+		check(t, err)
+		defer deb.Close()
+		// The disk's packages were only unpacked, so dpkg knows none of them.
+		output, err := onVirtualBoard("root", `printf 'ID=ubuntu\nID_LIKE=debian\nVERSION_ID=24.04\n' >/etc/os-release &&
+			cat >portyard.deb && dpkg --install --force-depends portyard.deb && portyard version && id portyard`, deb)
+		if err != nil {
+			t.Fatalf("%v\n%s", err, output)
+		}
+	})
+	step(t, "check", func() {
+		_, err := portyard(t, nil, "board", "check", "virtual-board", "--allow-emulated")
+		check(t, err)
 	})
 	step(t, "refuse the emulated board", func() {
 		if messages, err := portyard(t, nil, "board", "add", "virtual-board"); err == nil || !strings.Contains(messages, "--allow-emulated") {
@@ -60,21 +72,41 @@ func TestVirtualBoard(t *testing.T) {
 		}
 	}
 	step(t, "enrol", enrol)
-	step(t, "port through the fleet", func() {
-		source := filepath.Join(dir, "greet")
-		write(t, filepath.Join(source, "Makefile"), "greet: greet.c\n\ncheck: greet\n\t./greet\n")
-		write(t, filepath.Join(source, "greet.c"), "int puts(const char *);\nint main(void) { return puts(\"hello\") < 0; }\n")
+	port := func(source string) {
 		var run struct {
 			Results []struct {
 				Status, Node  string
 				EmulatedBoard bool `json:"emulated_board"`
 			}
 		}
-		_, err := portyard(t, &run, "run", source, "--target", "native", "--no-llm", "--server", "tls://127.0.0.1:"+fleetPort)
+		_, err := portyard(t, &run, "run", source, "--target", "native", "--no-llm", "--deadline", "20m", "--server", "tls://127.0.0.1:"+fleetPort)
 		check(t, err)
 		if len(run.Results) != 1 || run.Results[0].Status != "PASS" || run.Results[0].Node != "virtual-board" || !run.Results[0].EmulatedBoard {
 			t.Fatalf("got %+v", run)
 		}
+	}
+	step(t, "port through the fleet", func() {
+		source := filepath.Join(dir, "greet")
+		write(t, filepath.Join(source, "Makefile"), "greet: greet.c\n\ncheck: greet\n\t./greet\n")
+		write(t, filepath.Join(source, "greet.c"), "int puts(const char *);\nint main(void) { return puts(\"hello\") < 0; }\n")
+		port(source)
+	})
+	step(t, "reboot, and port a debian: source with nobody logged in", func() {
+		const bootID = "cat /proc/sys/kernel/random/boot_id"
+		before, err := onVirtualBoard("root", bootID, nil)
+		check(t, err)
+		_, _ = onVirtualBoard("root", "systemctl reboot", nil) // The link may go first.
+		for deadline := time.Now().Add(10 * time.Minute); ; time.Sleep(3 * time.Second) {
+			if after, err := onVirtualBoard("root", bootID, nil); err == nil && after != before {
+				break
+			} else if time.Now().After(deadline) {
+				t.Fatalf("%v\n%s", err, read(t, filepath.Join(dir, "console.log")))
+			}
+		}
+		list := filepath.Join(dir, "list.json")
+		write(t, list, `{"$schema_version": 1, "packages": [{"url": "debian:trixie/libinih",
+			"recipe": {"steps": [{"phase": "build", "command": "cc -shared -fPIC ini.c -o libinih.so"}]}}]}`)
+		port(list)
 	})
 	step(t, "repair a damaged installation", func() {
 		key, err := onBoard("systemctl --user disable --now portyard-board 2>/dev/null && echo damage >>portyard/portyard && cksum portyard/join.json")
@@ -85,6 +117,20 @@ func TestVirtualBoard(t *testing.T) {
 			t.Fatalf("want the same key, an enabled service and nothing left over, got %v:\n%s", err, after)
 		}
 	})
+	step(t, "send the image over SSH", func() {
+		_, err := onBoard("systemctl --user stop portyard-board && podman rmi --all")
+		check(t, err)
+		if messages, err := portyard(t, nil, "board", "add", "virtual-board", "--allow-emulated"); err != nil || !strings.Contains(messages, "Sending the image") {
+			t.Fatalf("got %v", err)
+		}
+	})
+}
+
+func onVirtualBoard(account, script string, input io.Reader) (string, error) {
+	cmd := exec.Command("ssh", "-F", os.Getenv("PORTYARD_SSH_CONFIG"), "-oBatchMode=yes", "-oConnectTimeout=30", "-l", account, "virtual-board", script)
+	cmd.Stdin = input
+	output, err := cmd.CombinedOutput()
+	return strings.TrimSpace(string(output)), err
 }
 
 func step(t *testing.T, name string, do func()) {

@@ -8,8 +8,10 @@ board-disk: test-deps
 	scripts/virtual-board/prepare '$(VIRTUAL_BOARD)'
 
 # Boot a riscv64 virtual machine, enrol it, and port a package on it through a fleet. Needs root.
-board-test: board-disk build
-	VIRTUAL_BOARD='$(VIRTUAL_BOARD)' PORTYARD='$(CURDIR)/portyard' go test -tags vm -count=1 -timeout 60m -v -run TestVirtualBoard ./board-node
+board-test: ARCHES = riscv64
+board-test: board-disk dist
+	VIRTUAL_BOARD='$(VIRTUAL_BOARD)' PORTYARD='$(CURDIR)/portyard' PORTYARD_DEB='$(CURDIR)/dist/portyard_$(VERSION)_riscv64.deb' \
+		go test -tags vm -count=1 -timeout 2h -v -run TestVirtualBoard ./board-node
 
 # Keep that machine up until Ctrl-C.
 board-vm: board-disk
