@@ -56,6 +56,9 @@ func readAutotools(d *Declarations, file File) {
 var (
 	autoconfCall = regexp.MustCompile(`\b(PKG_CHECK_MODULES|AC_CHECK_LIB|AC_SEARCH_LIBS|AC_CHECK_HEADERS?|AC_(?:CHECK|PATH)_PROGS?)` +
 		`\(([^,()]*)(?:,([^,()]*))?([^()]*)`)
+	// A macro's arguments count as a block, as those of AS_IF are.
+	shellBlock      = regexp.MustCompile(`(?m)(^[ \t]*(?:if|case)\s|\()|(?:^|;)[ \t]*(?:fi|esac)\b|\)`)
+	libraryMacro    = regexp.MustCompile(`\bAM_PATH_([A-Z][A-Z0-9]+)(?:_(\d)_(\d))?\b`)
 	archiveMacro    = regexp.MustCompile(`\bAX_[A-Z0-9_]+`)
 	generator       = regexp.MustCompile(`\bA[CM]_PROG_(LEX|YACC)\b`)
 	unbracket       = strings.NewReplacer("[", " ", "]", " ", `"`, " ", `\`, " ")
@@ -64,7 +67,7 @@ var (
 
 func readAutoconf(d *Declarations, file File) {
 	text := file.code()
-	for _, call := range autoconfCall.FindAllStringSubmatch(text, -1) {
+	for call, conditional := range file.calls(autoconfCall, shellBlock) {
 		kind, names, optional := KindProgram, call[3], !strings.Contains(call[4], "AC_MSG_ERROR")
 		switch call[1] {
 		case "PKG_CHECK_MODULES":
@@ -80,8 +83,11 @@ func readAutoconf(d *Declarations, file File) {
 			kind, names = KindHeader, call[2]
 		}
 		for name := range strings.FieldsSeq(versionPart.ReplaceAllString(unbracket.Replace(names), "")) {
-			d.needs(kind, name, optional)
+			d.needs(kind, name, optional || conditional)
 		}
+	}
+	for macro, conditional := range file.calls(libraryMacro, shellBlock) {
+		d.needs(KindPkgConfig, strings.TrimSuffix(strings.ToLower(macro[1])+"-"+macro[2]+"."+macro[3], "-."), conditional)
 	}
 	for _, macro := range archiveMacro.FindAllString(text, -1) {
 		d.needs(KindMacro, macro, true)

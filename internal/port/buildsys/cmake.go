@@ -61,6 +61,7 @@ func cmakeBuildsAll(args []string) bool {
 
 var (
 	cmakeCall   = regexp.MustCompile(`(?i)\b(find_package|pkg_check_modules|pkg_search_module|add_executable|add_library)\s*\(([^()]*)\)`)
+	cmakeBlock  = regexp.MustCompile(`(?im)^[ \t]*(?:(if|macro|function)|end(?:if|macro|function))\s*\(`)
 	cmakeWord   = regexp.MustCompile(`^[A-Z_]+$`)
 	cmakeOption = regexp.MustCompile(`(?is)\b(?:cmake_dependent_)?option\s*\(\s*(\w+)\s+(?:"[^"]*"\s*)?([^\s)]*)` +
 		`|\bset\s*\(\s*(\w+)\s+(\S+)\s+CACHE\s+BOOL`)
@@ -71,12 +72,12 @@ func readCMake(d *Declarations, file File) {
 	if !tree.IsCMake(file.Path) || strings.HasPrefix(file.base(), "Find") {
 		return
 	}
-	for _, call := range cmakeCall.FindAllStringSubmatch(file.code(), -1) {
+	for call, conditional := range file.calls(cmakeCall, cmakeBlock) {
 		args := strings.Fields(strings.ReplaceAll(call[2], `"`, ""))
 		if len(args) == 0 {
 			continue
 		}
-		optional := !slices.Contains(args, "REQUIRED")
+		optional := conditional || path.Ext(file.Path) == ".cmake" || !slices.Contains(args, "REQUIRED")
 		switch command := strings.ToLower(call[1]); {
 		case command == "find_package":
 			d.needs(KindCMake, args[0], optional)

@@ -1,6 +1,7 @@
 package buildsys
 
 import (
+	"iter"
 	"path"
 	"regexp"
 	"slices"
@@ -113,6 +114,37 @@ func (d *Declarations) readFlags(text string, optional bool) {
 	for _, match := range pkgConfigCall.FindAllStringSubmatch(text, -1) {
 		for name := range strings.FieldsSeq(match[1]) {
 			d.needs(KindPkgConfig, name, optional)
+		}
+	}
+}
+
+// nesting returns how many blocks are open at an offset, given a pattern whose first group opens one and whose other matches close one.
+func nesting(text string, block *regexp.Regexp) func(offset int) int {
+	marks := block.FindAllStringSubmatchIndex(text, -1)
+	return func(offset int) (depth int) {
+		for _, mark := range marks {
+			if mark[0] >= offset {
+				break
+			} else if mark[2] >= 0 {
+				depth++
+			} else {
+				depth = max(depth-1, 0)
+			}
+		}
+		return depth
+	}
+}
+
+// calls yields the groups of each match of call, and whether the build may not reach it: it stands in a block, or in a side part.
+func (f File) calls(call, block *regexp.Regexp) iter.Seq2[[]string, bool] {
+	text := f.code()
+	depthAt := nesting(text, block)
+	aside := tree.IsSideFile(f.Path) || strings.Count(f.Path, "/") > 1
+	return func(yield func([]string, bool) bool) {
+		for _, at := range call.FindAllStringIndex(text, 1000) {
+			if !yield(call.FindStringSubmatch(text[at[0]:at[1]]), aside || depthAt(at[0]) > 0) {
+				return
+			}
 		}
 	}
 }

@@ -50,6 +50,7 @@ func mesonBuildsAll(args []string) bool { return coverEverything(Operands(args[1
 
 var (
 	mesonCall   = regexp.MustCompile(`\b(dependency|find_library|find_program|executable|(?:shared_|static_)?library)\s*\(\s*'([^']+)'([^)]*)`)
+	mesonBlock  = regexp.MustCompile(`(?m)^[ \t]*(?:(if)|endif)\b`)
 	mesonOption = regexp.MustCompile(`(?s)option\s*\(\s*'([\w-]+)'[^)]*?type\s*:\s*'(boolean|feature)'`)
 )
 
@@ -58,9 +59,9 @@ func readMeson(d *Declarations, file File) {
 		return
 	}
 	kinds := map[string]string{"dependency": KindPkgConfig, "find_library": KindLibrary, "find_program": KindProgram}
-	for _, call := range mesonCall.FindAllStringSubmatch(file.code(), -1) {
+	for call, conditional := range file.calls(mesonCall, mesonBlock) {
 		if kind, ok := kinds[call[1]]; ok {
-			d.needs(kind, call[2], strings.Contains(call[3], "required") && !strings.Contains(call[3], "true"))
+			d.needs(kind, call[2], conditional || strings.Contains(call[3], "required") && !strings.Contains(call[3], "true"))
 		} else if call[1] == "executable" {
 			d.makes(call[2])
 		} else {

@@ -17,10 +17,14 @@ import (
 func Survey(dir string, recipe protocol.Recipe) protocol.Survey {
 	source := tree.New(dir)
 	found := buildsys.Declared(source, recipe)
+	needs := found.Dependencies[:min(len(found.Dependencies), maxDependencies)]
+	if buildsys.Of(recipe).CompilesC() {
+		needs = slices.Concat(needs, generatorsNeeded(source))
+	}
 	return protocol.Survey{
 		BuildSystem:  recipe.BuildSystem,
 		Language:     language(source),
-		Dependencies: found.Dependencies[:min(len(found.Dependencies), maxDependencies)],
+		Dependencies: slices.Concat(needs, listed(source)),
 		Outputs:      found.Outputs[:min(len(found.Outputs), maxOutputs)],
 		Findings:     findings(source),
 	}

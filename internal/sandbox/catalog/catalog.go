@@ -51,6 +51,9 @@ type Catalogs struct {
 type Lists struct {
 	Dir      string
 	versions table
+	// mu guards needs, which holds needsFile by name once it has been read.
+	mu    sync.Mutex
+	needs map[string]string
 }
 
 // table is lines of a key, a space and a value, with a newline before the first.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
@@ -95,6 +96,13 @@ func readAlpinePackages(name string, content io.Reader, found func(Package)) err
 			name, _, _ := strings.Cut(provided, "=")
 			pkg.Provides = append(pkg.Provides, name)
 		}
+		// A name after ! is a conflict, and is left empty.
+		for needed := range strings.FieldsSeq(s.Field("D")) {
+			if name := needed[:strings.IndexAny(needed+"=", "!<>=~")]; name != "" {
+				pkg.Depends = append(pkg.Depends, name)
+			}
+		}
+		pkg.Size, _ = strconv.ParseInt(s.Field("I"), 10, 64) // the field is optional
 		if pkg.Name != "" && pkg.Version != "" {
 			found(pkg)
 		}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"io"
+	"strconv"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
@@ -26,6 +27,13 @@ func readDebianPackages(arch, name string, content io.Reader, found func(Package
 		architecture := s.Field("Architecture")
 		if pkg.Name != "" && pkg.Version != "" && (architecture == arch || architecture == "all") {
 			pkg.Provides = append(pkg.Provides, s.Packages("Provides")...)
+			for relation := range strings.SplitSeq(s.Field("Pre-Depends")+","+s.Field("Depends"), ",") {
+				if relation = strings.TrimSpace(relation); relation != "" {
+					pkg.Depends = append(pkg.Depends, relation[:strings.IndexAny(relation+" ", " (:|")])
+				}
+			}
+			kibibytes, _ := strconv.ParseInt(s.Field("Installed-Size"), 10, 64) // the field is optional
+			pkg.Size = kibibytes << 10
 			pkg.File = pkg.Name + "_" + strings.ReplaceAll(pkg.Version, ":", "%3a") + "_" + architecture + ".deb"
 			found(pkg)
 		}

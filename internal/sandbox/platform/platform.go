@@ -81,6 +81,9 @@ type Package struct {
 	Name     string
 	Version  string
 	Provides []string
+	// Depends holds the first of each set of alternatives, and Size is in bytes once installed.
+	Depends []string
+	Size    int64
 	// File is the name of its download, and SHA256 that file's digest, where the list gives them.
 	File   string
 	SHA256 string
