@@ -84,6 +84,7 @@ func (c *Coordinator) serveClients() {
 	handle(c, opPrune, func(ctx context.Context, limits Retention) (Pruned, error) {
 		return c.pruner.Prune(ctx, limits, 0, c.now())
 	})
+	handleCommand(c, opKeepPublished, c.keepPublished)
 	handle(c, opDamage, func(context.Context, nothing) ([]jetstream.Damage, error) { return c.store.Damage(), nil })
 	handle(c, opCheckStore, c.checkStore)
 	handle(c, opPutSchedule, c.schedules.Put)

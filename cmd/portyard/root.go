@@ -62,7 +62,7 @@ func addCommands(root *cobra.Command) {
 		newCancelCommand(),
 		newListCommand(), newCacheCommand())
 	group("Read results", newRunsCommand(), newStatusCommand(), newDiffCommand(), newHistoryCommand(), newLogsCommand(),
-		newFetchCommand(), newPatchesCommand(), newReportCommand(), newWebCommand())
+		newFetchCommand(), newPatchesCommand(), newPublishCommand(), newReportCommand(), newWebCommand())
 	group("This machine", newSetupCommand(), newDoctorCommand(), newProbeCommand(), newCleanCommand())
 	group("Fleet", newCoordinatorCommand(), newAgentNodeCommand(), newBoardNodeCommand(), newNodesCommand(),
 		newNodeCommand(), newBoardCommand(), newScheduleCommand(), newPruneCommand(), newBackupCommand(),

@@ -41,6 +41,7 @@ type scheduleFlags struct {
 	qemuTimeout, nativeTimeout seconds
 	bisectBudget               seconds
 	replace                    bool
+	publish                    publishFlags
 }
 
 // deadlineText replaces run's --deadline: a schedule keeps the text, and works out the moment for each run.
@@ -71,6 +72,7 @@ func newScheduleAddCommand() *cobra.Command {
 	flags.Var(&f.qemuTimeout, "qemu-timeout", "time limit of one job on QEMU")
 	flags.Var(&f.nativeTimeout, "native-timeout", "time limit of one job on a board")
 	flags.BoolVar(&f.replace, "replace", false, "replace a schedule of the same name")
+	f.publish.addTo(flags, "publish-to", "publish each run's passes to this `folder` on the coordinator's host")
 	deadline := flags.Lookup("deadline")
 	deadline.Value, deadline.Usage = &f.deadline, "stop the jobs that have not ended by then: a length such as 6h, or a time of day such as 07:00"
 	commandLineOnly(flags, "cron", "list", "replace", "deadline")
@@ -107,6 +109,9 @@ func (f *scheduleFlags) schedule(name string) (protocol.Schedule, error) {
 	schedule := protocol.Schedule{
 		Name: name, Cron: f.cron, TimeZone: f.zone, List: f.list, Deadline: string(f.deadline), Settings: settings,
 		Only: f.run.filter.Only, Groups: f.run.filter.Groups, Tags: f.run.filter.Tags, Langs: f.run.filter.Langs,
+	}
+	if schedule.Publish, err = f.publish.settings(); err != nil {
+		return schedule, err
 	}
 	// The coordinator has a working folder of its own.
 	if _, err := os.Stat(f.list); err == nil {

@@ -45,6 +45,9 @@ func (p *porting) conclude(ctx context.Context, trial *repair.Trial) error {
 	if err != nil {
 		return err
 	}
+	if roots, err = p.takeInventory(ctx, built, roots); err != nil {
+		return err
+	}
 	optimized, err := p.optimize(ctx, built)
 	if err != nil {
 		return err
