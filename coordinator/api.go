@@ -59,6 +59,7 @@ func (c *Coordinator) serveClients() {
 	handle(c, opRun, c.showRun)
 	handleQuery(c, opRuns, c.listRuns)
 	handle(c, opJob, c.showJob)
+	handle(c, opSupplies, c.suppliesOfJob)
 	handle(c, opChanges, c.changes)
 	handle(c, opDigest, c.digestRun)
 	handle(c, opHistory, c.history)

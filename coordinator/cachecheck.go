@@ -70,7 +70,7 @@ func (c *Coordinator) checkCache(ctx context.Context, cacheCandidates []planned)
 }
 
 func (c *Coordinator) reuseOrEnqueue(ctx context.Context, p planned, today recipes.NodeAnswer) error {
-	verdict, err := c.cache.Reuse(ctx, p.proofs, today, p.spec.Options.Package)
+	verdict, err := c.cache.Reuse(ctx, p.proofs, today, p.spec.Options.Package || p.spec.DependedOn)
 	if err != nil {
 		c.release(p)
 		return err

@@ -84,7 +84,11 @@ func (c *Coordinator) pickLocked(n *node, claim protocol.Claim) (*job, time.Dura
 
 // jobMessageWriteLocked gathers all that a node needs for a job.
 func (c *Coordinator) jobMessageWriteLocked(ctx context.Context, j *job) (protocol.Job, error) {
-	record, spec := j.record, recipes.Effective(j.spec)
+	spec, supplied := c.suppliedSpec(j)
+	if !supplied {
+		return protocol.Job{}, jetstream.Errorf(jetstream.ErrUnavailable, "a dependency of job %s is being retried", j.record.ID)
+	}
+	record, spec := j.record, recipes.Effective(spec)
 	job := protocol.Job{
 		Version:   protocol.Version,
 		ID:        record.ID,
@@ -95,6 +99,7 @@ func (c *Coordinator) jobMessageWriteLocked(ctx context.Context, j *job) (protoc
 		Platform:  record.Platform,
 		Target:    record.Target,
 		Options:   spec.Options,
+		Supplies:  spec.Supplies,
 	}
 	knownErr := c.cache.Advise(ctx, &job, record)
 	var twinErr, checkpointErr error

@@ -120,6 +120,7 @@ func attemptOf(result protocol.Result, stored protocol.Object) protocol.Attempt 
 	} else if result.Status == protocol.StatusUnverified && result.Verification != nil {
 		try.Message = kv.Shorten(result.Verification.Reason, kv.MaxText)
 	}
+	noteContents(&try, result)
 	if result.Tests != nil {
 		try.Tests = kv.Shorten(result.Tests.Status, maxWordBytes)
 		try.TestCounts = result.Tests.Counts
@@ -161,7 +162,8 @@ func (c *Coordinator) endClaimWriteLocked(ctx context.Context, j *job, end endin
 	}
 	c.mu.Unlock()
 	// This is read before the cache records the attempt that is ending.
-	passedBefore := result != nil && c.cache.HasPassed(j.spec, before, result.Environment)
+	spec, supplied := c.suppliedSpec(j)
+	passedBefore := result != nil && supplied && c.cache.HasPassed(spec, before, result.Environment)
 	record := c.config.ended(before, end)
 	if err := c.saveJobWriteLocked(ctx, j, record); err != nil {
 		return err

@@ -52,8 +52,8 @@ func jobKey(record protocol.JobRecord) string {
 	return runKey(record.Run) + "." + kv.Token(record.Name) + "." + strconv.Itoa(record.Index)
 }
 
-// saveJobWriteLocked replaces the job's record with one compare-and-swap.
-func (c *Coordinator) saveJobWriteLocked(ctx context.Context, j *job, record protocol.JobRecord) error {
+// swapJobWriteLocked replaces the job's record with one compare-and-swap.
+func (c *Coordinator) swapJobWriteLocked(ctx context.Context, j *job, record protocol.JobRecord) error {
 	revision, err := c.jobRecords.Swap(ctx, jobKey(record), record, j.revision)
 	if errors.Is(err, jetstream.ErrConflict) {
 		// An earlier write landed after it was given up.
@@ -66,12 +66,20 @@ func (c *Coordinator) saveJobWriteLocked(ctx context.Context, j *job, record pro
 		return err
 	}
 	c.locked(func() {
-		c.installLocked(j, record, revision)
-		if record.State == protocol.JobDone {
+		if record.State == protocol.JobDone && j.record.State != protocol.JobDone {
 			c.stats.Finished[record.Status]++
 			c.stats.CacheHits += count(record.Cached)
 		}
+		c.installLocked(j, record, revision)
 	})
+	return nil
+}
+
+// saveJobWriteLocked replaces the job's record, and tells of a job that this ends.
+func (c *Coordinator) saveJobWriteLocked(ctx context.Context, j *job, record protocol.JobRecord) error {
+	if err := c.swapJobWriteLocked(ctx, j, record); err != nil {
+		return err
+	}
 	if record.State == protocol.JobDone {
 		c.log.Info("job finished", "job", record.ID, "name", record.Name, "status", record.Status, "cause", record.Cause,
 			"node", record.Node, "cached", record.Cached)
@@ -114,7 +122,9 @@ func (c *Coordinator) installLocked(j *job, record protocol.JobRecord, revision 
 		j.settled = false
 		j.run.unsettled++
 	}
+	was := j.record
 	j.record, j.revision = record, revision
+	c.noteChangeLocked(j, &was)
 	if record.State == protocol.JobPending {
 		j.features = ""
 	}

@@ -21,16 +21,17 @@ const (
 
 func newRecord(runID string, index int, spec protocol.JobSpec) protocol.JobRecord {
 	return protocol.JobRecord{
-		Version:  protocol.Version,
-		ID:       protocol.JobID(runID, index),
-		Run:      runID,
-		Index:    index,
-		Name:     spec.Package.Name,
-		URL:      spec.Package.URL,
-		Platform: spec.Platform,
-		WantCore: spec.Options.Core,
-		State:    protocol.JobPending,
-		Attempt:  protocol.Attempt{Round: spec.Round, Target: spec.Target},
+		Version:    protocol.Version,
+		ID:         protocol.JobID(runID, index),
+		Run:        runID,
+		Index:      index,
+		Name:       spec.Package.Name,
+		URL:        spec.Package.URL,
+		Platform:   spec.Platform,
+		WantCore:   spec.Options.Core,
+		State:      protocol.JobPending,
+		DependedOn: spec.DependedOn,
+		Attempt:    protocol.Attempt{Round: spec.Round, Target: spec.Target},
 	}
 }
 
@@ -38,6 +39,9 @@ func newRecord(runID string, index int, spec protocol.JobSpec) protocol.JobRecor
 func reopened(r protocol.JobRecord, spec protocol.JobSpec) protocol.JobRecord {
 	if r.Round >= spec.Round {
 		return r
+	}
+	if r.State != protocol.JobDone {
+		r.Status, r.Cause, r.Message = protocol.StatusSkipped, protocol.CauseCancelled, "an entry that it depends on was retried"
 	}
 	next := newRecord(r.Run, r.Index, spec)
 	next.Earlier, next.Fence, next.Spent = withAttempt(r.Earlier, r.Attempt), r.Fence, r.Spent

@@ -84,6 +84,9 @@ func (f localFleet) AddUses(uses retention.Uses) map[string]bool {
 		uses.Add(&r.record.Manifest, "manifest", true, r.record.CreatedAt)
 		unfinished[id] = !r.record.Ended()
 		for _, j := range r.jobs {
+			for _, supply := range j.spec.Supplies {
+				uses.AddSupply(supply, j.spec.AskedAt)
+			}
 			if j.spec.Pin != nil {
 				uses.Add(j.spec.Pin.Source.Object, kv.NamedSource, true, j.spec.AskedAt)
 			}

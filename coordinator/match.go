@@ -230,6 +230,8 @@ func (c *Coordinator) whyWaitingLocked(j *job, fleet *capacityCache, now time.Ti
 		return "the run is stopping"
 	case !j.run.awake:
 		return "no coordinator is working on the run: start one with 'portyard coordinator'"
+	case record.State == protocol.JobPending && j.planning == planningDependencies:
+		return planningDependencies
 	case record.State == protocol.JobPending && j.planning != planningCache:
 		return planningSource
 	case c.stats.Paused != "":

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/portyard/portyard/coordinator/internal/depends"
 	"github.com/portyard/portyard/coordinator/internal/kv"
 	"github.com/portyard/portyard/internal/base/wait"
 	"github.com/portyard/portyard/internal/sandbox/platform"
@@ -141,6 +142,8 @@ func (c *Coordinator) plan(ctx context.Context, run protocol.Run, groups []*sour
 					errs = append(errs, c.decide(ctx, p, protocol.Attempt{
 						Status: protocol.StatusFail, Cause: failure.Cause, Message: kv.Shorten(failure.Message, kv.MaxText),
 					}))
+				} else if depends.Waits(p.spec) {
+					c.hold(p)
 				} else if p.proofs = c.cache.Candidates(run, p.spec, p.record, c.now()); len(p.proofs) == 0 {
 					errs = append(errs, c.enqueue(ctx, p))
 				} else {

@@ -117,6 +117,7 @@ func (c *Coordinator) retryManifestWriteLocked(ctx context.Context, r *run, requ
 			}
 		}
 	}
+	round.addDependants()
 	// A board's job that was skipped for its QEMU job's failure is retried with that job.
 	for _, record := range records {
 		gate, found := round.indexes[qemuIdentity(record)]
@@ -124,6 +125,7 @@ func (c *Coordinator) retryManifestWriteLocked(ctx context.Context, r *run, requ
 			round.add(record, manifest.Jobs[record.Index], record.Platform, protocol.TargetNative)
 		}
 	}
+	round.addDependants()
 	manifest.Jobs = round.specs
 	return manifest, nil
 }

@@ -29,8 +29,9 @@ type run struct {
 	// awake runs are planned and tended. The others were left by an earlier process, and wait to be asked for.
 	awake bool
 	// askedAt is when a client last asked for work on the run, which its nodes should soon follow.
-	askedAt   time.Time
-	unsettled int
+	askedAt      time.Time
+	unsettled    int
+	dependencies dependencies
 	// deleting is set once retention has begun to remove the run.
 	deleting bool
 	// clock counts changes, and changed is closed at the next one.
@@ -111,6 +112,7 @@ func (c *Coordinator) activateWriteLocked(r *run, manifest protocol.Manifest, st
 		if spec := manifest.Jobs[index]; spec.Round > j.spec.Round {
 			j.write.Lock()
 			c.locked(func() {
+				c.leaveLaneLocked(j) // The spec holds its rank there.
 				j.spec, j.planning = spec, ""
 				c.installLocked(j, reopened(j.record, spec), j.revision)
 			})
@@ -134,6 +136,7 @@ func (c *Coordinator) activateWriteLocked(r *run, manifest protocol.Manifest, st
 			c.installLocked(j, newRecord(r.record.ID, index, j.spec), 0)
 		}
 	}
+	r.linkLocked(manifest)
 	if r.record.BoardsAfterQEMU {
 		setGates(r.jobs)
 	}
@@ -187,6 +190,9 @@ func (c *Coordinator) finish(ctx context.Context, r *run) error {
 	if withLock(c, func() bool { return c.active[r.record.ID] != r || r.unsettled > 0 }) {
 		return nil
 	}
+	if err := c.nameProvidersWriteLocked(ctx, r); err != nil {
+		return err
+	}
 	record := withLock(c, func() protocol.Run { return c.runViewLocked(r) })
 	record.State, record.FinishedAt = protocol.RunFinished, c.now().UTC()
 	if record.Stop == protocol.CauseCancelled {
@@ -206,7 +212,7 @@ func (c *Coordinator) finish(ctx context.Context, r *run) error {
 func (c *Coordinator) deactivateLocked(r *run) {
 	r.cancel()
 	c.keepJobsLocked(r, c.jobViewsLocked(r, r.jobs, 0))
-	r.jobs, r.unsettled = nil, 0
+	r.jobs, r.unsettled, r.dependencies = nil, 0, dependencies{}
 	delete(c.active, r.record.ID)
 	r.tickLocked()
 }

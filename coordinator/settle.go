@@ -38,6 +38,10 @@ func (c *Coordinator) learnWriteLocked(ctx context.Context, j *job, result *prot
 	if withLock(c, func() bool { return j.run.record.Kind.Aside() }) || !c.cache.ShouldLearn(record) {
 		return nil
 	}
+	spec, supplied := c.suppliedSpec(j)
+	if !supplied {
+		return nil
+	}
 	if result == nil {
 		if err := jetstream.ReadJSON(c.store.Objects.Open(ctx, *record.Result), &result); err != nil {
 			return err
@@ -45,10 +49,10 @@ func (c *Coordinator) learnWriteLocked(ctx context.Context, j *job, result *prot
 	}
 	if record.Status != protocol.StatusPass {
 		model := withLock(c, func() string { return cmp.Or(c.nodes[record.Node], &node{}).record.Model })
-		return c.cache.RecordFailure(ctx, j.spec, record, *result, model)
+		return c.cache.RecordFailure(ctx, spec, record, *result, model)
 	}
 	if err := c.fixes.Add(ctx, result.Learned); err != nil {
 		return err
 	}
-	return c.cache.RecordPass(ctx, j.spec, record, *result)
+	return c.cache.RecordPass(ctx, spec, record, *result)
 }

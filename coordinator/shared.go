@@ -87,6 +87,10 @@ func (c *Coordinator) readForNode(ctx context.Context, name string, read protoco
 		var needed []*protocol.Object
 		for j := range c.held[name] {
 			needed = append(needed, j.record.Source.Object)
+			spec, _ := j.suppliedSpecLocked() // A job that is blocked has no supplies.
+			for _, supply := range spec.Supplies {
+				needed = append(needed, supply.Objects()...)
+			}
 			if tune := c.cache.PreviousTune(j.record); tune != nil {
 				needed = append(needed, &tune.Result, tune.Outputs, tune.Source.Object)
 			}

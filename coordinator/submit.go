@@ -58,6 +58,11 @@ func (c *Coordinator) submit(ctx context.Context, request submitRequest) (protoc
 	if err := withLock(c, func() error { return c.checkRoomForLocked(request.Submitter, len(manifest.Jobs)) }); err != nil {
 		return protocol.Run{}, err
 	}
+	if request.DependsFrom != "" {
+		if err := c.supplyFrom(ctx, request.DependsFrom, manifest.Jobs); err != nil {
+			return protocol.Run{}, err
+		}
+	}
 	if err := c.rankByPreviousRun(ctx, request.Series(), manifest.Jobs); err != nil {
 		return protocol.Run{}, err
 	}
@@ -114,6 +119,9 @@ func checkSubmission(submission protocol.Submission) error {
 		}
 		seen[pkg.Name] = true
 	}
+	if _, err := protocol.CheckDepends(submission.Packages); err != nil && submission.DependsFrom == "" {
+		return err
+	}
 	return submission.Options.Check()
 }
 
@@ -148,6 +156,7 @@ func expand(request submitRequest, cores []string, now time.Time) (protocol.Mani
 			return manifest, fmt.Errorf("a run may have %d jobs: split the list", maxJobsPerRun)
 		}
 	}
+	markDependedOn(manifest.Jobs)
 	return manifest, nil
 }
 

@@ -22,6 +22,7 @@ func (c *Coordinator) runViewLocked(r *run) protocol.Run {
 		addToTally(&view.Tally, &j.record)
 		view.Usage = view.Usage.Plus(j.record.Spent)
 	}
+	view.Blockers = r.dependencies.blockers.Worst()
 	if c.interruptedLocked(r) {
 		view.State = protocol.RunInterrupted
 		view.Tally.Waiting, view.Tally.Running = view.Tally.Waiting+view.Tally.Running, 0
@@ -73,6 +74,9 @@ func (c *Coordinator) explainWaitsLocked(r *run, jobs []*job) {
 // viewLocked is the job's record with what is not stored. The caller has called explainWaitsLocked.
 func (j *job) viewLocked(interrupted bool) protocol.JobRecord {
 	view := j.record
+	if !interrupted {
+		view.WaitsFor = j.waitsForLocked()
+	}
 	if view.Waiting = j.waiting; view.State == protocol.JobRunning && interrupted {
 		view.State = protocol.JobQueued
 	} else if view.State == protocol.JobRunning {

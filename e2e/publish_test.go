@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/portyard/portyard/internal/sandbox"
-	"github.com/portyard/portyard/internal/sandbox/platform"
 	"github.com/portyard/portyard/internal/ship/repository"
 	"github.com/portyard/portyard/internal/testing/testbed"
 )
@@ -37,16 +35,7 @@ func TestPublishedPackagesInstallAndUpgradeWithApt(t *testing.T) {
 	})
 	u.must(err)
 	u.must(os.Mkdir(u.path("served"), 0o755))
-	board, err := pool.Open(t.Context(), sandbox.Spec{Job: "customer", Platform: platform.Debian, Dir: u.path("served")})
-	u.must(err)
-	defer board.Close()
-	customer := func(u *user, script string) (string, int) {
-		const apt = `apt() { apt-get -qy -o Dir::Etc::SourceList=/tmp/sources.list -o Dir::Etc::SourceParts=- -o APT::Sandbox::User=root "$@"; }`
-		var said output
-		exit, err := board.Exec(u.Context(), sandbox.Command{Script: "set -e\n" + apt + "\n" + script, Output: &said})
-		u.must(err)
-		return said.String(), exit.Code
-	}
+	customer := u.customer(pool)
 	publish := func(u *user, dir string) map[string]repository.Row {
 		var report repository.Report
 		u.run(0, "publish", "--to", dir, "--keep", "0", "--json").decode(&report)
@@ -80,12 +69,11 @@ func TestPublishedPackagesInstallAndUpgradeWithApt(t *testing.T) {
 		u.contains(string(publish(u, "again")["yard-greet"].Outcome), "unchanged")
 	})
 	u.step("apt refuses it without the key, and installs with it", func(u *user) {
-		said, code := customer(u, "echo 'deb file:/workspace/repo stable main' >/tmp/sources.list; apt update")
+		said, code := customer.runs(u, "echo 'deb file:/workspace/repo stable main' >/tmp/sources.list; apt update")
 		if code == 0 || !strings.Contains(said, "not signed") {
 			u.Errorf("apt exited %d without the key:\n%s", code, said)
 		}
-		said, _ = customer(u, `cp repo/key.asc /tmp/; sed -i 's|deb |deb [signed-by=/tmp/key.asc] |' /tmp/sources.list
-apt update; apt install yard-greet-dev grep-portyard; greet; ls /usr/local/include/word.h /usr/local/bin/tool
+		said = customer.succeeds(u, `trust; apt update; apt install yard-greet-dev grep-portyard; greet; ls /usr/local/include/word.h /usr/local/bin/tool
 cat /var/lib/dpkg/info/yard-greet.shlibs`)
 		u.contains(said, "first night", "libword 1 yard-greet (>= 1.2.0)")
 	})
@@ -98,11 +86,24 @@ cat /var/lib/dpkg/info/yard-greet.shlibs`)
 		u.run(0, "schedule", "add", "nightly", "--cron", "@yearly", "--list", "list.csv", "--no-tests", "--publish-to", "served/repo", "--keep", "0")
 		u.run(1, "schedule", "run", "nightly")
 		service.untilItSays("run published")
-		said, _ := customer(u, "apt update; apt upgrade; greet")
+		said := customer.succeeds(u, "apt update; apt upgrade; greet")
 		u.contains(said, "second night")
 		u.contains(strings.Join(publish(u, "served/repo")["grep"].Notes, ";"), first["grep"].Version+" stays")
 		if _, err := os.Stat(u.path("served/repo/" + first["yard-greet"].Files[0])); err == nil {
 			u.Error("--keep 0 kept the older version")
+		}
+		// A key's second line holds its secret part.
+		const key = "home/credentials/" + repository.OwnKeyFile
+		secret := strings.Split(u.read(key), "\n")[3]
+		written := u.files("served")
+		written["the coordinator's log"] = service.stderr.String()
+		for name, content := range u.files("home/runs") {
+			written[name] = content
+		}
+		for name, content := range written {
+			if strings.Contains(content, secret) {
+				u.Errorf("%s holds the private key", name)
+			}
 		}
 	})
 }

@@ -103,6 +103,7 @@ func takesRef(pkg protocol.Package) bool {
 func (b *builder) finish() (*List, error) {
 	b.dropRepeats()
 	b.assignNames()
+	b.checkDepends()
 	slices.SortStableFunc(b.list.Problems, func(x, y Problem) int { return cmp.Or(cmp.Compare(x.File, y.File), cmp.Compare(x.Line, y.Line)) })
 	if b.failed {
 		return nil, &Error{b.list.Problems}

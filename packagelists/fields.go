@@ -28,12 +28,12 @@ var (
 		"name", "url", "ref", "sha256", "lang", "group", "tags", "expect", "platforms", "targets", "optimize",
 		"max_attempts", "timeout_seconds", "skip", "recipe", "patches", "workload", "requires", "memory_mb", "extensions",
 		"ships_as", "version", "maintainer", "description", "license",
-		"test", "known_failures",
+		"test", "known_failures", "depends",
 	}
 	fieldAliases = map[string]string{
 		"package": "name", "package_name": "name", "source": "url", "repo": "url", "repository": "url", "repo_url": "url",
 		"source_url": "url", "language": "lang", "tag": "tags", "platform": "platforms", "target": "targets", "sha_256": "sha256",
-		"licence": "license",
+		"licence": "license", "depends_on": "depends",
 	}
 	wholeNumber = regexp.MustCompile(`^(\d+)(?:[.,]0{1,2})?$`)
 )
@@ -86,6 +86,8 @@ func (b *builder) set(pkg *protocol.Package, name string, value json.RawMessage)
 		pkg.Group, err = asLine(value)
 	case "tags":
 		pkg.Tags, err = asWords(value)
+	case "depends":
+		pkg.Depends, err = asEach(value, func(name string) (string, error) { return trim(name), nil })
 	case "expect":
 		pkg.Expect, err = asEach(value, asGlob)
 	case "platforms":

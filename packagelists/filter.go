@@ -17,8 +17,8 @@ type Filter struct {
 	Langs  []string
 }
 
-// Apply returns the selected packages in order. A value that matches no package is an error, as
-// it is most likely a typing mistake.
+// Apply returns the selected packages in order, with all that they depend on. A value that matches no
+// package is an error, as it is most likely a typing mistake.
 func (f Filter) Apply(packages []protocol.Package) ([]protocol.Package, error) {
 	criteria := []struct {
 		flag   string
@@ -55,5 +55,5 @@ func (f Filter) Apply(packages []protocol.Package) ([]protocol.Package, error) {
 	if len(selected) == 0 {
 		return nil, errors.New("no package matches all of --only, --group, --tag and --lang together")
 	}
-	return selected, nil
+	return withDependencies(selected, packages), nil
 }

@@ -11,9 +11,12 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-var trailingComment = regexp.MustCompile(`(?:^|\s)#.*`)
+var (
+	trailingComment = regexp.MustCompile(`(?:^|\s)#.*`)
+	trailingDepends = regexp.MustCompile(`(?i)^(.*\S)\s+depends\s*[=:](.*)$`)
+)
 
-// readText reads one source a line.
+// readText reads one source a line, which may end in depends=NAME,NAME.
 func (b *builder) readText(text string) {
 	number := 0
 	for line := range strings.Lines(text) {
@@ -22,6 +25,10 @@ func (b *builder) readText(text string) {
 		if url == "" {
 			continue
 		}
+		var depends string
+		if match := trailingDepends.FindStringSubmatch(url); match != nil {
+			url, depends = strings.Trim(match[1], `"`), match[2]
+		}
 		// A table without its header, or prose, must not pass for a list of paths.
 		if strings.ContainsFunc(url, unicode.IsSpace) || strings.ContainsAny(url, ",;") && source.IsLocal(url) {
 			if _, err := os.Stat(fileutil.Absolute(b.dir, url)); err != nil {
@@ -29,6 +36,6 @@ func (b *builder) readText(text string) {
 				continue
 			}
 		}
-		b.addEntry(protocol.Package{}, number, []field{{"url", number, textValue(url)}})
+		b.addEntry(protocol.Package{}, number, []field{{"url", number, textValue(url)}, {"depends", number, textValue(depends)}})
 	}
 }

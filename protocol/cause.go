@@ -72,6 +72,8 @@ const (
 	CauseDeadline  Cause = "deadline"
 	CauseNotOnQEMU Cause = "not-passed-on-qemu"
 	CauseNoNode    Cause = "no-suitable-node"
+	// CauseDependencyFailed is a job that lacks the packages of an entry that it depends on.
+	CauseDependencyFailed Cause = "dependency-failed"
 )
 
 // Blame says who is at fault. Only the package's failures spend attempts or are remembered.
@@ -89,7 +91,7 @@ const (
 // Blame returns who is at fault for c.
 func (c Cause) Blame() Blame {
 	switch c {
-	case "", CauseParked, CauseCancelled, CauseDeadline, CauseNotOnQEMU, CauseNoNode:
+	case "", CauseParked, CauseCancelled, CauseDeadline, CauseNotOnQEMU, CauseNoNode, CauseDependencyFailed:
 		return BlameNobody
 	case CauseBadRequest:
 		return BlameRequest

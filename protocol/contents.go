@@ -1,5 +1,7 @@
 package protocol
 
+import "slices"
+
 // OutputsInventory is the first file of a PASS's ObjectOutputs, and holds its Inventory.
 const OutputsInventory = "inventory.json"
 
@@ -33,6 +35,16 @@ type Contents struct {
 	// Libraries are the sonames that it installs, and Links those that it needs from elsewhere.
 	Libraries []string `json:"libraries,omitempty"`
 	Links     []Link   `json:"links,omitempty"`
+	// Provides names its headers, libraries and pkg-config and CMake files, as Result.Missing does.
+	Provides []string `json:"provides,omitempty"`
+}
+
+// CMakePackageSuffix follows the name of a CMake package in Contents.Provides.
+const CMakePackageSuffix = " (CMake)"
+
+// LinksTo reports whether it needs a shared library of another entry.
+func (c Contents) LinksTo(entry string) bool {
+	return slices.ContainsFunc(c.Links, func(link Link) bool { return link.Entry == entry })
 }
 
 // Owned is a file of a distribution's package.
@@ -47,6 +59,8 @@ type Link struct {
 	// Package has it in the distribution, from version AtLeast on.
 	Package string `json:"package,omitempty"`
 	AtLeast string `json:"at_least,omitempty"`
+	// Entry has it instead, and is one that the package depends on.
+	Entry string `json:"entry,omitempty"`
 }
 
 // Inventory lists what a PASS would install, and whose code that is.

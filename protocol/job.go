@@ -49,6 +49,8 @@ type Job struct {
 	Platform Platform `json:"platform"`
 	Target   Target   `json:"target"`
 	Options  Options  `json:"options"`
+	// Supplies are all that it depends on, each after its own dependencies.
+	Supplies []Supply `json:"supplies,omitempty"`
 	// Known is the cache's recipe for the project: this platform and target's, else another's.
 	Known *Recipe `json:"known,omitempty"`
 	// HandFixes holds the stored recipe's patches alone, for a job that has no Known but must keep its hand fixes.

@@ -29,6 +29,8 @@ type Package struct {
 	Optimize       bool       `json:"optimize,omitempty"`
 	MaxAttempts    int        `json:"max_attempts,omitempty"`
 	TimeoutSeconds int        `json:"timeout_seconds,omitempty"`
+	// Depends names the entries whose packages it is built against.
+	Depends []string `json:"depends,omitempty"`
 	// Skip is the reason why the entry is parked.
 	Skip string `json:"skip,omitempty"`
 	// Recipe and Patches are the porter's own, and are tried first.

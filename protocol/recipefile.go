@@ -13,6 +13,9 @@ type RecipeFile struct {
 	SourceEpoch int64       `json:"source_epoch,omitempty"`
 	Expect      []string    `json:"expect,omitempty"`
 	ISA         string      `json:"isa,omitempty"`
+	// Depends names the entries that it was built against, which Run holds.
+	Depends []string `json:"depends,omitempty"`
+	Run     string   `json:"run,omitempty"`
 	// Image is the user's own image, if the port was given one.
 	Image  string `json:"image,omitempty"`
 	Recipe Recipe `json:"recipe"`

@@ -30,6 +30,8 @@ type JobRecord struct {
 	// WantCore is the kind of core that the job is bound to, if any.
 	WantCore string   `json:"want_core,omitempty"`
 	State    JobState `json:"state"`
+	// DependedOn is set if other entries are built against it, so that its outputs stay as long as its run.
+	DependedOn bool `json:"depended_on,omitempty"`
 	// Attempt is the current try, and the verdict once the job is done.
 	Attempt
 	// Earlier holds the tries before it, oldest first.
@@ -53,6 +55,8 @@ type JobRecord struct {
 	// Waiting says why the job has not started, and Phase what it is doing. Neither is stored.
 	Waiting string `json:"waiting,omitempty"`
 	Phase   string `json:"phase,omitempty"`
+	// WaitsFor names its dependencies that have not ended, and is not stored either.
+	WaitsFor []string `json:"waits_for,omitempty"`
 }
 
 // LastTry returns the verdict of a job that is done. For any other it returns the latest attempt that has
@@ -103,6 +107,14 @@ type Attempt struct {
 	Repairs       int `json:"repairs,omitempty"`
 	Patches       int `json:"patches,omitempty"`
 	CompilerFlags int `json:"compiler_flags,omitempty"`
+	// Installs is the digest of a PASS's packages, and Unshippable why it has none. Provides counts Contents.Provides.
+	Installs    string `json:"installs,omitempty"`
+	Unshippable string `json:"unshippable,omitempty"`
+	Provides    int    `json:"provides,omitempty"`
+	// Missing is the result's, until the end of the run adds to Message which entry has it.
+	Missing []string `json:"missing,omitempty"`
+	// BlockedBy names the entries at the root of CauseDependencyFailed.
+	BlockedBy []string `json:"blocked_by,omitempty"`
 	// Result holds the Result, when a node gave one; Objects are its log, trace and outputs.
 	Result  *Object           `json:"result,omitempty"`
 	Objects map[string]Object `json:"objects,omitempty"`

@@ -76,6 +76,10 @@ type Result struct {
 	Machine      *Machine      `json:"machine,omitempty"`
 	Optimization *Optimization `json:"optimization,omitempty"`
 	Prose        *Prose        `json:"prose,omitempty"`
+	// Supplied are the entries that it was built against.
+	Supplied []Supplied `json:"supplied,omitempty"`
+	// Missing names what a failed build lacks and the distribution does too, as in zlib.h, libz, zlib.pc or ZLIB (CMake).
+	Missing []string `json:"missing,omitempty"`
 	// Contents is set on a PASS.
 	Contents *Contents `json:"contents,omitempty"`
 	// Learned are the fixes of a verified port, for the fleet's memory.

@@ -42,6 +42,8 @@ type RunSettings struct {
 	TargetTimeouts map[Target]int `json:"target_timeouts,omitempty"`
 	// BoardsAfterQEMU holds a native job until the same package has passed on QEMU in this run.
 	BoardsAfterQEMU bool `json:"boards_after_qemu,omitempty"`
+	// DependsFrom names another run, whose passes are what the packages depend on.
+	DependsFrom string `json:"depends_from,omitempty"`
 	// EveryCore makes one native job for each kind of core in the fleet.
 	EveryCore bool `json:"every_core,omitempty"`
 	// Attached runs are built only by the nodes that their own command starts.
@@ -102,6 +104,8 @@ type Run struct {
 	Stop  Cause `json:"stop,omitempty"`
 	Tally Tally `json:"tally"`
 	Usage Usage `json:"usage,omitzero"`
+	// Blockers are the entries that block the most others, in that order.
+	Blockers []Blocker `json:"blockers,omitempty"`
 	// Bisections are the latest of its jobs. Bisected is set once the coordinator has made its own.
 	Bisections []Bisection `json:"bisections,omitempty"`
 	Bisected   bool        `json:"bisected,omitempty"`
@@ -145,6 +149,9 @@ type JobSpec struct {
 	AskedAt time.Time `json:"asked_at"`
 	// Pin is set when the source is not the coordinator's to resolve.
 	Pin *Pin `json:"pin,omitempty"`
+	// DependedOn is set if another entry depends on this one. Supplies are stored only if they are another run's.
+	DependedOn bool     `json:"depended_on,omitempty"`
+	Supplies   []Supply `json:"supplies,omitempty"`
 	// CutOff and ExpectedSeconds come from the series' previous run, and order the queue.
 	CutOff          bool    `json:"cut_off,omitempty"`
 	ExpectedSeconds float64 `json:"expected_seconds,omitempty"`

@@ -2,6 +2,7 @@
 // staging and commits are real, and every write is synced.
 //
 //	fleet throughput [-jobs 1000,10000] [-nodes 200]
+//	fleet chains [-entries 10000] [-depth 50] [-nodes 200]
 //	fleet large [-bytes 2147483648]
 //	fleet unchanged -portyard PATH [-packages 700]
 package main
@@ -21,6 +22,7 @@ import (
 // A measure runs in a folder of its own. Those named child-* are the other processes of a measure.
 var measures = map[string]func(ctx context.Context, dir string) error{
 	"throughput":        measureThroughput,
+	"chains":            measureChains,
 	"large":             measureLargeResult,
 	"unchanged":         measureUnchanged,
 	"child-coordinator": serveCoordinator,
@@ -47,7 +49,7 @@ func main() {
 
 func run() (err error) {
 	if len(os.Args) < 2 || measures[os.Args[1]] == nil {
-		return errors.New("name a measure: throughput, large or unchanged")
+		return errors.New("name a measure: throughput, chains, large or unchanged")
 	}
 	if err := flag.CommandLine.Parse(os.Args[2:]); err != nil {
 		return err

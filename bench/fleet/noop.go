@@ -29,10 +29,14 @@ func (n noop) Port(_ context.Context, job protocol.Job, session port.Session) po
 }
 
 func (n noop) work(ctx context.Context, conn *jetstream.Conn, dir string) error {
+	return work(ctx, conn, n, dir)
+}
+
+func work(ctx context.Context, conn *jetstream.Conn, build worker.Runner, dir string) error {
 	return worker.Run(ctx, worker.Config{
 		Conn:   conn,
 		Info:   protocol.NodeInfo{Target: protocol.TargetQEMU, Platforms: []protocol.Platform{"debian"}, Slots: 1},
-		Runner: n,
+		Runner: build,
 		Dir:    filepath.Join(dir, "scratch", conn.Node()),
 		Logger: slog.New(slog.DiscardHandler),
 	})

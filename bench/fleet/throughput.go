@@ -12,6 +12,9 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/portyard/portyard/internal/worker"
+	"github.com/portyard/portyard/protocol"
 )
 
 const statusInterval = 5 * time.Second
@@ -33,7 +36,7 @@ func measureThroughput(ctx context.Context, dir string) error {
 		if err != nil {
 			return err
 		}
-		got, err := timeFleet(ctx, fleetDir, jobs)
+		got, err := timeFleet(ctx, fleetDir, noop{}, pinnedPackages(jobs))
 		if err != nil {
 			return err
 		}
@@ -52,11 +55,13 @@ func loadAverage() string {
 
 type fleetFigures struct {
 	elapsed, slowestStatus time.Duration
-	peakMB                 int
+	// cpu is the time of the process that holds the coordinator and NATS.
+	cpu    time.Duration
+	peakMB int
 }
 
 // timeFleet times a run from its submission to its end.
-func timeFleet(ctx context.Context, dir string, jobs int) (figures fleetFigures, err error) {
+func timeFleet(ctx context.Context, dir string, build worker.Runner, packages []protocol.Package) (figures fleetFigures, err error) {
 	var names []string
 	for i := range *nodeCount {
 		names = append(names, fmt.Sprint("node", i))
@@ -65,7 +70,10 @@ func timeFleet(ctx context.Context, dir string, jobs int) (figures fleetFigures,
 	if err != nil {
 		return figures, err
 	}
-	defer f.stop()
+	defer func() {
+		f.stop()
+		figures.cpu = f.service.cmd.ProcessState.UserTime() + f.service.cmd.ProcessState.SystemTime()
+	}()
 
 	// Real nodes have disks of their own, so their scratch folders stay off the coordinator's.
 	scratch, err := os.MkdirTemp("/dev/shm", "portyard-bench-")
@@ -86,13 +94,13 @@ func timeFleet(ctx context.Context, dir string, jobs int) (figures fleetFigures,
 		}
 		background.Go(func() error {
 			defer conn.Close()
-			return noop{}.work(ctx, conn, scratch)
+			return work(ctx, conn, build, scratch)
 		})
 	}
 	ended := make(chan error, 1)
 	go func() {
 		began := time.Now()
-		_, err := portAll(ctx, f.client, pinnedPackages(jobs))
+		_, err := portAll(ctx, f.client, packages)
 		figures.elapsed = time.Since(began)
 		ended <- err
 	}()

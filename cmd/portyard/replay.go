@@ -48,7 +48,8 @@ func newReplayCommand() *cobra.Command {
 		options := &settings.Options
 		options.Force, options.NoRepair, options.NoLLM = true, true, true
 		options.ISA, options.Image = cmp.Or(options.ISA, file.ISA), cmp.Or(options.Image, file.Image)
-		settings.Name = "replay-" + pkg.Name
+		pkg.Depends = file.Depends
+		settings.Name, settings.DependsFrom = "replay-"+pkg.Name, pkg.DependsFrom(file.Run)
 		return startRun(cmd, wait, protocol.Submission{RunSettings: settings, Packages: []protocol.Package{pkg}})
 	}
 	return cmd

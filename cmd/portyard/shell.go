@@ -87,7 +87,7 @@ func (f *shellFlags) run(cmd *cobra.Command, args []string) error {
 	job.Options.Force = true
 	return startRun(cmd, &waitFlags{}, protocol.Submission{
 		RunSettings: protocol.RunSettings{
-			Kind: protocol.KindShell, Name: "shell-" + pkg.Name,
+			Kind: protocol.KindShell, Name: "shell-" + pkg.Name, DependsFrom: pkg.DependsFrom(job.Run),
 			Platforms: []protocol.Platform{job.Platform}, Targets: []protocol.Target{job.Target}, Options: job.Options,
 		},
 		Packages: []protocol.Package{pkg},
@@ -149,6 +149,11 @@ func (f *shellFlags) jobForShell(cmd *cobra.Command, id, name string) (protocol.
 		Platform: record.Platform, Target: record.Target, Options: spec.Options,
 	}
 	job.Package.Recipe = result.Recipe
+	if len(job.Package.Depends) > 0 {
+		if job.Supplies, err = fleet.Client.Supplies(cmd.Context(), record); err != nil {
+			return protocol.Job{}, nil, err
+		}
+	}
 	if f.save {
 		err = refusePinned(cmd.Context(), fleet.Client, job)
 	}

@@ -54,6 +54,7 @@ func Results(screen Screen, summary report.Summary, moreWaiting map[string]int) 
 	} else if len(groups) > 0 {
 		text.WriteString("\nFailures by cause:\n" + formatCauses(groups))
 	}
+	text.WriteString(formatBlockers(summary))
 	for _, row := range summary.Results {
 		for _, concession := range row.Concessions {
 			fmt.Fprintf(&text, "Concession in %s: %s\n", plain.Line(row.Name), plain.Line(concession))
@@ -93,6 +94,9 @@ func formatWaiting(rows []report.Row, more map[string]int) string {
 	names := map[string][]string{}
 	for _, row := range rows {
 		if isWaiting(row) {
+			if row.WaitsFor != nil {
+				row.Name += " (for " + strings.Join(row.WaitsFor, ", ") + ")"
+			}
 			names[row.Waiting] = append(names[row.Waiting], row.Name)
 		}
 	}
@@ -103,6 +107,18 @@ func formatWaiting(rows []report.Row, more map[string]int) string {
 		fmt.Fprintf(&text, "  %s (%d)\n    %s\n", plain.Line(reason), len(names[reason])+more[reason], listed)
 	}
 	return text.String()
+}
+
+// formatBlockers says which entries are best mended first.
+func formatBlockers(summary report.Summary) string {
+	if len(summary.Blockers) == 0 {
+		return ""
+	}
+	text := "\nBlocking other packages:\n"
+	for _, blocker := range summary.Blockers {
+		text += fmt.Sprintf("  %s blocks %s\n", plain.Line(blocker.Name), plain.Count(blocker.Packages, "package"))
+	}
+	return text
 }
 
 func formatJobs(screen Screen, rows []report.Row) string {

@@ -19,6 +19,7 @@ func (p *porting) conclude(ctx context.Context, trial *repair.Trial) error {
 	p.warnOfTests(trial.Tests)
 	if failure != nil {
 		p.fail(failure)
+		p.noteMissing(ctx, trial)
 	}
 	// A build whose required tests fail is packed all the same.
 	if result.Status == protocol.StatusFail && trial.Tests == nil {

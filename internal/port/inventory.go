@@ -2,10 +2,6 @@ package port
 
 import (
 	"context"
-	"encoding/json"
-	"os"
-	"path/filepath"
-	"time"
 
 	"github.com/portyard/portyard/internal/base/archive"
 	"github.com/portyard/portyard/internal/port/contents"
@@ -22,10 +18,10 @@ func (p *porting) takeInventory(ctx context.Context, built *workbench.Build, roo
 	}
 	p.journal.Enter("pack")
 	defer p.journal.Clock.Pause()() // a node's first look at the distribution's lists downloads them
-	found, inventory, err := contents.Read(ctx, contents.Build{
+	found, roots, err := contents.Record(ctx, contents.Build{
 		Package: p.job.Package, Result: *result, Roots: roots, Pristine: p.bench.Pristine,
-		InstallError: built.InstallError, Run: built.Runner().Run, Sandboxes: p.cfg.Sandboxes,
-	})
+		InstallError: built.InstallError, Run: built.Runner().Run, Sandboxes: p.cfg.Sandboxes, Supplies: p.bench.Supplies,
+	}, p.session.Dir())
 	if err != nil {
 		return nil, err
 	}
@@ -35,13 +31,5 @@ func (p *porting) takeInventory(ctx context.Context, built *workbench.Build, roo
 	} else if found.Picked {
 		p.journal.Printf("==> it installs no program or library, so its packages hold the main ones that it built")
 	}
-	encoded, err := json.Marshal(inventory)
-	if err != nil {
-		return nil, err
-	}
-	file := filepath.Join(p.session.Dir(), protocol.OutputsInventory)
-	if err := os.WriteFile(file, encoded, 0o644); err != nil {
-		return nil, err
-	}
-	return append([]archive.Root{{Dir: file, Prefix: protocol.OutputsInventory}}, roots...), archive.SetModTime(file, time.Unix(p.bench.Epoch, 0))
+	return roots, nil
 }

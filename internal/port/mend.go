@@ -12,6 +12,9 @@ import (
 // build finds a recipe that works, cheapest first: the one the job came with, then the default
 // plan, each with rules, and only then the LLM. It returns the trial of the recipe that it ends with.
 func (p *porting) build(ctx context.Context) (*repair.Trial, error) {
+	if err := p.loadSupplies(ctx); err != nil {
+		return nil, err
+	}
 	p.journal.Enter("scout")
 	plan, planErr := p.defaultPlan(ctx)
 	if planErr != nil && protocol.CauseOf(planErr, "") != protocol.CauseNoBuildSystem {

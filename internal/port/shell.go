@@ -23,6 +23,9 @@ func (p *Porter) Shell(ctx context.Context, job protocol.Job, session Session, t
 	if err := j.fetch(ctx); err != nil {
 		return "", err
 	}
+	if err := j.loadSupplies(ctx); err != nil {
+		return "", err
+	}
 	plan := protocol.Recipe{Steps: []protocol.Step{{Phase: protocol.PhaseBuild, Command: "true"}}}
 	if given := job.Package.Recipe; given != nil && len(given.Steps) > 0 {
 		plan = *given

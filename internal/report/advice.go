@@ -40,6 +40,8 @@ func recommendations(port Port) []string {
 			"Do not ship it yet. The usual causes are an unsigned `char`, fused multiply-add, and code that exists only for x86.",
 			"Find the cause with "+command("shell %s %s --save", run, name)+", which keeps your edits as patches.",
 			"If the difference is intended, name the test in the entry's `known_failures`, or port it with `--compare never`.")
+	case port.Result.Cause == protocol.CauseDependencyFailed:
+		steps = append(steps, "Mend the entry that the error names. Retrying that entry builds this one too.")
 	case port.Result.Cause == protocol.CauseNoBuildSystem:
 		steps = append(steps, "Give the list entry a `recipe` with the command that builds it, as in "+
 			code(`{"steps": [{"command": "sh build.sh"}]}`)+".")

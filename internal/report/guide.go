@@ -122,6 +122,10 @@ func writePrerequisites(guide *page, port Port) {
 	guide.para("Work on a riscv64 machine that runs %s, at the root of %s (%s %s). `build.sh` does all that follows.",
 		text(string(port.Job.Platform)), code(port.url()),
 		text(evidence.Join(source.Filename, RevisionKind(source))), code(source.Revision))
+	if supplied := port.Result.Supplied; len(supplied) > 0 {
+		guide.para("First install these entries, with their development files, from what `portyard publish` makes of the run: %s.",
+			text(strings.Join(each(supplied, func(s protocol.Supplied) string { return s.Name }), ", ")))
+	}
 	if profile, err := platform.Lookup(string(port.Job.Platform)); err == nil {
 		if packages := append(profile.ToolchainPackages(port.recipe().Toolchains), port.recipe().Packages...); len(packages) > 0 {
 			guide.block("bash", profile.InstallCommand(packages))
@@ -236,5 +240,6 @@ func RecipeFile(port Port) protocol.RecipeFile {
 		Version: protocol.Version, Name: result.Name, Source: result.Source, Platform: port.Job.Platform, Target: port.Job.Target,
 		Status: result.Status, Environment: result.Environment, SourceEpoch: result.SourceEpoch,
 		Expect: port.Spec.Package.Expect, ISA: port.Spec.Options.ISA, Image: port.Spec.Options.Image, Recipe: port.recipe(),
+		Depends: port.Spec.Package.Depends, Run: port.Spec.Package.DependsFrom(port.Job.Run),
 	}
 }

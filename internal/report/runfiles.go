@@ -40,9 +40,11 @@ type RunFiles struct {
 // writtenJob is the outcome of writing one try's files. Read row and err after RunFiles.Wait.
 type writtenJob struct {
 	finished time.Time
-	done     chan struct{}
-	row      Row
-	err      error
+	// message grows at the end of the run, if an entry has what the job lacked.
+	message string
+	done    chan struct{}
+	row     Row
+	err     error
 }
 
 // NewRunFiles starts a run's folder in a home.
@@ -84,10 +86,10 @@ func (f *RunFiles) Update(ctx context.Context, run protocol.Run, changed []proto
 // write starts to write a job's files, unless that try's are written already.
 func (f *RunFiles) write(ctx context.Context, job protocol.JobRecord) {
 	earlier := f.written[job.ID]
-	if earlier != nil && earlier.finished.Equal(job.FinishedAt) {
+	if earlier != nil && earlier.finished.Equal(job.FinishedAt) && earlier.message == job.Message {
 		return
 	}
-	current := &writtenJob{finished: job.FinishedAt, done: make(chan struct{})}
+	current := &writtenJob{finished: job.FinishedAt, message: job.Message, done: make(chan struct{})}
 	f.written[job.ID] = current
 	f.busy.Go(func() {
 		defer close(current.done)

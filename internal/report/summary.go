@@ -40,6 +40,9 @@ type Row struct {
 	Core          string               `json:"core,omitempty"`
 	EmulatedBoard bool                 `json:"emulated_board,omitempty"`
 	Waiting       string               `json:"waiting,omitempty"`
+	WaitsFor      []string             `json:"waits_for,omitempty"`
+	BlockedBy     []string             `json:"blocked_by,omitempty"`
+	Unshippable   string               `json:"unshippable,omitempty"`
 	Phase         string               `json:"phase,omitempty"`
 	Phases        []protocol.PhaseTime `json:"phases"`
 	Repairs       []string             `json:"repairs"`
@@ -77,6 +80,7 @@ func NewRow(job protocol.JobRecord, result *protocol.Result) Row {
 		Phases: []protocol.PhaseTime{}, Repairs: []string{}, Concessions: list(job.Concessions),
 		Tests: job.Tests, Optimization: job.Optimization, EarlierTries: len(job.Earlier), Where: Where(job),
 		Evidence: job.Evidence, TestCounts: job.TestCounts, RISCVFailures: job.RISCVFailures, Patches: job.Patches,
+		WaitsFor: job.WaitsFor, BlockedBy: job.BlockedBy, Unshippable: job.Unshippable,
 	}
 	if job.State != protocol.JobDone {
 		row.Status = protocol.Status(strings.ToUpper(string(job.State)))
@@ -128,7 +132,8 @@ func (r Row) Detail() string {
 		}
 	}
 	note(r.State == protocol.JobRunning, cmp.Or(r.Phase, "starting")+" on "+r.Node)
-	note(r.Waiting != "", r.Waiting)
+	note(r.Waiting != "" && r.WaitsFor == nil, r.Waiting)
+	note(r.WaitsFor != nil, "waiting for "+strings.Join(r.WaitsFor, ", "))
 	note(r.Cached, "cached")
 	note(r.Carried, "carried over")
 	note(r.Cause != "", strings.TrimSuffix(string(r.Cause)+": "+plain.Line(r.Message), ": "))
@@ -141,6 +146,7 @@ func (r Row) Detail() string {
 		note(r.Cause == "" && patch.Fit != "", fmt.Sprintf("patch %q %s", plain.Line(patch.Title), patch.Fit.Phrase()))
 	}
 	note(r.Optimization != "", "optimized: "+cmp.Or(r.Optimized, r.Optimization))
+	note(r.Unshippable != "", "cannot be packaged")
 	note(r.EmulatedBoard, "emulated board")
 	return strings.Join(notes, ", ")
 }
@@ -170,15 +176,16 @@ func GroupFailures(rows []Row) []Failures {
 
 // Summary is a run as `--json` and summary.json give it.
 type Summary struct {
-	Version         int               `json:"version"`
-	Run             string            `json:"run"`
-	State           protocol.RunState `json:"state"`
-	List            string            `json:"list"`
-	CreatedAt       time.Time         `json:"created_at"`
-	FinishedAt      time.Time         `json:"finished_at,omitzero"`
-	DurationSeconds float64           `json:"duration_seconds"`
-	Tally           protocol.Tally    `json:"tally"`
-	Usage           protocol.Usage    `json:"usage"`
+	Version         int                `json:"version"`
+	Run             string             `json:"run"`
+	State           protocol.RunState  `json:"state"`
+	List            string             `json:"list"`
+	CreatedAt       time.Time          `json:"created_at"`
+	FinishedAt      time.Time          `json:"finished_at,omitzero"`
+	DurationSeconds float64            `json:"duration_seconds"`
+	Tally           protocol.Tally     `json:"tally"`
+	Usage           protocol.Usage     `json:"usage"`
+	Blockers        []protocol.Blocker `json:"blockers,omitempty"`
 	// Folder is the run's folder on the caller's machine, when it has been written.
 	Folder  string `json:"folder,omitempty"`
 	Results []Row  `json:"results"`
@@ -189,6 +196,7 @@ func NewSummary(run protocol.Run, rows []Row) Summary {
 	summary := Summary{
 		Version: protocol.Version, Run: run.ID, State: run.State, List: cmp.Or(run.List, run.Name),
 		CreatedAt: run.CreatedAt.UTC(), FinishedAt: run.FinishedAt.UTC(), Tally: run.Tally, Usage: run.Usage, Results: list(rows),
+		Blockers: run.Blockers,
 	}
 	if !run.FinishedAt.IsZero() {
 		summary.DurationSeconds = run.FinishedAt.Sub(run.CreatedAt).Seconds()

@@ -54,6 +54,12 @@ func (p *Package) writeAPK(w io.Writer, part part) error {
 		for _, link := range p.Result.Contents.Links {
 			info.Depends = append(info.Depends, "so:"+line(link.Soname))
 		}
+		for _, soname := range p.Result.Contents.Libraries {
+			info.Provides = append(info.Provides, "so:"+line(soname)+"=0")
+		}
+	}
+	for _, other := range p.entryRelations(part) {
+		info.Depends = append(info.Depends, other.name+">="+apkVersion(other.least))
 	}
 	info.Depends = sortedSet(info.Depends)
 	return nfpmapk.Default.Package(info, w)

@@ -57,11 +57,17 @@ func (p *Package) writeDeb(w io.Writer, part part) error {
 		}
 	} else {
 		info.Depends = append(info.Depends, p.debianLinks()...)
+		for _, soname := range p.Result.Contents.Libraries {
+			info.Provides = append(info.Provides, sonameMark(soname))
+		}
 		if len(p.Result.Contents.Libraries) > 0 {
 			info.Deb.Triggers.ActivateNoAwait = []string{"ldconfig"}
 		}
 	}
-	info.Depends = sortedSet(info.Depends)
+	for _, other := range p.entryRelations(part) {
+		info.Depends = append(info.Depends, fmt.Sprintf("%s (>= %s)", other.name, other.least))
+	}
+	info.Depends, info.Provides = sortedSet(info.Depends), sortedSet(info.Provides)
 	if part.dev || p.shlibs() == "" {
 		return nfpmdeb.Default.Package(info, w)
 	}
@@ -76,6 +82,9 @@ func (p *Package) writeDeb(w io.Writer, part part) error {
 func (p *Package) debianLinks() (relations []string) {
 	least := map[string]debian.Version{}
 	for _, link := range p.Result.Contents.Links {
+		if link.Entry != "" {
+			relations = append(relations, sonameMark(link.Soname))
+		}
 		if link.Package == "" || link.Package != naming.Package(link.Package) {
 			continue
 		}

@@ -45,6 +45,8 @@ type Package struct {
 	Shipping protocol.Shipping
 	Result   protocol.Result
 	Payload  *Payload
+
+	used []used
 }
 
 // Check says why a PASS cannot be packaged, if so.

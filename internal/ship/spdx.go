@@ -138,10 +138,13 @@ func (b *bill) addOthers() {
 	}
 	var linked []string
 	for _, link := range p.Result.Contents.Links {
-		linked = append(linked, cmp.Or(link.Package, link.Soname))
+		linked = append(linked, cmp.Or(link.Package, link.Entry, link.Soname))
 	}
 	for _, name := range sortedSet(linked) {
 		b.relate(packageID, common.TypeRelationshipDynamicLink, next(name, "").PackageSPDXIdentifier)
+	}
+	for _, other := range p.used {
+		b.relate(next(other.Name, other.Version.String()).PackageSPDXIdentifier, common.TypeRelationshipBuildDependencyOf, packageID)
 	}
 	versions := p.Result.Environment.Packages
 	for _, name := range slices.Sorted(maps.Keys(versions)) {

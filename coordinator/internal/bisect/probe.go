@@ -58,6 +58,7 @@ func (p *prober) build(ctx context.Context, commit string, options protocol.Opti
 		RunSettings: protocol.RunSettings{
 			Name: "probe-" + pkg.Name, Kind: protocol.KindProbe, Priority: p.Priority, Attached: p.Work != nil, Options: options,
 			Platforms: []protocol.Platform{p.Job.Platform}, Targets: []protocol.Target{p.Job.Target},
+			DependsFrom: p.spec.Package.DependsFrom(p.Job.Run),
 		},
 		Packages: []protocol.Package{pkg},
 	})

@@ -16,6 +16,8 @@ const (
 	ChangeTool    = "tool"
 	ChangePatch   = "patch"
 	ChangeModel   = "model"
+	// ChangeDependency is another entry, by the digest of what it installs.
+	ChangeDependency = "dependency"
 )
 
 // InputChange is one input of a build that differs from the build before.
@@ -48,7 +50,8 @@ func BuildChanges(before, after protocol.Result) []InputChange {
 	changes := slices.Concat(
 		versionChanges(ChangeImage, old.Layers, now.Layers),
 		versionChanges(ChangeTool, old.Tools, now.Tools),
-		versionChanges(ChangePackage, old.Packages, now.Packages))
+		versionChanges(ChangePackage, old.Packages, now.Packages),
+		versionChanges(ChangeDependency, suppliedDigests(before), suppliedDigests(after)))
 	for _, title := range after.DroppedPatches {
 		changes = append(changes, InputChange{Kind: ChangePatch, Name: title, Before: "applied", After: "no longer applies"})
 	}
@@ -56,6 +59,14 @@ func BuildChanges(before, after protocol.Result) []InputChange {
 		changes = append(changes, InputChange{Kind: ChangeModel, Before: before.Model, After: after.Model})
 	}
 	return changes
+}
+
+func suppliedDigests(result protocol.Result) map[string]string {
+	digests := map[string]string{}
+	for _, supplied := range result.Supplied {
+		digests[supplied.Name] = supplied.Digest
+	}
+	return digests
 }
 
 // versionChanges leaves out what only one side has, since a build that stops early installs less.

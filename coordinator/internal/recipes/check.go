@@ -35,6 +35,9 @@ func (cache *Cache) Candidates(run protocol.Run, spec protocol.JobSpec, record p
 	var proofs []protocol.Proof
 	inputs := inputsOf(spec, protocol.VerifierVersion)
 	for _, proof := range cache.entry(key).Proofs {
+		if spec.DependedOn && proof.Attempt.Installs == "" && proof.Attempt.Unshippable == "" {
+			continue // Its node did not say what it installs.
+		}
 		if answers(proof, inputs) && (ranTests(proof) || options.NoTests) && !slices.Contains(unsettled, proof.Attempt.Optimization) {
 			proofs = append(proofs, proof)
 		}
@@ -97,6 +100,13 @@ func inputsOf(spec protocol.JobSpec, verifier int) string {
 	}
 	if len(pkg.KnownFailures) > 0 {
 		inputs["known_failures"] = slices.Sorted(slices.Values(pkg.KnownFailures))
+	}
+	if len(spec.Supplies) > 0 {
+		installed := map[string][2]string{}
+		for _, supply := range spec.Supplies {
+			installed[supply.Name] = [2]string{supply.Digest, supply.Shipping.Name}
+		}
+		inputs["depends"] = installed
 	}
 	return digest(inputs)
 }

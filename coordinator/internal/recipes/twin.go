@@ -34,6 +34,9 @@ func (cache *Cache) ObservedTwin(ctx context.Context, job protocol.Job, gate pro
 			!slices.Equal(diffsByPeople(result.Recipe.AllPatches()), diffsByPeople(patchesAskedOf(job))) {
 			continue
 		}
+		if !slices.EqualFunc(result.Supplied, job.Supplies, func(then protocol.Supplied, now protocol.Supply) bool { return then.Revision == now.Revision }) {
+			continue
+		}
 		if test := cmp.Or(job.Package.Test, planned.Test); test != "" && (result.Tests == nil || result.Tests.Command != test) {
 			result.Twin.Observed.Tests = nil
 		}

@@ -236,7 +236,7 @@ func (p *pass) evict(ctx context.Context) error {
 		use, used := uses[object.Name]
 		if use.Essential {
 			p.essential += object.Size
-			if use.Kind == "result" || use.Kind == "manifest" {
+			if use.Kind == "result" || use.Kind == "manifest" || use.DependedOn && use.Kind != kv.NamedPublished {
 				p.ofRuns += object.Size
 			}
 			continue

@@ -15,9 +15,11 @@ import (
 type Use struct {
 	// Kind is manifest, result, log, trace, outputs, checkpoint, recipe, source or image.
 	Kind string
-	// Essential objects are recipes, the manifests and results of stored runs, and all that
-	// unfinished runs name. The rest may be evicted, and cost at most a build.
+	// Essential objects are recipes, the manifests and results of stored runs, all that unfinished runs
+	// name, and what is published or depended on. The rest may be evicted, and cost at most a build.
 	Essential bool
+	// DependedOn objects are essential for as long as their runs are stored.
+	DependedOn bool
 	// LastUsed is the time of the newest record that names it.
 	LastUsed time.Time
 }
@@ -36,6 +38,18 @@ func (uses Uses) Add(object *protocol.Object, kind string, essential bool, at ti
 		use.LastUsed = at
 	}
 	uses[object.Name] = use
+}
+
+// AddSupply notes the objects that other jobs are built against.
+func (uses Uses) AddSupply(supply protocol.Supply, at time.Time) {
+	for kind, object := range map[string]*protocol.Object{"result": &supply.Result, protocol.ObjectOutputs: &supply.Outputs, kv.NamedSource: supply.Source} {
+		if object != nil && object.Name != "" {
+			uses.Add(object, kind, true, at)
+			use := uses[object.Name]
+			use.DependedOn = true
+			uses[object.Name] = use
+		}
+	}
 }
 
 func (uses Uses) addAttempt(try protocol.Attempt, keepResult, keepAll bool) {
@@ -77,6 +91,9 @@ func (pruner *Pruner) FindUses(ctx context.Context) (Uses, error) {
 		uses.Add(record.Checkpoint, "checkpoint", true, record.StartedAt)
 		for _, try := range append(record.Earlier, record.Attempt) {
 			uses.addAttempt(try, true, unfinished[record.Run])
+		}
+		if record.DependedOn && record.Installs != "" {
+			uses.AddSupply(protocol.Supply{Outputs: record.Objects[protocol.ObjectOutputs], Source: record.Source.Object}, record.FinishedAt)
 		}
 	})
 	uses.addCache(pruner.Cache.Records())

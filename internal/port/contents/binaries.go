@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/mod/modfile"
+
 	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/protocol"
 )
@@ -25,6 +27,12 @@ func (s *survey) readFiles(ctx context.Context) error {
 			if err := s.readFile(ctx, file, digest); err != nil {
 				return err
 			}
+		}
+	}
+	for _, wheel := range s.inventory.Wheels {
+		fmt.Fprintf(digest, "%q\n", path.Base(wheel))
+		if err := s.readFile(ctx, protocol.ShippedFile{From: wheel}, digest); err != nil {
+			return err
 		}
 	}
 	s.contents.Digest = fmt.Sprintf("%x", digest.Sum(nil))
@@ -84,7 +92,7 @@ func (s *survey) addGoModules(program io.ReaderAt) {
 	}
 	s.addComponent(protocol.Component{Kind: protocol.ComponentGo, Name: goLibrary, Version: info.GoVersion})
 	for _, module := range info.Deps {
-		if module.Replace != nil && !strings.HasPrefix(module.Replace.Path, ".") {
+		if module.Replace != nil && !modfile.IsDirectoryPath(module.Replace.Path) {
 			module = module.Replace
 		}
 		s.addComponent(protocol.Component{Kind: protocol.ComponentGo, Name: module.Path, Version: module.Version})

@@ -3,13 +3,16 @@ package contents
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/portyard/portyard/internal/base/archive"
 	"github.com/portyard/portyard/internal/base/tree"
@@ -30,6 +33,8 @@ type Build struct {
 	// Run runs a script in its sandbox, as a step of its recipe.
 	Run       func(ctx context.Context, script string, output io.Writer) (sandbox.Exit, error)
 	Sandboxes sandbox.Provider
+	// Supplies are the packages of the entries that it depends on.
+	Supplies []*ship.Package
 }
 
 // survey is one call of Read.
@@ -41,6 +46,24 @@ type survey struct {
 	needed []string
 }
 
+// Record describes a build, and returns its roots with the inventory before them, which it writes in dir.
+func Record(ctx context.Context, build Build, dir string) (protocol.Contents, []archive.Root, error) {
+	found, inventory, err := Read(ctx, build)
+	if err != nil {
+		return found, nil, err
+	}
+	encoded, err := json.Marshal(inventory)
+	if err != nil {
+		return found, nil, err
+	}
+	file := filepath.Join(dir, protocol.OutputsInventory)
+	if err := os.WriteFile(file, encoded, 0o644); err != nil {
+		return found, nil, err
+	}
+	roots := append([]archive.Root{{Dir: file, Prefix: protocol.OutputsInventory}}, build.Roots...)
+	return found, roots, archive.SetModTime(file, time.Unix(build.Result.SourceEpoch, 0))
+}
+
 // Read describes a build. What merely keeps it from being packaged is the Problem, and no error.
 func Read(ctx context.Context, build Build) (protocol.Contents, protocol.Inventory, error) {
 	s := &survey{Build: build}
@@ -49,7 +72,9 @@ func Read(ctx context.Context, build Build) (protocol.Contents, protocol.Invento
 		s.refuse("its install step failed: %s", build.InstallError)
 		return s.contents, s.inventory, nil
 	}
-	for _, step := range []func(context.Context) error{s.listStage, s.pickOutputs, s.findWheels, s.readFiles, s.askSandbox, s.checkDistribution} {
+	for _, step := range []func(context.Context) error{
+		s.listStage, s.pickOutputs, s.findWheels, s.readFiles, s.listProvided, s.askSandbox, s.addCompiledInSupplies, s.checkDistribution,
+	} {
 		if err := step(ctx); err != nil {
 			return s.contents, s.inventory, err
 		}

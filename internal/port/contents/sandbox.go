@@ -80,8 +80,8 @@ func (s *survey) askSandbox(ctx context.Context) error {
 		}
 	}
 	for _, soname := range s.needed {
-		link := protocol.Link{Soname: soname}
-		if s.Result.Platform == platform.Debian {
+		link := protocol.Link{Soname: soname, Entry: s.supplierOf(soname)}
+		if s.Result.Platform == platform.Debian && link.Entry == "" {
 			if link.Package, link.AtLeast = debianOwner(answers["libraries"], soname); link.Package == "" {
 				s.refuse("it needs %.100s, which it does not install and no package has: add that to its install step", soname)
 			}

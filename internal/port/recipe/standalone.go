@@ -63,6 +63,10 @@ name=%s
 		packages := append(append(profile.BasePackages(), profile.ToolchainPackages(recipe.Toolchains)...), recipe.Packages...)
 		fmt.Fprintf(&script, "\n[ -n \"${SKIP_PACKAGES:-}\" ] || as_root %s\n", shellword.Quote(profile.InstallCommand(packages)))
 	}
+	for _, supplied := range result.Supplied {
+		fmt.Fprintf(&script, "echo %s >&2\n", shellword.Quote(fmt.Sprintf(
+			"This needs %s at %.12s, with its development files: install what `portyard publish` made of it.", oneLine(supplied.Name), oneLine(supplied.Revision))))
+	}
 	script.WriteString(standaloneSource)
 	for _, patch := range recipe.Patches {
 		fmt.Fprintf(&script, "\n# %s\n%s", oneLine(patch.Title), hereDocument("patch -p1 -N --binary --no-backup-if-mismatch", patch.Diff))

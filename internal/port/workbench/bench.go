@@ -19,6 +19,7 @@ import (
 	"github.com/portyard/portyard/internal/port/repair/rules"
 	"github.com/portyard/portyard/internal/port/workbench/execwatch"
 	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/ship"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -26,6 +27,8 @@ import (
 type Config struct {
 	Name   string
 	Expect []string
+	// Supplies are the packages that Sandboxes installs in every box. Their libraries are no outputs of this source.
+	Supplies []*ship.Package
 	// ISA is the oldest CPU that the outputs must load on.
 	ISA string
 	// Pristine is the fetched source, Epoch its SOURCE_DATE_EPOCH, and Dir a scratch folder.

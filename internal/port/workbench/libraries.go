@@ -25,6 +25,9 @@ find / %[3]s -xdev \( -path %[2]s -o -path '%[3]s/scratch-*' -o -path /proc -o -
 // inspect reads the outputs, to which it adds each library that they need and the distribution lacks.
 func (b *Build) inspect(ctx context.Context) (err error) {
 	var sought []string
+	for _, supply := range b.Supplies {
+		sought = append(sought, supply.Result.Contents.Libraries...)
+	}
 	for {
 		if err := b.Box.Pull(ctx); err != nil {
 			return err

@@ -17,6 +17,7 @@ import (
 
 	"github.com/portyard/portyard/internal/base/diskfull"
 	"github.com/portyard/portyard/internal/base/fileutil"
+	"github.com/portyard/portyard/internal/base/graph"
 	"github.com/portyard/portyard/internal/ship"
 	"github.com/portyard/portyard/jetstream"
 	"github.com/portyard/portyard/protocol"
@@ -27,6 +28,8 @@ type candidate struct {
 	job protocol.JobRecord
 	pkg protocol.Package
 	row Row
+	// release is where the catalog has it, once it is published or unchanged.
+	release int
 }
 
 // adding is one run on its way into a catalog.
@@ -59,11 +62,14 @@ func (p Publisher) addRun(ctx context.Context, c *catalog, run string) ([]Row, e
 			known.job = job
 		}
 	}
-	rows := []Row{}
-	for _, one := range all {
+	ordered, _ := graph.Sort(all, a.dependenciesOf) // a run has no cycle
+	for _, one := range ordered {
 		if err := a.consider(ctx, one); err != nil {
 			return nil, fmt.Errorf("publish %s: %w", one.job.Name, err)
 		}
+	}
+	rows := []Row{}
+	for _, one := range all {
 		rows = append(rows, one.row)
 	}
 	return rows, nil
@@ -120,7 +126,7 @@ func (a *adding) add(ctx context.Context, one *candidate) error {
 		return refuse("it has no program, library or wheel to install")
 	}
 	next := release{
-		Platform: job.Platform, Evidence: job.Evidence, PassedAt: job.FinishedAt, Inputs: inputsOf(job, shipping),
+		Platform: job.Platform, Evidence: job.Evidence, PassedAt: job.FinishedAt, Inputs: inputsOf(job, shipping), Digest: result.Contents.Digest,
 		Objects: []protocol.Object{*job.Result, job.Objects[protocol.ObjectOutputs]},
 	}
 	next.Name = ship.NameOf(shipping, result)
@@ -133,6 +139,7 @@ func (a *adding) add(ctx context.Context, one *candidate) error {
 		if job.FinishedAt.After(previous.PassedAt) {
 			previous.PassedAt = job.FinishedAt
 		}
+		one.release = a.newest[next.key()]
 		one.report(Unchanged, *previous, shipping, result)
 		return nil
 	case previous != nil && previous.PassedAt.After(job.FinishedAt):
@@ -151,6 +158,9 @@ func (a *adding) add(ctx context.Context, one *candidate) error {
 	if err := a.checkName(pkg.Identity, job.Platform); err != nil {
 		return err
 	}
+	if err := a.relate(pkg, one); err != nil {
+		return err
+	}
 	if previous != nil {
 		pkg.Version = pkg.Version.After(previous.Version)
 	}
@@ -163,6 +173,7 @@ func (a *adding) add(ctx context.Context, one *candidate) error {
 	} else {
 		a.newest[next.key()], a.catalog.Releases = len(a.catalog.Releases), append(a.catalog.Releases, next)
 	}
+	one.release = a.newest[next.key()]
 	one.report(Published, next, shipping, result)
 	return nil
 }

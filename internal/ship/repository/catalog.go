@@ -39,6 +39,8 @@ type release struct {
 	Summary  string            `json:"summary"`
 	Licence  string            `json:"license,omitempty"`
 	Evidence protocol.Evidence `json:"evidence,omitempty"`
+	// Digest is that of its protocol.Contents.
+	Digest string `json:"digest,omitempty"`
 	// Inputs digests all that it was rendered from, and PassedAt is when the last job that gave it ended.
 	Inputs   string            `json:"inputs"`
 	PassedAt time.Time         `json:"passed_at"`

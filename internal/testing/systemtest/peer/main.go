@@ -86,7 +86,7 @@ func work(joinFile, servers, dir string) error {
 	})
 }
 
-// scripted fails packages named broken-*, and gives the others outputs that follow from their source.
+// scripted fails packages named broken-*, and gives the others outputs that follow from their source and supplies.
 type scripted struct{}
 
 func (scripted) Port(ctx context.Context, job protocol.Job, session port.Session) port.Outcome {
@@ -100,6 +100,12 @@ func (scripted) Port(ctx context.Context, job protocol.Job, session port.Session
 	source, err := os.ReadFile(path)
 	if err != nil {
 		return failed(protocol.CauseInternal, err)
+	}
+	for _, supply := range job.Supplies {
+		if err := session.Download(ctx, supply.Outputs, path); err != nil {
+			return failed(protocol.CauseNetwork, err)
+		}
+		source = append(source, supply.Digest...)
 	}
 	_, _ = fmt.Fprintln(session.Log(), "building", job.Package.Name) // A log that cannot be written shows in its upload.
 	faultpoint.Reach("build")
@@ -115,5 +121,6 @@ func (scripted) Port(ctx context.Context, job protocol.Job, session port.Session
 		Status:       protocol.StatusPass,
 		Recipe:       &protocol.Recipe{Version: protocol.Version, Steps: []protocol.Step{{Phase: protocol.PhaseBuild, Command: "make"}}},
 		Verification: &protocol.Verification{Status: protocol.Verified},
+		Contents:     &protocol.Contents{Files: 1, Digest: fmt.Sprintf("%x", sha256.Sum256(outputs))},
 	}}
 }
