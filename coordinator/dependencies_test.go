@@ -201,10 +201,11 @@ func TestAFailureNamesTheEntryThatHasWhatItLacks(t *testing.T) {
 
 // Whatever the graph, and though the coordinator restarts, a job is built if and only if all below it passed.
 func TestRandomGraphsAcrossARestart(t *testing.T) {
+	t.Parallel()
 	const size = 16
 	for seed := range uint64(3) {
 		random := rand.New(rand.NewPCG(seed, size))
-		f, builds := startFleet(t), &installer{}
+		f, builds := fleettest.Start(t, coordinator.Config{}), &installer{}
 		var words []string
 		want := map[string]protocol.Cause{}
 		for i := range size {

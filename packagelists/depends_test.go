@@ -11,18 +11,18 @@ import (
 )
 
 func TestDependsInEveryFormat(t *testing.T) {
-	const app, lib, base = "https://example.org/app", "https://example.org/lib", "https://example.org/base"
+	const app, lib, base = "https://example.org/say", "https://example.org/word", "https://example.org/base"
 	for file, content := range map[string]string{
-		"a.json": `{"$schema_version": 1, "packages": [{"url": "` + app + `", "depends": ["LIB", "base", "lib"]}, {"url": "` + lib + `"}, {"url": "` + base + `"}]}`,
-		"a.csv":  "url,Depends on\r\n" + app + ",\"lib, base\"\r\n" + lib + ",\r\n" + base + "\r\n",
-		"a.tsv":  "url\tdepends\n" + app + "\tlib;base\n" + lib + "\n" + base + "\n",
-		"a.txt":  app + "  depends=lib, base # why\n" + lib + "\n" + base + "\n",
+		"a.json": `{"$schema_version": 1, "packages": [{"url": "` + app + `", "depends": ["WORD", "base", "word"]}, {"url": "` + lib + `"}, {"url": "` + base + `"}]}`,
+		"a.csv":  "url,Depends on\r\n" + app + ",\"word, base\"\r\n" + lib + ",\r\n" + base + "\r\n",
+		"a.tsv":  "url\tdepends\n" + app + "\tword;base\n" + lib + "\n" + base + "\n",
+		"a.txt":  app + "  depends=word, base # why\n" + lib + "\n" + base + "\n",
 	} {
 		list, err := load(t, file, content)
 		if err != nil {
 			t.Fatalf("%s: %v", file, err)
 		}
-		if diff := cmp.Diff([]string{"lib", "base"}, list.Packages[0].Depends); diff != "" || len(list.Problems) > 0 {
+		if diff := cmp.Diff([]string{"word", "base"}, list.Packages[0].Depends); diff != "" || len(list.Problems) > 0 {
 			t.Errorf("%s: %v\n%s", file, list.Problems, diff)
 		}
 	}
