@@ -37,6 +37,7 @@ var views = []struct {
 	{"llm", "/jobs/lanes", map[string]string{"#timeline": "fixer asked small-model", "#summary": "by a model", ".diff .added": "LANES"}},
 	{"flags", "/jobs/vectors", map[string]string{"#compiler": "-msse*", "#evidence": "behaved like"}},
 	{"tunes", "/jobs/steady", map[string]string{".tunes": "-O3", "#tunes ~ h3": "sifive-u74", "#evidence": "tests ran"}},
+	{"dependency", "/jobs/viewer", map[string]string{"#summary .notice": "it depends on checksum", "#blocked-by": "checksum"}},
 	{"boards", "/fleet", map[string]string{"#nodes": "61 °C"}},
 	{"sign-in", "/login", map[string]string{"form": "Token"}},
 }
@@ -55,6 +56,7 @@ var showcase = map[string]func(*protocol.Result, protocol.Job, port.Session){
 			}
 		}
 	},
+	"viewer": func(*protocol.Result, protocol.Job, port.Session) {},
 	"resolver": func(result *protocol.Result, _ protocol.Job, _ port.Session) {
 		withTests(result, 31, protocol.TestCase{Name: "looks_up_a_host", Fails: protocol.FailsEverywhere})
 	},
@@ -129,6 +131,9 @@ func startShowcase(t *testing.T) *dashboard {
 	d.Node(protocol.NodeInfo{Name: "board-1", Target: protocol.TargetNative, Core: "sifive-u74", ISA: "rv64imafdc_zicsr_zifencei_zba_zbb"}, script)
 	packages := d.Packages(slices.Sorted(maps.Keys(showcase))...)
 	for i, pkg := range packages {
+		if pkg.Name == "viewer" {
+			packages[i].Depends = []string{"checksum"}
+		}
 		if pkg.Name == "steady" || pkg.Name == "vectors" {
 			packages[i].Targets = []protocol.Target{protocol.TargetQEMU, protocol.TargetNative}
 		}
