@@ -95,6 +95,8 @@ type Command struct {
 	// Output gets stdout and stderr, interleaved.
 	Output io.Writer
 	Stdin  io.Reader
+	// GoRelease names the Go that the script wants, such as go1.26.5, so that the node can supply it at host speed.
+	GoRelease string
 	// Downloads has the script ended, with an error that blames the network, if a download in it stalls.
 	Downloads bool
 	// Terminal attaches the caller's terminal, for an interactive shell.

@@ -49,7 +49,7 @@ func (c *container) Exec(ctx context.Context, cmd Command) (Exit, error) {
 		}
 	}
 	c.caches.Seed()
-	return c.exec(ctx, cmd)
+	return c.exec(ctx, c.withGo(ctx, cmd))
 }
 
 func (c *container) exec(ctx context.Context, cmd Command) (Exit, error) {

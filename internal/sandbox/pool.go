@@ -32,6 +32,8 @@ type Pool struct {
 	open atomic.Int32
 	// cpuModels maps an ISA to QEMU's model.
 	cpuModels sync.Map
+	// imageGo maps an image's id to the release of its Go.
+	imageGo sync.Map
 }
 
 var _ Provider = (*Pool)(nil)

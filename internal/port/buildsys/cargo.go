@@ -1,6 +1,7 @@
 package buildsys
 
 import (
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -47,7 +48,34 @@ func cargoPlan(f Folder) []protocol.Recipe {
 	if f.Has("Cargo.lock") {
 		command += " --locked"
 	}
-	return onePlan(step(protocol.PhaseBuild, command), step(protocol.PhaseInstall, cargoInstall))
+	steps := []protocol.Step{step(protocol.PhaseBuild, command), step(protocol.PhaseInstall, cargoInstall)}
+	if hasVendoredCrates(f) && !replacesRegistry(f) {
+		steps = slices.Insert(steps, 0, step(protocol.PhasePrepare, CratesFrom("vendor")))
+	}
+	return onePlan(steps...)
+}
+
+// HasOwnCrates reports whether a Cargo project has its crates with it, or says where they are.
+func HasOwnCrates(f Folder) bool { return hasVendoredCrates(f) || replacesRegistry(f) }
+
+func hasVendoredCrates(f Folder) bool {
+	return len(f.Tree.Glob(path.Join(f.Dir, "vendor/*/.cargo-checksum.json"))) > 0
+}
+
+var replaceWith = regexp.MustCompile(`(?m)^[^#\n]*replace-with`)
+
+func replacesRegistry(f Folder) bool {
+	top := Folder{Tree: f.Tree}
+	return slices.ContainsFunc([]string{".cargo/config.toml", ".cargo/config"}, func(name string) bool {
+		return replaceWith.MatchString(f.Read(name)) || replaceWith.MatchString(top.Read(name))
+	})
+}
+
+// CratesFrom returns the command that has Cargo take its crates from a folder, and not from the registry.
+func CratesFrom(folder string) string {
+	return `mkdir -p .cargo
+if [ -f .cargo/config ]; then config=.cargo/config; else config=.cargo/config.toml; fi
+printf '\n[source.crates-io]\nreplace-with = "folder"\n[source.folder]\ndirectory = "` + folder + `"\n' >>"$config"`
 }
 
 func cargoBuildsAll(args []string) bool { return !slices.ContainsFunc(args, cargoPart.MatchString) }

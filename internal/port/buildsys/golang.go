@@ -17,6 +17,7 @@ import (
 
 	"github.com/portyard/portyard/internal/base/shellword"
 	"github.com/portyard/portyard/internal/base/tree"
+	"github.com/portyard/portyard/internal/port/goproject"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -26,7 +27,7 @@ var Go = &System{
 	Language:     LanguageGo,
 	Toolchains:   []protocol.Toolchain{protocol.ToolchainGo},
 	Sources:      []string{".go"},
-	Files:        []string{"go.mod", "go.sum"},
+	Files:        []string{"go.mod", "go.sum", "go.work"},
 	Detect:       isGo,
 	Plan:         goPlans,
 	Tests:        goTests,
@@ -37,12 +38,13 @@ var Go = &System{
 
 func isGo(f Folder) bool {
 	mostlyGo := f.census.most > 0 && f.census.extensions[".go"] == f.census.most
-	return f.Has("go.mod") || f.Dir == "." && mostlyGo && !f.census.names["go.mod"]
+	return f.Has("go.mod") || len(goproject.Workspace(f.Tree, f.Dir)) > 0 || f.Dir == "." && mostlyGo && !f.census.names["go.mod"]
 }
 
-func goTests(Folder) *TestSuite {
+func goTests(f Folder) *TestSuite {
+	patterns, _ := goScope(f)
 	empty := func(string) bool { return true } // every Go test is listed by name
-	return &TestSuite{Framework: "go", Command: "go test -buildvcs=false -vet=off -json ./...", Empty: empty}
+	return &TestSuite{Framework: "go", Command: "go test -buildvcs=false -vet=off -json " + patterns, Empty: empty}
 }
 
 func goBuildsAll(args []string) bool {
@@ -64,7 +66,7 @@ func readGo(d *Declarations, file File) {
 	}
 }
 
-const goBuildPrograms = `go build -buildvcs=false -o ` + OutDir + `/bin/ ./...`
+const goBuild = "go build -buildvcs=false"
 
 // A library's outputs are its compiled packages, which Go keeps in its cache.
 const goBuildLibrary = `go build -buildvcs=false ./...
@@ -76,14 +78,23 @@ done`
 const goInstall = `mkdir -p "$STAGE/usr/local/bin" && cp ` + OutDir + `/bin/* "$STAGE/usr/local/bin/"`
 
 func goPlans(f Folder) []protocol.Recipe {
-	packages := goPackages{folders: map[string]bool{}, imports: map[string]bool{}}
-	GoFiles(f.Tree, f.Dir, ".go", packages.add)
-	steps := []protocol.Step{step(protocol.PhaseBuild, goBuildLibrary)}
-	if packages.hasMain {
-		steps = []protocol.Step{step(protocol.PhaseBuild, goBuildPrograms), step(protocol.PhaseInstall, goInstall)}
+	patterns, packages := goScope(f)
+	plan := protocol.Recipe{Steps: []protocol.Step{step(protocol.PhaseBuild, strings.ReplaceAll(goBuildLibrary, "./...", patterns))}}
+	var tags []string
+	if packages.hasProgram() {
+		plan.Steps[0].Command, tags = goPrograms(f, patterns, packages.mains)
+		plan.Steps = append(plan.Steps, step(protocol.PhaseInstall, goInstall))
 	}
-	plan := protocol.Recipe{Steps: steps}
-	if f.Has("go.mod") {
+	// Tags go in GOFLAGS, so that the tests have them too.
+	setEnv := func(recipe *protocol.Recipe, env map[string]string) {
+		if recipe.Env = env; len(tags) > 0 {
+			env["GOFLAGS"] = strings.TrimSpace(env["GOFLAGS"] + " -tags=" + strings.Join(tags, ","))
+		}
+	}
+	if len(tags) > 0 {
+		setEnv(&plan, map[string]string{})
+	}
+	if f.Has("go.mod", "go.work") {
 		return []protocol.Recipe{plan}
 	}
 
@@ -94,10 +105,10 @@ func goPlans(f Folder) []protocol.Recipe {
 		return []protocol.Recipe{asModule}
 	}
 	// Code vendored before modules existed is the version its authors meant, and only GOPATH mode reads it.
-	asModule.Env = map[string]string{"GOFLAGS": "-mod=mod"}
+	setEnv(&asModule, map[string]string{"GOFLAGS": "-mod=mod"})
 	inGopath := plan.Clone()
 	link := "/tmp/gopath/src/" + importPath
-	inGopath.Env = map[string]string{"GO111MODULE": "off", "GOPATH": "/tmp/gopath"}
+	setEnv(&inGopath, map[string]string{"GO111MODULE": "off", "GOPATH": "/tmp/gopath"})
 	inGopath.Steps[0].Command = "cd " + shellword.Quote(link) + " && " + inGopath.Steps[0].Command
 	inGopath.Steps = slices.Insert(inGopath.Steps, 0,
 		step(protocol.PhasePrepare, "mkdir -p "+shellword.Quote(path.Dir(link))+` && ln -sfn "$PWD" `+shellword.Quote(link)))
@@ -106,7 +117,8 @@ func goPlans(f Folder) []protocol.Recipe {
 
 // goPackages is what the package clauses and imports of a Go tree show.
 type goPackages struct {
-	hasMain  bool
+	// mains are the folders of the programs.
+	mains    []string
 	rootName string
 	folders  map[string]bool
 	imports  map[string]bool
@@ -153,12 +165,23 @@ func (g *goPackages) add(name, text string) {
 	switch {
 	case strings.HasSuffix(name, "_test.go"):
 	case file.Name.Name == "main":
-		g.hasMain = true
+		if !slices.Contains(g.mains, path.Dir(name)) {
+			g.mains = append(g.mains, path.Dir(name))
+		}
 	case path.Dir(name) == ".":
 		g.rootName = file.Name.Name
 	default:
 		g.folders[path.Dir(name)] = true
 	}
+}
+
+var goExampleFolder = regexp.MustCompile(`(?i)(?:^|/)(?:examples?|samples?|demos?|tests?|bench(?:marks?)?|fuzz)(?:/|$)`)
+
+// hasProgram is false for a library whose only programs are its examples and tests.
+func (g goPackages) hasProgram() bool {
+	isOwn := func(folder string) bool { return !goExampleFolder.MatchString(folder) }
+	isLibrary := g.rootName != "" || slices.ContainsFunc(slices.Collect(maps.Keys(g.folders)), isOwn)
+	return slices.ContainsFunc(g.mains, isOwn) || len(g.mains) > 0 && !isLibrary
 }
 
 // linuxTag counts amd64 too: a program that only lacks riscv64 must fail, not pass as a library.

@@ -62,7 +62,8 @@ module() { : "${modules:=$(go env GOMODCACHE)}"; notices "$modules/$1" "vendor/$
 func noticeCommand(c protocol.Component) string {
 	switch {
 	case c.Kind == protocol.ComponentCrate:
-		return fmt.Sprintf(`notices "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/%[1]s-%[2]s vendor/%[1]s-%[2]s vendor/%[1]s`, c.Name, c.Version)
+		return fmt.Sprintf(`notices "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/%[1]s-%[2]s vendor/%[1]s-%[2]s vendor/%[1]s `+
+			`/usr/share/cargo/registry/%[1]s-%[2]s /usr/share/doc/librust-%[1]s-dev`, c.Name, c.Version)
 	case c.Name == goLibrary:
 		return `notices "$(go env GOROOT)" /usr/share/doc/golang-*-src`
 	default:

@@ -62,7 +62,7 @@ func newCase(ctx context.Context, cfg Config, recipe protocol.Recipe) (rules.Cas
 	source, err := cfg.Workbench.Source(ctx, recipe)
 	return rules.Case{
 		Name: cfg.Name, Platform: cfg.Platform, Survey: cfg.Survey, Recipe: recipe, Source: source, Index: cfg.Index,
-		Try: cfg.Workbench.Try,
+		Try: cfg.Workbench.Try, Fixes: cfg.Fixes,
 	}, err
 }
 

@@ -158,11 +158,11 @@ func editBetween(before, after protocol.Recipe) protocol.Edit {
 	return e
 }
 
-// learned returns the Fixer's edits, if the port has shown that it behaves.
+// learned returns the Fixer's edits, if the port has shown that it behaves, and what the rules found out.
 func (l *loop) learned() []protocol.Fix {
-	evidence := l.best.trial.Evidence
+	evidence, lessons := l.best.trial.Evidence, rules.Lessons(l.cfg.Name, l.best.recipe)
 	if evidence.Rank() < protocol.EvidenceRuns.Rank() {
-		return nil
+		return lessons
 	}
 	var fixes []protocol.Fix
 	for s := l.best; s.parent != nil; s = s.parent {
@@ -185,7 +185,7 @@ func (l *loop) learned() []protocol.Fix {
 		})
 	}
 	slices.Reverse(fixes)
-	return fixes
+	return append(fixes, lessons...)
 }
 
 func without[T comparable](items, unwanted []T) []T {

@@ -38,8 +38,9 @@ func (r Runner) Command(script string, output io.Writer) sandbox.Command {
 	prelude := fmt.Sprintf("set -e\nWRAPPERS=%s\n%scd %s\n",
 		shellword.Quote(wrappers), recipe.Environment(r.Recipe), shellword.Quote(path.Join(source, r.Recipe.Dir)))
 	return sandbox.Command{
-		Script: prelude + script,
-		Output: output,
+		Script:    prelude + script,
+		Output:    output,
+		GoRelease: r.Recipe.Env["GOTOOLCHAIN"],
 		Env: map[string]string{
 			"JOBS":              strconv.Itoa(jobs),
 			"SRC":               source,

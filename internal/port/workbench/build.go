@@ -23,6 +23,7 @@ import (
 	"github.com/portyard/portyard/internal/port/verify"
 	"github.com/portyard/portyard/internal/port/workbench/execwatch"
 	"github.com/portyard/portyard/internal/sandbox"
+	"github.com/portyard/portyard/internal/sandbox/gorelease"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -112,6 +113,9 @@ func (b *Build) amend(ctx context.Context, recipe protocol.Recipe) (repair.Trial
 		return b.trial, nil
 	}
 	b.trial.Environment, err = b.Box.Environment(ctx, recipe.Packages)
+	if release := recipe.Env["GOTOOLCHAIN"]; err == nil && gorelease.Valid(release) && b.trial.Environment.Tools != nil {
+		b.trial.Environment.Tools["go"] = strings.TrimPrefix(release, "go")
+	}
 	return b.trial, err
 }
 

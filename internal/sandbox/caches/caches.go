@@ -22,6 +22,7 @@ var kinds = []struct {
 }{
 	{openDebs, debFolders},
 	{openGoModules, goModuleFolders},
+	{openGoReleases, goReleaseFolders},
 }
 
 // Cache is one box's use of one cache. Any field may be nil.

@@ -32,6 +32,11 @@ func goArchFiles(b *failedBuild) []*draft {
 	for _, s := range sites {
 		wanted[path.Dir(s.file)] = addNew(wanted[path.Dir(s.file)], captures(undefinedGoName, s.message)...)
 	}
+	if strings.Contains(b.Output, "too many errors") {
+		for folder, names := range wanted {
+			wanted[folder] = addNew(names, b.alsoMissing(folder)...)
+		}
+	}
 	bodiless := b.sites(missingBody)
 	for _, name := range filesOf(bodiless) {
 		_, names := declarations(b.tree.Read(name))
@@ -250,26 +255,6 @@ func alsoRISCV(expr constraint.Expr, model string) constraint.Expr {
 		}
 	}
 	return expr
-}
-
-var lacksAssembly = anyOf(`missing function body`, `relocation target .* not defined`, `\.go:\d+.*undefined`)
-
-// goPortableTag asks for the pure Go code that a package keeps behind a tag.
-func goPortableTag(b *failedBuild) []*draft {
-	if b.system() != buildsys.Go || strings.Contains(b.Recipe.Env["GOFLAGS"], "-tags") {
-		return nil
-	}
-	if strings.Contains(b.errors, "invalid reference to") {
-		d := b.draft("Allow references to Go's internals, as before Go 1.23").addToEnv("GOFLAGS", "-ldflags=-checklinkname=0")
-		d.Portable = true
-		return d.only()
-	}
-	if !b.hasError(lacksAssembly) {
-		return nil
-	}
-	d := b.draft("Build with the tags purego and noasm").addToEnv("GOFLAGS", "-tags=purego,noasm").guess()
-	d.Blind = true
-	return d.only()
 }
 
 var goSideFolder = regexp.MustCompile(`^((?:[\w.-]+/)*?(?:examples?|samples?|demos?|docs?|bench\w*|contrib|hack|scripts|misc))/`)

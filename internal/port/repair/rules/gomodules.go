@@ -48,11 +48,11 @@ var goVendor = onError(brokenVendor, func(b *failedBuild) *draft {
 var goHelpers string
 
 // pinModules runs a script that edits go.mod, and makes its changes the draft's patch.
-func (d *draft) pinModules(script string) (Scratch, bool) {
+func (d *draft) pinModules(script string, settings ...string) (Scratch, bool) {
 	b := d.from
-	scratch, ok := b.try(d.Recipe, b.toolchainSteps()+goHelpers+script)
+	scratch, ok := b.try(d.Recipe, b.toolchainSteps()+strings.Join(settings, "")+goHelpers+script)
 	if ok {
-		d.copyFrom(scratch, b.inDir("go.mod"), b.inDir("go.sum"))
+		d.copyFrom(scratch, slices.Concat(b.goModuleFiles("go.mod"), b.goModuleFiles("go.sum"), []string{b.inDir("go.work"), b.inDir("go.work.sum")})...)
 	}
 	return scratch, ok
 }
@@ -102,7 +102,7 @@ func goSums(b *failedBuild) []*draft {
 		script += "go mod edit -dropreplace " + shellword.Quote(lost) + "\n"
 	}
 	if _, ok := d.pinModules(script + "resolve"); !ok {
-		d.pinModules(script + "go mod tidy -e")
+		d.pinModules(script + "tidy")
 	}
 	return d.only()
 }
@@ -115,25 +115,33 @@ var (
 		`^package (\S+): build constraints exclude`,
 		`^(?:link: )?([\w-]+\.[\w./~-]+?)(?:\.[\w(*).]+)?: (?:relocation target|invalid reference)`,
 		`relocation target ([\w-]+\.\w+/[\w./~-]+)\.\w+ not defined`)
+	summedModule  = regexp.MustCompile(`(?m)^(\S+) v`)
 	lacksUnixName = regexp.MustCompile(`undefined: unix\.`)
 )
 
 func (b *failedBuild) failedDependencies() []goDependency {
-	file, err := modfile.ParseLax("go.mod", []byte(b.tree.Read(b.inDir("go.mod"))), nil)
-	if err != nil || file.Module == nil {
+	var modules, own []string
+	for _, name := range b.goModuleFiles("go.mod") {
+		file, err := modfile.ParseLax(name, []byte(b.tree.Read(name)), nil)
+		if err != nil || file.Module == nil {
+			continue
+		}
+		// Before Go 1.17, go.mod did not list indirect dependencies.
+		modules = addNew(modules, captures(summedModule, b.tree.Read(path.Join(path.Dir(name), "go.sum")))...)
+		for _, required := range file.Require {
+			modules = addNew(modules, required.Mod.Path)
+		}
+		own = append(own, file.Module.Mod.Path)
+	}
+	if len(own) == 0 {
 		return nil
 	}
-	// Before Go 1.17, go.mod did not list indirect dependencies.
-	modules := captures(regexp.MustCompile(`(?m)^(\S+) v`), b.tree.Read(b.inDir("go.sum")))
-	for _, required := range file.Require {
-		modules = addNew(modules, required.Mod.Path)
-	}
-	modules = append(modules, file.Module.Mod.Path)
+	modules = append(modules, own...)
 	slices.SortFunc(modules, func(x, y string) int { return cmp.Compare(len(y), len(x)) })
 	var failed []goDependency
 	for _, pkg := range captures(failedPackage, b.Output) {
 		at := slices.IndexFunc(modules, func(name string) bool { return strings.HasPrefix(pkg+"/", name+"/") })
-		if at >= 0 && modules[at] != file.Module.Mod.Path && module.CheckImportPath(pkg) == nil &&
+		if at >= 0 && !slices.Contains(own, modules[at]) && module.CheckImportPath(pkg) == nil &&
 			!slices.ContainsFunc(failed, func(known goDependency) bool { return known.module == modules[at] }) {
 			failed = append(failed, goDependency{modules[at], pkg})
 		}
@@ -154,10 +162,13 @@ var (
 
 func goUpgrade(b *failedBuild) []*draft {
 	for _, failed := range first(b.failedDependencies(), 3) {
+		if b.modulePatchStep(failed.module) != "" {
+			continue
+		}
 		d := b.withoutVendor(b.draft("").because("The pinned version does not build for riscv64. This is the first later release that does."))
-		settings := fmt.Sprintf("module=%s package=%s link=%t\n",
-			shellword.Quote(failed.module), shellword.Quote(failed.pkg), b.hasError(linkerError))
-		if scratch, ok := d.pinModules(settings + goUpgradeScript); ok {
+		settings := fmt.Sprintf("module=%s package=%s link=%t learned=%s\n",
+			shellword.Quote(failed.module), shellword.Quote(failed.pkg), b.hasError(linkerError), shellword.Quote(b.learnedRelease(failed.module)))
+		if scratch, ok := d.pinModules(goUpgradeScript, settings); ok {
 			d.Summary = "Upgrade " + failed.module + " to " + strings.Join(captures(upgradedTo, scratch.Output), "")
 			return d.only()
 		}
@@ -174,7 +185,11 @@ func (b *failedBuild) withoutVendor(d *draft) *draft {
 }
 
 func (d *draft) skipVendor() *draft {
-	return d.addToEnv("GOFLAGS", "-mod=mod").concede("the vendor folder is not used, so any changes made in it are lost")
+	mode := "-mod=mod"
+	if len(d.from.workspace()) > 0 {
+		mode = "-mod=readonly"
+	}
+	return d.addToEnv("GOFLAGS", mode).concede("the vendor folder is not used, so any changes made in it are lost")
 }
 
 // successors are maintained forks with the same API, at their first release that has riscv64.
@@ -200,27 +215,10 @@ func goSuccessor(b *failedBuild) []*draft {
 			d.edit(name, func(text string) string { return unnamed.ReplaceAllString(text, "${1}"+path.Base(failed.module)+" $2") })
 		}
 		// A dependency's own import cannot be given a name.
-		check := `if go build -o /dev/null ./... 2>&1 | grep 'pkg/mod/.* imported as '; then exit 1; fi`
-		if _, ok := d.pinModules("go mod edit -replace " + failed.module + "=" + successor + "\nresolve\n" + check); ok {
+		check := `if go build -o /dev/null $all 2>&1 | grep 'pkg/mod/.* imported as '; then exit 1; fi`
+		if _, ok := d.pinModules(b.goReplace() + failed.module + "=" + successor + "\nresolve\n" + check); ok {
 			drafts = append(drafts, d)
 		}
 	}
 	return drafts
-}
-
-var (
-	runningGo    = regexp.MustCompile(`go\.mod requires go >= \S+ \(running go (1\.\d+)`)
-	goDirectives = regexp.MustCompile(`(?m)^go 1\.\S+\n(?:\s*toolchain \S+\n)?`)
-)
-
-// goDirective lowers the Go version in go.mod, when that release cannot be fetched.
-func goDirective(b *failedBuild) []*draft {
-	for _, version := range captures(runningGo, b.errors) {
-		return b.draft("Allow Go %s", version).guess().
-			because("The Go that go.mod asks for could not be fetched. This is for this build only, not for upstream.").
-			concede("built with Go %s, older than go.mod asks for: later fixes are missing, security fixes too, "+
-				"and the language and library behave as in that release", version).
-			edit(path.Clean(b.inDir("go.mod")), func(text string) string { return goDirectives.ReplaceAllString(text, "go "+version+".0\n") }).only()
-	}
-	return nil
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // needDownloads are the rules whose failure needs a download site; toolchains_test.go gives them one.
-var needDownloads = []string{"go-toolchain", "rust-toolchain"}
+var needDownloads = []string{"rust-toolchain"}
 
 func TestOtherRulesRepairTheirFixtures(t *testing.T) {
 	for _, f := range loadFixtures(t) {

@@ -31,6 +31,8 @@ type Case struct {
 	// Source is the local folder of the source with the recipe's patches.
 	Source string
 	Index  func(ctx context.Context) (sandbox.Index, error)
+	// Fixes returns the fleet's stored fixes for a role. It may be nil.
+	Fixes func(ctx context.Context, role string) ([]protocol.Fix, error)
 	// Try runs a script in the sandbox, on a throwaway copy of the source.
 	Try func(ctx context.Context, recipe protocol.Recipe, script string) (Scratch, error)
 }

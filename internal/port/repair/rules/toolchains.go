@@ -16,11 +16,8 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// The settings that name where releases of Go and Rust are downloaded from.
-const (
-	goReleasesSetting   = "PORTYARD_GO_RELEASES"
-	rustReleasesSetting = "PORTYARD_RUST_RELEASES"
-)
+// rustReleasesSetting names where releases of Rust are downloaded from.
+const rustReleasesSetting = "PORTYARD_RUST_RELEASES"
 
 const (
 	toolchainRoot = "/tmp/portyard-toolchains"
@@ -28,7 +25,6 @@ const (
 )
 
 var (
-	neededGo   = regexp.MustCompile(`requires go ?>?=? ?(1\.\d+(?:\.\d+)?)`)
 	neededRust = anyOf(`requires rustc (1\.\d+(?:\.\d+)?)`)
 	pinnedRust = regexp.MustCompile(`(?m)^(?:channel\s*=\s*")?(1\.\d+(?:\.\d+)?)"?\s*$`)
 	newerRust  = anyOf(`E0658`, `feature .edition\d+. is required`, `lock file version`)
@@ -44,15 +40,6 @@ func newest(versions []string) string {
 		}
 	}
 	return strings.TrimPrefix(best, "v")
-}
-
-func goToolchain(b *failedBuild) []*draft {
-	version := newest(captures(neededGo, b.errors))
-	if version == "" {
-		return nil
-	}
-	url := cmp.Or(os.Getenv(goReleasesSetting), "https://dl.google.com/go") + "/go" + version + ".linux-riscv64.tar.gz"
-	return b.fetchToolchain("go"+version, url, `mv "$download"/go "$prefix"`)
 }
 
 func rustToolchain(b *failedBuild) []*draft {

@@ -1,0 +1,98 @@
+package rules
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/portyard/portyard/internal/base/shellword"
+	"github.com/portyard/portyard/internal/port/goproject"
+	"github.com/portyard/portyard/protocol"
+)
+
+var (
+	missingEmbed = regexp.MustCompile(`pattern (?:all:)?(\S+): (?:no matching files found|cannot embed directory \S+: contains no embeddable files)`)
+	generateLine = regexp.MustCompile(`(?m)^//go:generate `)
+	// placeholder matches a command that makes an empty stand-in, as projects do for their linters.
+	placeholder = regexp.MustCompile(`\btouch\b|(?i:placeholder|dummy|stub|\.gitkeep)`)
+	// notGenerator matches the targets that do more, or other things, than make a build's inputs.
+	notGenerator = regexp.MustCompile(`(?i)^\.[A-Z]|%|clean|test|lint|check|release|publish|deploy|docker|install|watch|serve|^(?:run|dev)\b|stub|fake|dummy`)
+	generatorish = regexp.MustCompile(`(?i)^(?:build[-_])?(?:gen(?:erate)?|assets|embed|ui|web(?:ui)?|frontend|static)(?:[-_]build)?$`)
+	makesNothing = regexp.MustCompile(`^(?:rm|mkdir|test|\[|git (?:diff|clean))\s[^;&|]*$|^echo [^>]*$`)
+	compilesGo   = regexp.MustCompile(`\bgo (?:build|install|test)\b[^@]*$`)
+)
+
+// goEmbed runs what upstream runs to make a file that the code embeds. It never makes up a file.
+func goEmbed(b *failedBuild) []*draft {
+	sites := b.sites(missingEmbed)
+	if len(sites) == 0 {
+		return nil
+	}
+	at, dir := sites[0], path.Clean(b.Recipe.Dir)
+	folder := strings.TrimPrefix(path.Dir(at.file)+"/", dir+"/")
+	pattern := path.Join(folder, captures(missingEmbed, at.message)[0])
+
+	var commands []string
+	makefile := goproject.ReadMakefile(b.tree, dir)
+	named, guessed := generatorTargets(makefile, pattern)
+	for _, target := range first(named, 2) {
+		commands = append(commands, "make "+shellword.Quote(target))
+	}
+	isBeside := func(name string) bool { return path.Ext(name) == ".go" && path.Dir(name) == path.Dir(at.file) }
+	if slices.ContainsFunc(b.grep(isBeside, "//go:generate "), func(name string) bool { return generateLine.MatchString(b.tree.Read(name)) }) {
+		commands = append(commands, "go generate "+shellword.Quote("./"+folder))
+	}
+	for _, target := range first(guessed, 2) {
+		commands = append(commands, "make "+shellword.Quote(target))
+	}
+	var drafts []*draft
+	for _, command := range commands {
+		d := b.draft("Make %s with %s", pattern, command).guess().generate(command)
+		drafts = append(drafts, d)
+	}
+	return append(drafts, b.refuse(protocol.CauseBuild, at,
+		"the code embeds %s, which the source lacks, and no Makefile target or go:generate line made it: add the step to a recipe", pattern))
+}
+
+// generate adds a command before the build. It belongs to the build's phase, since an error in it is
+// no step back from the error that it answers.
+func (d *draft) generate(command string) *draft {
+	step := protocol.Step{Phase: protocol.PhaseBuild, Command: command}
+	at := slices.IndexFunc(d.Recipe.Steps, func(s protocol.Step) bool { return s.Phase == protocol.PhaseBuild })
+	if at >= 0 && !slices.Contains(d.Recipe.Steps, step) {
+		d.Recipe.Steps = slices.Insert(d.Recipe.Steps, at, step)
+	}
+	return d
+}
+
+// generatorTargets returns the targets that name what a pattern matches, and those that only sound as if they made it.
+func generatorTargets(makefile *goproject.Makefile, pattern string) (named, guessed []string) {
+	stem := pattern
+	if at := strings.IndexAny(pattern, "*?["); at >= 0 {
+		stem = path.Dir(pattern[:at] + "x")
+	}
+	mention := regexp.MustCompile(`(?:^|[\s=/>'"])` + regexp.QuoteMeta(stem) + `(?:$|[\s/'";])`)
+	for _, rule := range makefile.Rules {
+		var all []string
+		for _, reached := range makefile.Reach(rule.Target) {
+			all = append(all, reached.Commands...)
+		}
+		if notGenerator.MatchString(rule.Target) || strings.Contains(rule.Target, "⟦") || strings.HasPrefix(rule.Target, "-") ||
+			slices.ContainsFunc(all, compilesGo.MatchString) || slices.ContainsFunc(all, placeholder.MatchString) ||
+			!slices.ContainsFunc(all, func(command string) bool { return !makesNothing.MatchString(command) }) {
+			continue
+		}
+		target := path.Clean(rule.Target)
+		matches, _ := path.Match(pattern, target)
+		switch {
+		case matches || strings.HasPrefix(target, pattern+"/"):
+			named = slices.Insert(named, 0, rule.Target)
+		case stem != "." && slices.ContainsFunc(rule.Commands, mention.MatchString):
+			named = append(named, rule.Target)
+		case generatorish.MatchString(target):
+			guessed = append(guessed, rule.Target)
+		}
+	}
+	return named, guessed
+}
