@@ -64,6 +64,7 @@ func (b *board) open(ctx context.Context, cfg Config, images sandbox.ImageStore)
 		}
 		// The driver's count of cores says nothing of the board's.
 		settings.Host, settings.Builder, settings.CPUs = b.host, b.builder, 0
+		settings.HostCacheDir = b.facts.workDir()
 	}
 	b.pool, err = sandbox.New(ctx, settings)
 	return err

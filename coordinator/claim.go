@@ -70,7 +70,7 @@ func (c *Coordinator) pickLocked(n *node, claim protocol.Claim) (*job, time.Dura
 		if !c.mayStartLocked(j, now) {
 			continue
 		}
-		if c.fitsLocked(n, needOf(j)) && !c.avoidsNodeLocked(j, n) {
+		if c.fitsLocked(n, needOf(j)) && !c.avoidsNodeLocked(j, n) && !c.waitsForWarmNodeLocked(j, n, now) {
 			c.leaveLaneLocked(j)
 			return j, 0
 		}
@@ -101,12 +101,15 @@ func (c *Coordinator) jobMessageWriteLocked(ctx context.Context, j *job) (protoc
 		Options:   spec.Options,
 		Supplies:  spec.Supplies,
 	}
+	givePart(&job, record)
 	knownErr := c.cache.Advise(ctx, &job, record)
 	var twinErr, checkpointErr error
 	if job.Target == protocol.TargetNative {
 		var gate protocol.Attempt
 		c.locked(func() {
-			if j.gate != nil {
+			if record.Built != nil {
+				gate = *record.Built
+			} else if j.gate != nil {
 				gate = j.gate.record.Attempt
 			}
 		})

@@ -112,6 +112,8 @@ func attemptOf(result protocol.Result, stored protocol.Object) protocol.Attempt 
 		Attempts:        result.Attempts,
 		Usage:           result.Usage,
 		Evidence:        protocol.Evidence(kv.Shorten(string(result.Evidence), maxWordBytes)),
+		BuiltOn:         kv.Shorten(result.BuiltOn, maxWordBytes),
+		TestedOn:        kv.Shorten(result.TestedOn, maxWordBytes),
 		Result:          &stored,
 		Objects:         result.Objects,
 	}
@@ -169,7 +171,7 @@ func (c *Coordinator) endClaimWriteLocked(ctx context.Context, j *job, end endin
 		return err
 	}
 	faultpoint.Reach("committed")
-	if record.State != protocol.JobDone {
+	if record.State != protocol.JobDone && record.Built == before.Built {
 		c.locked(func() { c.stats.Requeued++ })
 		c.log.Info("job requeued", "job", record.ID, "node", before.Node, "cause", end.verdict.Cause)
 	}

@@ -36,6 +36,8 @@ type job struct {
 	lane    *lane
 	expires time.Time
 	phase   string
+	// warmUntil is when it stops waiting for the node that has its compile cache.
+	warmUntil time.Time
 	// settled is set once the job is done and the cache has learnt from it.
 	settled bool
 	// changedAt is the run's clock at the last change, and waiting the last reason shown.
@@ -43,9 +45,7 @@ type job struct {
 	waiting   string
 }
 
-func (j *job) laneName() protocol.Lane {
-	return protocol.Lane{Platform: j.record.Platform, Target: j.record.Target}
-}
+func (j *job) laneName() protocol.Lane { return j.record.Lane() }
 
 // jobKey lets a pattern pick the jobs of one run, or those of one package in every run.
 func jobKey(record protocol.JobRecord) string {
@@ -116,7 +116,7 @@ func (c *Coordinator) installLocked(j *job, record protocol.JobRecord, revision 
 		delete(c.held[j.record.Node], j)
 	}
 	if record.Fence != j.record.Fence {
-		j.expires, j.phase = c.now().Add(c.config.Lease), ""
+		j.expires, j.phase, j.warmUntil = c.now().Add(c.config.Lease), "", time.Time{}
 	}
 	if j.settled && record.State != protocol.JobDone {
 		j.settled = false

@@ -20,7 +20,12 @@ const (
 )
 
 func newRecord(runID string, index int, spec protocol.JobSpec) protocol.JobRecord {
+	var buildOn protocol.Target
+	if spec.Options.TestOn != "" {
+		buildOn = protocol.TargetQEMU
+	}
 	return protocol.JobRecord{
+		BuildOn:    buildOn,
 		Version:    protocol.Version,
 		ID:         protocol.JobID(runID, index),
 		Run:        runID,
@@ -92,7 +97,7 @@ func restored(r protocol.JobRecord) protocol.JobRecord {
 }
 
 func done(r protocol.JobRecord) protocol.JobRecord {
-	r.State, r.Checkpoint, r.NotBefore = protocol.JobDone, nil, time.Time{}
+	r.State, r.Checkpoint, r.Built, r.NotBefore = protocol.JobDone, nil, nil, time.Time{}
 	return r
 }
 
@@ -150,14 +155,17 @@ func (config Config) ended(r protocol.JobRecord, end ending) protocol.JobRecord 
 	// An attached run's nodes fall silent whenever a person kills the command, so that is not counted.
 	// A node that reports the loss of its board is.
 	interrupted := end.handBack || try.Status == protocol.StatusSkipped || (end.attached && end.expired)
+	untested := try.Status == protocol.StatusPass && r.Lane().Target != r.Target
 	switch {
-	case end.stop != "" && (interrupted || try.Cause == protocol.CauseNodeLost):
+	case end.stop != "" && (interrupted || untested || try.Cause == protocol.CauseNodeLost):
 		verdict := stopped(end.stop)
-		r.Status, r.Cause, r.Message = verdict.Status, verdict.Cause, verdict.Message
+		r.Status, r.Cause, r.Message, r.Evidence = verdict.Status, verdict.Cause, verdict.Message, ""
 		r = restored(r)
 	case end.stop != "" && try.Cause.Blame() == protocol.BlameInfrastructure:
 		r = restored(r)
 	case end.stop != "":
+	case untested:
+		return handedToBoard(r)
 	case interrupted:
 		return requeued(r)
 	case try.Cause == protocol.CauseNodeLost:

@@ -32,6 +32,10 @@ func needOf(j *job) need {
 		features:   j.features,
 		health:     j.run.record.Health,
 	}
+	// Those two choose the board.
+	if n.lane.Target != j.record.Target {
+		n.node, n.core = "", ""
+	}
 	if j.run.record.Attached {
 		n.run = j.record.Run
 	}

@@ -174,7 +174,7 @@ func (round *retryRound) add(record protocol.JobRecord, spec protocol.JobSpec, p
 	}
 	spec.Options = overridden(spec.Options, round.request.Options)
 	if target == protocol.TargetQEMU {
-		spec.Options.Core = ""
+		spec.Options.Core, spec.Options.TestOn = "", ""
 	}
 	spec.Round, spec.AskedAt, spec.Priority, spec.Pin = round.number, round.now, protocol.PriorityPerson, nil
 	if source := lastSource(record); round.request.SameRevision && source.Revision != "" {

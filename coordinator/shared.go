@@ -86,7 +86,7 @@ func (c *Coordinator) readForNode(ctx context.Context, name string, read protoco
 	allowed := withLock(c, func() bool {
 		var needed []*protocol.Object
 		for j := range c.held[name] {
-			needed = append(needed, j.record.Source.Object)
+			needed = append(append(needed, j.record.Source.Object), builtObjects(j.record)...)
 			spec, _ := j.suppliedSpecLocked() // A job that is blocked has no supplies.
 			for _, supply := range spec.Supplies {
 				needed = append(needed, supply.Objects()...)

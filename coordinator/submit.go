@@ -141,13 +141,14 @@ func expand(request submitRequest, cores []string, now time.Time) (protocol.Mani
 		case !targetsFit:
 			pkg.Skip = fmt.Sprintf("its entry is only for %v", pkg.Targets)
 		}
+		settings, targets := placeTests(request.RunSettings, pkg.Targets, targets)
 		spec := protocol.JobSpec{Package: pkg, Priority: request.Priority, AskedAt: now}
 		if pin, pinned := request.Pins[pkg.Name]; pinned {
 			spec.Pin = &pin
 		}
 		for _, spec.Platform = range platforms {
 			for _, spec.Target = range targets {
-				for _, spec.Options = range optionsFor(request.RunSettings, spec.Target, cores) {
+				for _, spec.Options = range optionsFor(settings, spec.Target, cores) {
 					manifest.Jobs = append(manifest.Jobs, spec)
 				}
 			}

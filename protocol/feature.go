@@ -18,6 +18,7 @@ var features = []struct {
 	{name: "optimize", first: true, neededBy: func(s JobSpec) bool { return s.Options.Optimize || s.Package.Optimize }},
 	{name: "compare", neededBy: func(s JobSpec) bool { return s.Options.Compare != "" && s.Options.Compare != CompareAuto }},
 	{name: "depends", neededBy: func(s JobSpec) bool { return len(s.Package.Depends) > 0 || s.DependedOn }},
+	{name: "test-on", neededBy: func(s JobSpec) bool { return s.Options.TestOn != "" }},
 	{name: "test-command", neededBy: func(s JobSpec) bool {
 		return s.Package.Test != "" || s.Package.Recipe != nil && s.Package.Recipe.Test != ""
 	}},

@@ -20,6 +20,8 @@ type Options struct {
 	NoTests      bool `json:"no_tests,omitempty"`
 	// Compare says when the amd64 twin is built: CompareAuto, CompareAlways or CompareNever.
 	Compare string `json:"compare,omitempty"`
+	// TestOn, if TargetNative, has a QEMU node build and a board run the tests, the comparison and any timing.
+	TestOn Target `json:"test_on,omitempty"`
 	// NoRepair runs the supplied recipe as it stands.
 	NoRepair bool `json:"no_repair,omitempty"`
 	// RefreshImage rebuilds a sandbox image that is older than the run.
@@ -59,11 +61,19 @@ type Job struct {
 	FailedRepairs []FailedRepair `json:"failed_repairs,omitempty"`
 	// Checkpoint is where an interrupted attempt stood.
 	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
+	// Built is the QEMU node's pass whose outputs a board is to test.
+	Built *Attempt `json:"built,omitempty"`
 	// Twin is how this revision's twin behaved on a QEMU node, for a board to compare with.
 	Twin *Observations `json:"twin,omitempty"`
 	// PreviousTune is the last tune of another revision on this node's kind of core, to time against.
 	PreviousTune *Tune `json:"previous_tune,omitempty"`
 }
+
+// BuildsForBoard reports whether the job is the QEMU node's part of Options.TestOn.
+func (j Job) BuildsForBoard() bool { return j.Options.TestOn == TargetNative && j.Target == TargetQEMU }
+
+// IsReplay reports whether the job builds its supplied recipe, and takes nothing from any cache.
+func (j Job) IsReplay() bool { return j.Options.Force && j.Options.NoRepair && j.Package.Recipe != nil }
 
 // Checkpoint lets any node go on with a port in mid-repair.
 type Checkpoint struct {

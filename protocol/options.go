@@ -29,6 +29,8 @@ func (o Options) Check() error {
 		return bad("--no-tests and --require-tests contradict each other: drop one")
 	case !slices.Contains([]string{"", CompareAuto, CompareAlways, CompareNever}, o.Compare):
 		return bad("--compare takes auto, always or never, not %.80q", o.Compare)
+	case o.TestOn != "" && o.TestOn != TargetNative:
+		return bad("--test-on takes native, not %.80q", o.TestOn)
 	case o.NoRepair && o.Model != "":
 		return bad("--no-repair and --model contradict each other: drop one")
 	case o.NoLLM && o.Model != "":

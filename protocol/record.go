@@ -37,6 +37,10 @@ type JobRecord struct {
 	// Earlier holds the tries before it, oldest first.
 	Earlier []Attempt `json:"earlier,omitempty"`
 
+	// BuildOn is TargetQEMU under Options.TestOn. Built is then the pass that waits for a board's verdict.
+	BuildOn Target   `json:"build_on,omitempty"`
+	Built   *Attempt `json:"built,omitempty"`
+
 	// Fence rises with every claim. Boot and ClaimID identify the claim that holds it.
 	Fence   int    `json:"fence,omitempty"`
 	Boot    string `json:"boot,omitempty"`
@@ -57,6 +61,14 @@ type JobRecord struct {
 	Phase   string `json:"phase,omitempty"`
 	// WaitsFor names its dependencies that have not ended, and is not stored either.
 	WaitsFor []string `json:"waits_for,omitempty"`
+}
+
+// Lane returns where the job waits or runs now.
+func (r JobRecord) Lane() Lane {
+	if r.BuildOn != "" && r.Built == nil {
+		return Lane{Platform: r.Platform, Target: r.BuildOn}
+	}
+	return Lane{Platform: r.Platform, Target: r.Target}
 }
 
 // LastTry returns the verdict of a job that is done. For any other it returns the latest attempt that has
@@ -81,6 +93,9 @@ type Attempt struct {
 	Node          string `json:"node,omitempty"`
 	Core          string `json:"core,omitempty"`
 	EmulatedBoard bool   `json:"emulated_board,omitempty"`
+	// BuiltOn and TestedOn are as in its Result.
+	BuiltOn  string `json:"built_on,omitempty"`
+	TestedOn string `json:"tested_on,omitempty"`
 	// Cached is a pass and Carried a failure that was taken, unbuilt, from the job named by From.
 	Cached     bool      `json:"cached,omitempty"`
 	Carried    bool      `json:"carried,omitempty"`

@@ -47,6 +47,11 @@ type Result struct {
 	Cause    Cause    `json:"cause"`
 	Failure  *Failure `json:"failure,omitempty"`
 	Node     string   `json:"node"`
+	// Under Options.TestOn, BuiltOn names the QEMU node, and TestedOn the board if the port got that far.
+	// BoardSeconds is the board's share of DurationSeconds, and Phases are then the board's.
+	BuiltOn      string  `json:"built_on,omitempty"`
+	TestedOn     string  `json:"tested_on,omitempty"`
+	BoardSeconds float64 `json:"board_seconds,omitempty"`
 	// EmulatedBoard marks a native result from a board that is itself a virtual machine.
 	EmulatedBoard   bool        `json:"emulated_board,omitempty"`
 	StartedAt       time.Time   `json:"started_at"`

@@ -29,7 +29,7 @@ Running jobs, results and recipes are never touched.`,
   portyard clean --all`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			what.Images, what.Downloads = what.Images || all, what.Downloads || all
+			what.Images, what.Downloads, what.Compiled = what.Images || all, what.Downloads || all, what.Compiled || all
 			if platformName != "" {
 				profile, err := platform.Lookup(platformName)
 				if err != nil {
@@ -45,8 +45,9 @@ Running jobs, results and recipes are never touched.`,
 	flags.BoolVar(&what.Images, "images", false, "remove all of Portyard's images")
 	flags.StringVar(&platformName, "platform", "", "remove only this platform's images")
 	flags.BoolVar(&what.Downloads, "downloads", false, "remove cached package lists, system packages and Go modules")
-	flags.BoolVar(&all, "all", false, "remove images and downloads")
-	commandLineOnly(flags, "old-images", "images", "platform", "downloads")
+	flags.BoolVar(&what.Compiled, "compiled", false, "remove the projects' compile caches")
+	flags.BoolVar(&all, "all", false, "remove images, downloads and compile caches")
+	commandLineOnly(flags, "old-images", "images", "platform", "downloads", "compiled")
 	return cmd
 }
 
@@ -67,6 +68,7 @@ func cleanSandboxes(cmd *cobra.Command, what sandbox.Cleaning) error {
 	if done.Builds > 0 {
 		fmt.Fprintln(&text, "removed the folders of killed image builds:", done.Builds)
 	}
-	fmt.Fprintf(&text, "Removed: containers %d, images %d, downloads %d MiB.\n", done.Containers, len(done.Images), done.DownloadBytes>>20)
+	fmt.Fprintf(&text, "Removed: containers %d, images %d, downloads %d MiB, compile caches %d MiB.\n",
+		done.Containers, len(done.Images), done.DownloadBytes>>20, done.CompiledBytes>>20)
 	return errors.Join(err, printResult(cmd, done, text.String()))
 }

@@ -31,7 +31,7 @@ func newRetryCommand() *cobra.Command {
 	causes := cmd.Flags().StringSlice("cause", nil, "retry only these `causes`, or all that are blamed on: package, emulator, infrastructure")
 	sameRevision := cmd.Flags().Bool("same-revision", false, "build the revision that failed, not the source's current one")
 	// A default for new runs must not send a retry somewhere else.
-	commandLineOnly(cmd.Flags(), "platform", "target", "cause", "deadline", "every-core", "boards-after-qemu")
+	commandLineOnly(cmd.Flags(), "platform", "target", "cause", "deadline", "every-core", "boards-after-qemu", "test-on")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		settings, err := flags.settings()
 		if err != nil {
@@ -41,6 +41,9 @@ func newRetryCommand() *cobra.Command {
 		retry := protocol.Retry{
 			Run: strings.Join(args, ""), SameRevision: *sameRevision, Options: settings.Options, Platforms: settings.Platforms, Targets: settings.Targets,
 			Deadline: settings.Deadline, BoardsAfterQEMU: settings.BoardsAfterQEMU,
+		}
+		if settings.Options.TestOn != "" {
+			retry.Targets = []protocol.Target{protocol.TargetNative}
 		}
 		if settings.EveryCore {
 			return usage.Errorf("--every-core shapes a new run: retry on one kind of board with --target native --core CORE")

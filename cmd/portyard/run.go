@@ -82,7 +82,7 @@ func (f *runFlags) submission(cmd *cobra.Command, args []string) (protocol.Submi
 }
 
 func startRun(cmd *cobra.Command, wait *waitFlags, submission protocol.Submission) error {
-	return wait.withFleet(cmd, submission.Targets, func(fleet *local.Fleet) (protocol.Run, error) {
+	return wait.withFleet(cmd, append(submission.Targets, submission.Options.TestOn), func(fleet *local.Fleet) (protocol.Run, error) {
 		adoptAtesorHomes(cmd, fleet.Client)
 		// The id is made here, as it carries the submitter's local time.
 		submission.ID, submission.Attached = protocol.NewRunID(time.Now(), submission.Name), fleet.Embedded

@@ -43,6 +43,7 @@ func addRunFlags(cmd *cobra.Command) *runFlags {
 	flags.StringVar(&options.Core, "core", "", "build only on boards with this `core`, such as sifive-u74")
 	flags.BoolVar(&f.everyCore, "every-core", false, "make one native job for each kind of core in the fleet")
 	flags.BoolVar(&f.boardsAfterQEMU, "boards-after-qemu", false, "give boards only the packages that pass on QEMU in this run")
+	flags.StringVar((*string)(&options.TestOn), "test-on", "", "with native, a QEMU node builds and a board runs the tests (`target`)")
 	flags.BoolVar(&options.Force, "force", false, "ignore results and recipes in the cache")
 	flags.BoolVar(&options.Package, "package", false, "write a zip of each build")
 	flags.BoolVar(&options.Optimize, "optimize", false, "look for a faster build after a port passes")
@@ -70,6 +71,7 @@ func (f *runFlags) settings() (protocol.RunSettings, error) {
 	settings.Options.NoLLM = f.options.NoLLM || f.options.NoRepair
 	settings.Options.ISA = strings.ToLower(settings.Options.ISA)
 	settings.Options.Compare = strings.ToLower(settings.Options.Compare)
+	settings.Options.TestOn = protocol.Target(strings.ToLower(string(settings.Options.TestOn)))
 	var err error
 	if settings.Platforms, err = parsePlatforms(f.platforms); err != nil {
 		return settings, err

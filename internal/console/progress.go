@@ -132,6 +132,8 @@ func (p *Progress) show(before, job protocol.JobRecord, starts bool, total int) 
 		if job.Phase != before.Phase && job.Phase != "" {
 			p.Line(plain.Line(fmt.Sprintf("%s: %s", jobTitle(job), job.Phase)))
 		}
+	case job.Built != nil && before.Built == nil:
+		p.Line(plain.Line(fmt.Sprintf("%s: built on %s, and waits for a board", jobTitle(job), job.Built.Node)))
 	case before.State != "" && len(job.Earlier) > len(before.Earlier):
 		try := job.Earlier[len(job.Earlier)-1]
 		p.Line(plain.Line(fmt.Sprintf("%s: will be tried again after %s: %s", jobTitle(job), try.Cause, plain.Cut(try.Message, 160))))

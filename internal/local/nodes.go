@@ -66,7 +66,10 @@ func (f *Fleet) Work(ctx context.Context, run protocol.Run, own Nodes) (context.
 	}
 	f.closers = append(f.closers, func() { fail(nil) })
 	for _, target := range []protocol.Target{protocol.TargetQEMU, protocol.TargetNative} {
-		if !slices.ContainsFunc(jobs, func(job protocol.JobRecord) bool { return job.Target == target && job.State != protocol.JobDone }) {
+		needsIt := func(job protocol.JobRecord) bool {
+			return (job.Target == target || job.Lane().Target == target) && job.State != protocol.JobDone
+		}
+		if !slices.ContainsFunc(jobs, needsIt) {
 			continue
 		}
 		node, name, err := own.forTarget(target, run.ID)

@@ -68,7 +68,7 @@ func pack(ctx context.Context, roots []archive.Root, path string) error {
 }
 
 func (p *porting) warnOfTests(tests *protocol.Tests) {
-	if tests != nil && tests.Status == protocol.TestsSkipped && p.job.Options.RequireTests {
+	if tests != nil && tests.Status == protocol.TestsSkipped && p.job.Options.RequireTests && !p.job.BuildsForBoard() {
 		p.journal.Warn("--require-tests had no test to run: %s", tests.Reason)
 	}
 }

@@ -25,6 +25,7 @@ func (p *porting) optimize(ctx context.Context, built *workbench.Build) ([]archi
 	defer p.journal.Clock.Pause()()
 	p.journal.Enter("optimize")
 	// Whatever the build or its tests left running would disturb the timings.
+	built.KeepCompiled()
 	_ = built.Box.Close() // the node's sweep removes what is left
 	outcome := optimize.Run(ctx, optimize.Config{
 		Job: job, Recipe: built.Recipe, Epoch: p.bench.Epoch, Verified: built.Outputs.Code(protocol.OutputsTree), Tests: result.Tests, Dir: dir,

@@ -74,6 +74,7 @@ func (p *Porter) Port(ctx context.Context, job protocol.Job, session Session) Ou
 	started := time.Now()
 	j, ctx, end := p.begin(ctx, job, session)
 	defer end()
+	j.bench.Cache = compileCacheOf(job)
 	defer j.bench.Close() // A panic must not leave a container.
 	if err := j.run(ctx); err != nil {
 		j.abort(ctx, err)
@@ -90,6 +91,7 @@ func (p *Porter) Port(ctx context.Context, job protocol.Job, session Session) Ou
 	}
 	result.StartedAt, result.DurationSeconds = started.UTC(), time.Since(started).Seconds()
 	result.Phases, result.Warnings = j.journal.Phases, append(j.journal.Warnings, result.Warnings...)
+	j.noteNodes()
 	return j.outcome
 }
 
@@ -129,6 +131,9 @@ func (p *porting) run(ctx context.Context) error {
 	}
 	if err := p.fetch(ctx); err != nil {
 		return err
+	}
+	if p.job.Built != nil {
+		return p.testBuilt(ctx)
 	}
 	trial, err := p.build(ctx)
 	if err != nil {
@@ -178,7 +183,7 @@ func (p *porting) abort(ctx context.Context, err error) {
 
 func (p *porting) fail(failure *protocol.Failure) {
 	result := &p.outcome.Result
-	result.Cause, result.Failure, result.Learned, result.Evidence = failure.Cause, failure, nil, ""
+	result.Cause, result.Failure, result.Learned, result.Evidence, result.Contents = failure.Cause, failure, nil, "", nil
 	switch failure.Cause {
 	case protocol.CauseNoOutput, protocol.CauseBehavesDifferently:
 		result.Status = protocol.StatusUnverified

@@ -39,6 +39,9 @@ type Row struct {
 	Carried       bool                 `json:"carried"`
 	Core          string               `json:"core,omitempty"`
 	EmulatedBoard bool                 `json:"emulated_board,omitempty"`
+	BuiltOn       string               `json:"built_on,omitempty"`
+	TestedOn      string               `json:"tested_on,omitempty"`
+	BoardSeconds  float64              `json:"board_seconds,omitempty"`
 	Waiting       string               `json:"waiting,omitempty"`
 	WaitsFor      []string             `json:"waits_for,omitempty"`
 	BlockedBy     []string             `json:"blocked_by,omitempty"`
@@ -77,6 +80,7 @@ func NewRow(job protocol.JobRecord, result *protocol.Result) Row {
 		Job: job.ID, State: job.State, URL: job.URL, Revision: job.Source.Revision, Commit: job.Source.GitCommit(),
 		Message: job.Message, Blame: job.Cause.Blame(),
 		Carried: job.Carried, Core: cmp.Or(job.Core, job.WantCore), EmulatedBoard: job.EmulatedBoard, Waiting: job.Waiting, Phase: job.Phase,
+		BuiltOn: job.BuiltOn, TestedOn: job.TestedOn,
 		Phases: []protocol.PhaseTime{}, Repairs: []string{}, Concessions: list(job.Concessions),
 		Tests: job.Tests, Optimization: job.Optimization, EarlierTries: len(job.Earlier), Where: Where(job),
 		Evidence: job.Evidence, TestCounts: job.TestCounts, RISCVFailures: job.RISCVFailures, Patches: job.Patches,
@@ -103,7 +107,7 @@ func NewRow(job protocol.JobRecord, result *protocol.Result) Row {
 		row.Optimized = result.Optimization.Headline
 	}
 	if !job.Cached && !job.Carried {
-		row.Phases, row.Dropped = list(result.Phases), result.DroppedPatches
+		row.Phases, row.Dropped, row.BoardSeconds = list(result.Phases), result.DroppedPatches, result.BoardSeconds
 		for _, repair := range result.Repairs {
 			if repair.Kept {
 				row.Repairs = append(row.Repairs, repair.Summary)
@@ -147,6 +151,8 @@ func (r Row) Detail() string {
 	}
 	note(r.Optimization != "", "optimized: "+cmp.Or(r.Optimized, r.Optimization))
 	note(r.Unshippable != "", "cannot be packaged")
+	note(r.BuiltOn != "", "built on "+r.BuiltOn)
+	note(r.TestedOn != "", "tested on "+r.TestedOn)
 	note(r.EmulatedBoard, "emulated board")
 	return strings.Join(notes, ", ")
 }

@@ -54,6 +54,8 @@ type Spec struct {
 	BareISA string
 	// FreshAfter has the platform's images built anew if they are older than it.
 	FreshAfter time.Time
+	// Cache is the compile cache that Box.Recall lays out.
+	Cache CompileCache
 	// Progress is told of slow preparations, such as an image build.
 	Progress io.Writer
 }
@@ -80,6 +82,10 @@ type Box interface {
 	Bare(ctx context.Context, isa string) (Box, error)
 	// Environment describes the image and the versions of the named packages.
 	Environment(ctx context.Context, packages []string) (protocol.Environment, error)
+	// Recall lays out what the project has compiled before, and is called before its steps run. Keep
+	// ends the box's processes, and stores that cache again. A box that closes without it drops the cache.
+	Recall(ctx context.Context, sources Sources)
+	Keep()
 	// Jobs is how many compilers to run at once.
 	Jobs() int
 	// Close removes the container and all its processes. Spec.Dir stays, and the caller can delete it.

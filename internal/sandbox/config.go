@@ -22,6 +22,9 @@ const (
 	defaultProcesses = 4096
 )
 
+// defaultCompileCache is the room for all projects' compile caches.
+const defaultCompileCache = 20 << 30
+
 // Config describes a Pool. Every zero value has a default.
 type Config struct {
 	// Host is where containers run; nil means this machine.
@@ -31,6 +34,10 @@ type Config struct {
 	Node string
 	// CacheDir holds what serves every home: package lists, downloads and locks.
 	CacheDir string
+	// HostCacheDir takes its place for what stays on a remote Host.
+	HostCacheDir string
+	// CompileCache is the bytes that all compile caches may take; less than zero turns them off.
+	CompileCache int64
 	// Engine is podman or docker; empty means the first that works.
 	Engine string
 	// Network is the engine's network for boxes, such as host or none.
@@ -79,7 +86,11 @@ func ConfigFromEnv() (Config, error) {
 	cfg.Processes, problems[3] = countSetting("PORTYARD_SANDBOX_PROCESSES", 32)
 	cfg.CPUs, problems[4] = countSetting("PORTYARD_SANDBOX_CPUS", 1)
 	cfg.Sources, problems[5] = platform.SourcesFromEnv()
-	return cfg, errors.Join(problems[:]...)
+	cacheSize, cacheErr := sizeSetting("PORTYARD_COMPILE_CACHE")
+	if cfg.CompileCache = cacheSize; strings.EqualFold(strings.TrimSpace(os.Getenv("PORTYARD_COMPILE_CACHE")), "off") {
+		cfg.CompileCache, cacheErr = -1, nil
+	}
+	return cfg, errors.Join(append(problems[:], cacheErr)...)
 }
 
 func (c Config) withDefaults() (Config, error) {
@@ -88,6 +99,7 @@ func (c Config) withDefaults() (Config, error) {
 	}
 	c.Memory = cmp.Or(c.Memory, DefaultMemory)
 	c.Disk = cmp.Or(c.Disk, DefaultDisk)
+	c.CompileCache = cmp.Or(c.CompileCache, defaultCompileCache)
 	c.Processes = cmp.Or(c.Processes, defaultProcesses)
 	if c.CacheDir == "" {
 		cache, err := os.UserCacheDir()

@@ -29,6 +29,8 @@ type container struct {
 	name    string
 	scratch string
 	caches  caches.Set
+	// cacheEnv is set while the box holds its compile cache.
+	cacheEnv map[string]string
 	// parent is set on a bare box.
 	parent *container
 	shell  *shell
@@ -100,7 +102,7 @@ func (c *container) prepare(ctx context.Context) error {
 			return engine.Classify(err)
 		}
 	}
-	if err := c.start(ctx, mounts...); err != nil {
+	if err := c.start(ctx, append(mounts, c.mountCcache(ctx)...)...); err != nil {
 		return err
 	}
 	c.engine.PinBridge(ctx)

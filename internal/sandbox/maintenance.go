@@ -9,6 +9,7 @@ import (
 	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/internal/sandbox/caches"
 	"github.com/portyard/portyard/internal/sandbox/catalog"
+	"github.com/portyard/portyard/internal/sandbox/compiled"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -40,6 +41,8 @@ type Cleaning struct {
 	Platform protocol.Platform
 	// Downloads are the package lists, system packages and Go modules.
 	Downloads bool
+	// Compiled are the projects' compile caches.
+	Compiled bool
 }
 
 // Cleaned is what Clean removed.
@@ -51,6 +54,7 @@ type Cleaned struct {
 	// InUse are images that stay because a container runs on them.
 	InUse         []string `json:"images_in_use"`
 	DownloadBytes int64    `json:"download_bytes"`
+	CompiledBytes int64    `json:"compiled_bytes"`
 }
 
 // Clean frees disk space. It never disturbs a running job.
@@ -80,6 +84,12 @@ func (p *Pool) Clean(ctx context.Context, what Cleaning) (Cleaned, error) {
 	}
 	if what.Downloads {
 		done.DownloadBytes, err = p.dropDownloadCaches()
+	}
+	if what.Compiled {
+		// A running job has taken its cache out of this folder.
+		dir := filepath.Join(p.cfg.CacheDir, compiled.Folder)
+		_, done.CompiledBytes = fileutil.Size(dir)
+		err = errors.Join(err, fileutil.RemoveTree(dir))
 	}
 	return done, errors.Join(err, ctx.Err())
 }

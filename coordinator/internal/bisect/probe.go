@@ -134,7 +134,7 @@ func Twin(ctx context.Context, fleet Fleet, request Request) (*protocol.Twin, er
 	}
 	p.say("Building %s for amd64, to compare.", p.Job.Name)
 	options := p.spec.Options
-	options.Compare, options.NoRepair, options.Core = protocol.CompareAlways, true, ""
+	options.Compare, options.NoRepair, options.Core, options.TestOn = protocol.CompareAlways, true, "", ""
 	if p.Job.Target != protocol.TargetQEMU {
 		p.Job.Target, options.Node = protocol.TargetQEMU, ""
 	}

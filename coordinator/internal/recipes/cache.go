@@ -60,7 +60,7 @@ func (cache *Cache) Advise(ctx context.Context, job *protocol.Job, record protoc
 		job.PreviousTune = cache.PreviousTune(record)
 	}
 	// A replay builds its recipe and nothing else.
-	if job.Options.Force && job.Options.NoRepair && job.Package.Recipe != nil {
+	if job.IsReplay() {
 		return nil
 	}
 	key := cacheKeyOf(record)

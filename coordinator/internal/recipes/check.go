@@ -95,6 +95,9 @@ func inputsOf(spec protocol.JobSpec, verifier int) string {
 	if options.Compare != "" && options.Compare != protocol.CompareAuto {
 		inputs["compare"] = options.Compare
 	}
+	if options.TestOn != "" {
+		inputs["test_on"] = options.TestOn
+	}
 	if pkg.Test != "" {
 		inputs["test"] = pkg.Test
 	}

@@ -89,6 +89,9 @@ func (pruner *Pruner) FindUses(ctx context.Context) (Uses, error) {
 	unfinished := pruner.Fleet.AddUses(uses)
 	jobsErr := kv.Each(ctx, pruner.Jobs, ">", func(record protocol.JobRecord, _ jetstream.Record) {
 		uses.Add(record.Checkpoint, "checkpoint", true, record.StartedAt)
+		if record.Built != nil {
+			uses.addAttempt(*record.Built, true, true)
+		}
 		for _, try := range append(record.Earlier, record.Attempt) {
 			uses.addAttempt(try, true, unfinished[record.Run])
 		}

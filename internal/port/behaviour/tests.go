@@ -27,6 +27,8 @@ const (
 	testTailBytes  = 3000
 	// maxTestLogBytes is how much of one run's output reaches the log. All of it is read for results.
 	maxTestLogBytes = 8 << 20
+	// leftToBoard is why a QEMU node skips the tests under --test-on native.
+	leftToBoard = "they are left to a board"
 )
 
 func (c *Checker) testLimit() time.Duration {
@@ -42,6 +44,9 @@ func (m *machine) findTests() (buildsys.TestSuite, *protocol.Tests) {
 	job := m.checker.cfg.Job
 	if job.Options.NoTests && !job.Options.RequireTests {
 		return buildsys.TestSuite{}, skipped("turned off with --no-tests")
+	}
+	if job.BuildsForBoard() && m.build.Spec.Arch == "" {
+		return buildsys.TestSuite{}, skipped(leftToBoard)
 	}
 	if command := cmp.Or(job.Package.Test, m.build.Recipe.Test); command != "" {
 		return buildsys.TestSuite{Framework: "command", Command: command}, nil
@@ -125,8 +130,10 @@ func markKnown(tests *protocol.Tests, patterns []string) {
 }
 
 // needsTwinTests reports whether the port's tests leave something that the twin's could explain.
+// Those that are left to a board may, and it can build no twin.
 func needsTwinTests(tests *protocol.Tests) bool {
-	return tests.Status == protocol.TestsTimeout && tests.DurationSeconds > 0 || slices.ContainsFunc(tests.Cases, twin.Unexplained)
+	return tests.Reason == leftToBoard ||
+		tests.Status == protocol.TestsTimeout && tests.DurationSeconds > 0 || slices.ContainsFunc(tests.Cases, twin.Unexplained)
 }
 
 // conclusive reports whether tests ran to their end, some passed, and every failure is explained.

@@ -38,6 +38,10 @@ type Config struct {
 	// Spec describes every box. Its NoAccel is set once the host-speed layer is ruled out for this source.
 	Spec    sandbox.Spec
 	Journal *journal.Journal
+	// Prebuilt, if set, holds the unpacked outputs of another node, which take the place of a build.
+	Prebuilt string
+	// Cache is the compile cache of the builds, which other boxes of Spec do not get.
+	Cache sandbox.CompileCache
 }
 
 // Bench holds one Build at a time. A trial that it reports as a success always started from the
@@ -63,6 +67,9 @@ var _ repair.Workbench = (*Bench)(nil)
 
 // Build implements repair.Workbench.
 func (w *Bench) Build(ctx context.Context, plan protocol.Recipe) (repair.Trial, error) {
+	if w.Prebuilt != "" {
+		return w.adopt(ctx, plan)
+	}
 	if err := recipe.Check(plan); err != nil {
 		return repair.Trial{Step: -1, Failure: w.Journal.Failure(protocol.CauseBuild, err.Error())}, nil
 	}
@@ -130,8 +137,13 @@ func (w *Bench) open(ctx context.Context, recipe protocol.Recipe) error {
 	if err := next.layOutSource(ctx); err != nil {
 		return err
 	}
+	if w.Prebuilt != "" {
+		if err := next.layOutPrebuilt(ctx); err != nil {
+			return err
+		}
+	}
 	spec := w.Spec
-	spec.Toolchains, spec.Dir = recipe.Toolchains, workspace
+	spec.Toolchains, spec.Dir, spec.Cache = recipe.Toolchains, workspace, w.Cache
 	// Most first builds pass, so theirs is the one load check that is worth starting early.
 	if !w.opened {
 		w.opened, spec.BareISA = true, w.ISA
@@ -151,6 +163,7 @@ func (w *Bench) open(ctx context.Context, recipe protocol.Recipe) error {
 func (w *Bench) discard() {
 	if old := w.current; old != nil {
 		w.current = nil
+		old.KeepCompiled()
 		w.closing.Go(func() {
 			old.closeBox()
 			_ = os.RemoveAll(old.workspace)
@@ -215,6 +228,7 @@ func (w *Bench) Try(ctx context.Context, plan protocol.Recipe, script string) (r
 	if w.current == nil || !containsAll(w.current.Recipe.Toolchains, plan.Toolchains) {
 		// The failed build's tree must stay readable, so only its container goes.
 		if old := w.current; old != nil {
+			old.KeepCompiled()
 			w.closing.Go(old.closeBox)
 		}
 		w.current = nil

@@ -148,6 +148,7 @@ func (b *Build) runFrom(ctx context.Context, recipe protocol.Recipe, from int) (
 	if trial, err := b.amend(ctx, recipe); err != nil || trial.Failure != nil {
 		return trial, err
 	}
+	b.recallCompiled(ctx)
 	for index := from; index < len(b.Recipe.Steps); index++ {
 		step := b.Recipe.Steps[index]
 		done, err := b.runStep(ctx, step)

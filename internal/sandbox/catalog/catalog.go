@@ -139,7 +139,8 @@ func (c *Catalogs) generation(ctx context.Context, img images.Image, kind string
 		if err != nil {
 			return err
 		}
-		c.Images.Engine.Tell(progress, "Fetching the package %s of %s.", kind, img.Profile.Title)
+		what, _, _ := strings.Cut(kind, "-")
+		c.Images.Engine.Tell(progress, "Fetching the package %s of %s.", what, img.Profile.Title)
 		return makeFolder(filepath.Join(root, name), func(dir string) error { return fill(dir, base, name) })
 	})
 	switch {

@@ -32,6 +32,7 @@ var debian = &Profile{
 		Install:   script("debian/install.sh"),
 		Catalog:   script("debian/catalog.sh"),
 		Contents:  script("debian/contents.sh"),
+		Ccache:    script("debian/ccache.sh"),
 	},
 	ReadPackages: debianPackageReader(RISCV64),
 	ReadFiles:    readDebianContents,

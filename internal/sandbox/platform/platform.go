@@ -74,6 +74,8 @@ type Scripts struct {
 	// Catalog writes the package lists into $CATALOG, and Contents the file lists.
 	Catalog  string
 	Contents string
+	// Ccache writes ccache into $CATALOG. A platform without it has no compile caches.
+	Ccache string
 }
 
 // Package is an entry of a distribution's package list.
