@@ -1,10 +1,21 @@
-.PHONY: bench bench-first bench-twin bench-nightly test-toolchains
+.PHONY: bench bench-changed bench-modules bench-first bench-twin bench-nightly test-toolchains
 
 # Whole ports, three ways. Measurements are kept in .bench: remove it to start over.
 # BENCH_FLAGS='-only gron -legs first,default' takes a part.
 bench: build
 	./portyard setup --toolchain go,rust
 	go run ./bench/speed ports $(BENCH_FLAGS)
+	go run ./bench/speed night $(BENCH_FLAGS)
+	$(if $(findstring -only,$(BENCH_FLAGS)),,go run ./bench/speed modules $(BENCH_FLAGS))
+
+# Two parts of bench: a night on which each package has one changed file, and the modules that Go programs share.
+bench-changed: build
+	./portyard setup --toolchain go,rust
+	go run ./bench/speed night $(BENCH_FLAGS)
+
+bench-modules: build
+	./portyard setup --toolchain go
+	go run ./bench/speed modules $(BENCH_FLAGS)
 
 # What the amd64 twin costs. It shares the first and amd64 legs with bench.
 bench-twin: build
@@ -24,4 +35,4 @@ bench-nightly: build
 # The Rust and Clang layers, whose images take minutes to build.
 test-toolchains: build
 	./portyard setup --toolchain rust,clang
-	go test -tags toolchains -run 'Rust|Clang' ./internal/sandbox
+	go test -tags toolchains -run 'Rust|Clang' ./internal/sandbox ./internal/port

@@ -32,6 +32,8 @@ type measurement struct {
 	// Outputs maps each compiled file to its SHA-256.
 	Outputs map[string]string `json:"outputs,omitempty"`
 	Repairs int               `json:"repairs,omitempty"`
+	// Weights maps each Go package, with its version, to its cost.
+	Weights map[string]float64 `json:"weights,omitempty"`
 }
 
 const measurementVersion = 1

@@ -39,7 +39,8 @@ const (
 	legNative   = "amd64"
 )
 
-func (b *bench) ports(ctx context.Context) error {
+// each measures the wanted packages, and goes on after a failure.
+func (b *bench) each(ctx context.Context, measure func(subject) error) error {
 	for _, name := range b.only {
 		if !slices.ContainsFunc(subjects, func(s subject) bool { return s.name == name }) {
 			return fmt.Errorf("the benchmark has no package %q", name)
@@ -47,9 +48,16 @@ func (b *bench) ports(ctx context.Context) error {
 	}
 	var failures error
 	for _, s := range subjects {
-		if len(b.only) > 0 && !slices.Contains(b.only, s.name) || ctx.Err() != nil {
-			continue
+		if (len(b.only) == 0 || slices.Contains(b.only, s.name)) && ctx.Err() == nil {
+			failures = errors.Join(failures, measure(s))
 		}
+	}
+	return errors.Join(failures, ctx.Err())
+}
+
+func (b *bench) ports(ctx context.Context) error {
+	defer b.report(os.Stdout)
+	return b.each(ctx, func(s subject) error {
 		err := b.once(s.name, legFirst, func() (measurement, error) { return b.learn(ctx, s) })
 		if err == nil {
 			err = errors.Join(
@@ -59,10 +67,8 @@ func (b *bench) ports(ctx context.Context) error {
 				b.once(s.name, legNative, func() (measurement, error) { return b.native(ctx, s) }),
 				b.once(s.name, legEmulated, func() (measurement, error) { return b.replay(ctx, s, "--no-accel") }))
 		}
-		failures = errors.Join(failures, err)
-	}
-	b.report(os.Stdout)
-	return errors.Join(failures, ctx.Err())
+		return err
+	})
 }
 
 func (b *bench) recipePath(s subject) string { return filepath.Join(b.dir, "recipes", s.name+".json") }

@@ -13,7 +13,7 @@ import (
 )
 
 // allowance is the most that a whole port should cost, given the plain amd64 build's time.
-func allowance(native float64) float64 { return 1.5*native + 3 }
+func allowance(native float64) float64 { return 1.2*native + 1 }
 
 // ratios collects one ratio for each package, in wall time and in CPU time.
 type ratios struct{ wall, cpu []float64 }
@@ -59,9 +59,9 @@ func (b *bench) report(w io.Writer) {
 		}
 	}
 	fmt.Fprintln(w, "\n| Geometric mean | Wall | CPU | Packages | Target |\n|---|---|---|---|---|")
-	fmt.Fprintf(w, "| Emulated / default, whole port | %s | at least 12 |\n", &sum.whole)
+	fmt.Fprintf(w, "| Emulated / default, whole port | %s | at least 15 |\n", &sum.whole)
 	fmt.Fprintf(w, "| The same, Go alone | %s | at least 25 |\n", &sum.wholeGo)
-	fmt.Fprintf(w, "| Default / (1.5 × amd64 + 3 s) | %s | at most 1 |\n", &sum.allowed)
+	fmt.Fprintf(w, "| Default / (1.2 × amd64 + 1 s) | %s | at most 1 |\n", &sum.allowed)
 	if len(sum.building.wall) > 0 {
 		fmt.Fprintf(w, "| Emulated / default, build steps alone | %.2f | | %d | at least 8 |\n",
 			stat.GeometricMean(sum.building.wall, nil), len(sum.building.wall))
