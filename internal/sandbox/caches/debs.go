@@ -27,7 +27,9 @@ func debFolders(root string) []string {
 	catalogs, _ := os.ReadDir(filepath.Join(root, catalog.Folder)) // absent before the first box
 	var folders []string
 	for _, entry := range catalogs {
-		folders = append(folders, filepath.Join(root, catalog.Folder, entry.Name(), catalog.Downloads))
+		if entry.IsDir() {
+			folders = append(folders, filepath.Join(root, catalog.Folder, entry.Name(), catalog.Downloads))
+		}
 	}
 	return folders
 }
