@@ -20,7 +20,7 @@ func TestDefaultPlansBuildInstallAndTest(t *testing.T) {
 			[]string{"usr/local/bin/a"}, protocol.TestsPassed},
 		{"meson", files{"a.c": helloC, "meson.build": "project('a', 'c')\ntest('runs', executable('a', 'a.c', install: true))\n"},
 			[]string{"usr/local/bin/a"}, protocol.TestsPassed},
-		{"autotools without configure", files{"a.c": helloC, "Makefile.am": "bin_PROGRAMS = a\n",
+		{"autotools without configure", files{"a.c": helloC, "Makefile.am": "bin_PROGRAMS = a\nTESTS = a\n",
 			"configure.ac": "AC_INIT([a], [1])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n"},
 			[]string{"usr/local/bin/a"}, protocol.TestsPassed},
 		{"a hand-written configure", files{"a.c": helloC, "configure": "#!/bin/sh\nprintf 'a: a.c\\n' > Makefile\n"},

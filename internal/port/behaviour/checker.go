@@ -68,7 +68,12 @@ func (c *Checker) check(ctx context.Context, port *machine, trial *repair.Trial)
 	trial.Tests = skipped
 	reason := c.whyCompare(port.build, skipped)
 	// Tests may rebuild or remove programs, so those are started first when that is known to be needed.
-	ported := sync.OnceValues(func() (map[string]protocol.Ending, error) { return port.startAll(ctx, starts) })
+	ported := sync.OnceValues(func() (map[string]protocol.Ending, error) {
+		if err := port.build.PutBack(); err != nil {
+			return nil, err
+		}
+		return port.startAll(ctx, starts)
+	})
 	if reason != "" || skipped == nil {
 		if err := port.build.SetAside(ctx); err != nil {
 			return err

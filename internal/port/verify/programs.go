@@ -35,6 +35,17 @@ func (o *Outputs) Programs() []Program {
 	return programs
 }
 
+// BuiltIn returns the names of the programs and shared libraries that the build made in a folder.
+func (o *Outputs) BuiltIn(folder Folder) []string {
+	var names []string
+	for _, f := range o.built {
+		if f.folder.Name == folder.Name && (f.kind == typeProgram || f.kind == typeShared) {
+			names = append(names, f.name)
+		}
+	}
+	return names
+}
+
 // LibraryPath returns the LD_LIBRARY_PATH under which the build's own libraries are found.
 func (o *Outputs) LibraryPath() string {
 	var libraries []string

@@ -113,26 +113,4 @@ func (b *Build) Roots() ([]archive.Root, error) {
 	return roots, nil
 }
 
-const keptSuffix = "-kept"
-
-// SetAside copies the outputs out of the sandbox's reach, since tests and programs may change the
-// very files that were verified.
-func (b *Build) SetAside(ctx context.Context) error {
-	roots, err := b.Roots()
-	if err != nil {
-		return err
-	}
-	if err := os.Mkdir(b.workspace+keptSuffix, 0o755); err != nil {
-		return err
-	}
-	for i, root := range roots {
-		roots[i].Dir = filepath.Join(b.workspace+keptSuffix, root.Prefix)
-		if err := archive.CopyTree(ctx, root.Dir, roots[i].Dir); err != nil {
-			return err
-		}
-	}
-	b.kept = roots
-	return nil
-}
-
 func isGitData(_ string, entry fs.DirEntry) bool { return entry.Name() == ".git" }
