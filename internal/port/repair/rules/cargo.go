@@ -29,7 +29,7 @@ func crateUpgrade(b *failedBuild) []*draft {
 			names, specs = addNew(names, name), append(specs, "-p "+shellword.Quote(name+"@"+version))
 		}
 	}
-	if len(specs) == 0 {
+	if len(specs) == 0 || b.usesDebianCrates() {
 		return nil
 	}
 	return b.draft("Upgrade %s", strings.Join(names, ", ")).because("The locked version does not build for riscv64.").

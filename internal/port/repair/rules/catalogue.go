@@ -37,6 +37,7 @@ var catalogue = []rule{
 	{"go-registers", goRegisters, forRISCV},
 	{"go-portable-tag", goPortableTag, forRISCV},
 	{"rust-toolchain", rustToolchain, anyMachine},
+	{"debian-crates", lackingDebianCrate, anyMachine},
 	{"cargo-lock", cargoLock, anyMachine},
 	{"crate-upgrade", crateUpgrade, forRISCV},
 
@@ -98,4 +99,5 @@ var anticipating = []rule{
 	{"config-guess", anticipateConfigGuess, anyMachine},
 	{"missing-dependency", anticipateMacros, anyMachine},
 	{"go-module", anticipateGoModule, anyMachine},
+	{"debian-crates", anticipateDebianCrates, anyMachine},
 }
