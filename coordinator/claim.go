@@ -65,12 +65,12 @@ func (c *Coordinator) pickLocked(n *node, claim protocol.Claim) (*job, time.Dura
 	}
 	delete(l.offers, claim.Offer.Job)
 	c.requestOffers()
-	now, forOthers := c.now(), false
+	now, forOthers, ahead := c.now(), false, map[*node]int{}
 	for _, j := range l.ready {
 		if !c.mayStartLocked(j, now) {
 			continue
 		}
-		if c.fitsLocked(n, needOf(j)) && !c.avoidsNodeLocked(j, n) && !c.waitsForWarmNodeLocked(j, n, now) {
+		if c.fitsLocked(n, needOf(j)) && !c.avoidsNodeLocked(j, n) && !c.waitsForWarmNodeLocked(j, n, ahead, now) {
 			c.leaveLaneLocked(j)
 			return j, 0
 		}

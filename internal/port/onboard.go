@@ -1,6 +1,7 @@
 package port
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -33,6 +34,7 @@ func (p *porting) testBuilt(ctx context.Context) error {
 	p.outcome.Outputs = outputs
 	p.warnOfTests(trial.Tests)
 	if trial.Failure != nil {
+		result.Verification = cmp.Or(trial.Verification, result.Verification)
 		p.fail(trial.Failure)
 		return nil
 	}

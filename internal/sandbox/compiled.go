@@ -96,7 +96,8 @@ func (c *container) Keep() {
 	defer cancel()
 	c.killAll()
 	var counts engine.Tail
-	if _, err := c.exec(ctx, Command{Script: compiled.Keep, Dir: "/", Env: env, Output: &counts}); err != nil {
+	// A script that was cut short may have left half of a file.
+	if exit, err := c.exec(ctx, Command{Script: compiled.Keep, Dir: "/", Env: env, Output: &counts}); err != nil || exit != (Exit{}) {
 		return
 	}
 	for line := range strings.Lines(counts.String()) {

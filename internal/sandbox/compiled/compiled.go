@@ -50,7 +50,7 @@ func forEachTool(function string) string {
 	for _, tool := range tools {
 		script.WriteString("(\n" + tool + function + "\n) 2>/dev/null\n")
 	}
-	return script.String()
+	return script.String() + "exit 0"
 }
 
 //go:embed scripts/shelf.sh

@@ -25,8 +25,8 @@ intercept() {
     echo "driver=$driver notes=$NOTES ccache=$CCACHE kept=$KEPT/ccache limit=$LIMIT"
     cat <<'WRAPPER'
 [ ! -e "$notes/drivers/${0##*/}" ] || driver=$notes/drivers/${0##*/}
-# A step may have installed another compiler.
-[ -e $notes/compiler ] && [ ! /var/lib/dpkg/status -nt $notes/compiler ] || exec "$driver" "$@"
+# A step may have become another user, or installed another compiler.
+[ -O $notes/compiler ] && [ ! /var/lib/dpkg/status -nt $notes/compiler ] || exec "$driver" "$@"
 compiles= unit=
 for argument; do
   case $argument in
