@@ -1,4 +1,4 @@
-.PHONY: bench bench-changed bench-modules bench-first bench-twin bench-nightly test-toolchains
+.PHONY: bench bench-changed bench-modules bench-first bench-needs bench-twin bench-nightly test-toolchains
 
 # Whole ports, three ways. Measurements are kept in .bench: remove it to start over.
 # BENCH_FLAGS='-only gron -legs first,default' takes a part.
@@ -16,6 +16,11 @@ bench-changed: build
 bench-modules: build
 	./portyard setup --toolchain go
 	go run ./bench/speed modules $(BENCH_FLAGS)
+
+# A first port that needs system packages, against its replay.
+bench-needs: build
+	./portyard setup
+	go run ./bench/speed needs $(BENCH_FLAGS)
 
 # What the amd64 twin costs. It shares the first and amd64 legs with bench.
 bench-twin: build

@@ -26,7 +26,7 @@ type Recipe struct {
 	Steps         []Step  `json:"steps"`
 	// MaxJobs caps $JOBS; zero leaves it to the node.
 	MaxJobs int `json:"max_jobs,omitempty"`
-	// Concessions are features that a repair turned off.
+	// Concessions are features that a repair turned off, or whose library the build did not find.
 	Concessions []string `json:"concessions,omitempty"`
 	// Test is a command that runs the package's tests as a step, in place of the suite that would be found.
 	Test string `json:"test,omitempty"`

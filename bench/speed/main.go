@@ -4,6 +4,7 @@
 //	speed first     the first result on a machine without images
 //	speed night     the port of a revision with one changed file, against a clean one
 //	speed modules   how much of a list of Go programs is compiled more than once
+//	speed needs     a first port that needs system packages, against the replay of its recipe
 //	speed twin      the amd64 twin and the comparison with it, against a plain amd64 build
 //
 // Each measurement is stored in -dir and not repeated, so a benchmark can be run in parts.
@@ -50,9 +51,9 @@ func run(ctx context.Context, args []string) error {
 	legs := flags.String("legs", "", "measure only these legs; none just prints the report (default: all)")
 	flags.IntVar(&b.repeats, "repeats", 3, "runs of each quick leg, of which the median counts")
 	flags.StringVar(&b.list, "list", "", "a package list of Go programs for modules (default: twenty of Debian's)")
-	benchmarks := map[string]func(context.Context) error{"ports": b.ports, "first": b.first, "twin": b.twin, "night": b.night, "modules": b.modules}
+	benchmarks := map[string]func(context.Context) error{"ports": b.ports, "first": b.first, "twin": b.twin, "needs": b.needs, "night": b.night, "modules": b.modules}
 	if len(args) == 0 || benchmarks[args[0]] == nil {
-		return errors.New("usage: speed ports|night|modules|first|twin [flags]")
+		return errors.New("usage: speed ports|night|modules|first|needs|twin [flags]")
 	}
 	_ = flags.Parse(args[1:]) // exits on error
 	b.only, b.legs = splitList(*only), splitList(*legs)

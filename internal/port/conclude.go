@@ -37,6 +37,9 @@ func (p *porting) conclude(ctx context.Context, trial *repair.Trial) error {
 	if err != nil || built.Outputs == nil {
 		return err
 	}
+	if err := p.concedeLostFeatures(ctx, trial); err != nil {
+		return err
+	}
 	result.Verification = &built.Outputs.Verification
 	for _, warning := range built.Outputs.Warnings {
 		p.journal.Warn("%s", warning)

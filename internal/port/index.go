@@ -30,3 +30,8 @@ func (x untimedIndex) Has(ctx context.Context, name string) (bool, error) {
 	defer x.clock.Pause()()
 	return x.index.Has(ctx, name)
 }
+
+func (x untimedIndex) Closure(ctx context.Context, names ...string) (map[string]int64, error) {
+	defer x.clock.Pause()()
+	return x.index.Closure(ctx, names...)
+}

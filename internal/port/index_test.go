@@ -11,7 +11,7 @@ import (
 )
 
 // slowIndex downloads for an hour at each lookup.
-type slowIndex struct{}
+type slowIndex struct{ sandbox.Index }
 
 func (slowIndex) Search(context.Context, ...string) ([]sandbox.PackagedFile, error) {
 	time.Sleep(time.Hour)

@@ -87,7 +87,12 @@ func (p *porting) mendPlan(ctx context.Context, plan protocol.Recipe, fixer repa
 		}
 		from.Recipe, from.Repairs = anticipated.Recipe, append(from.Repairs, anticipated.Repairs...)
 	}
-	return p.mend(ctx, from, fixer)
+	left := p.journal.Clock.Left()
+	trial, err := p.mend(ctx, from, fixer)
+	if err != nil || trial.Failure != nil || p.job.Options.NoRepair {
+		return trial, err
+	}
+	return p.improve(ctx, trial, left-p.journal.Clock.Left())
 }
 
 // checkpoint starts on a recipe, keeping the record of what the job has tried so far.
@@ -123,7 +128,7 @@ func (p *porting) mend(ctx context.Context, from protocol.Checkpoint, fixer repa
 func (p *porting) repairConfig(ctx context.Context, fixer repair.Fixer) repair.Config {
 	cfg := repair.Config{
 		Workbench: p.bench, Index: p.index, Survey: p.outcome.Result.Survey, Platform: p.job.Platform, Name: p.job.Package.Name,
-		Failed: p.job.FailedRepairs, Fixes: p.session.Fixes,
+		Failed: p.job.FailedRepairs, Fixes: p.session.Fixes, Supplied: len(p.job.Supplies) > 0,
 		Fixer: fixer, MaxAttempts: cmp.Or(p.job.Package.MaxAttempts, defaultMaxAttempts),
 	}
 	cfg.Checkpoint = func(checkpoint protocol.Checkpoint) {

@@ -32,6 +32,8 @@ type Index interface {
 	Search(ctx context.Context, patterns ...string) ([]PackagedFile, error)
 	// Has reports whether a package of that name can be installed.
 	Has(ctx context.Context, name string) (bool, error)
+	// Closure returns the installed bytes of each package that installing some would bring to an empty system.
+	Closure(ctx context.Context, names ...string) (map[string]int64, error)
 }
 
 // Spec describes a box.

@@ -27,6 +27,8 @@ type Trial struct {
 	Step int
 	// Output is what the failed step printed, with its middle cut out past 4 MiB.
 	Output string
+	// Printed is what the steps printed, each cut like Output.
+	Printed string
 	// Objects counts the object files that the build produced, as a measure of progress.
 	Objects int
 	// Dir is the local folder of the tree as the build left it, valid until the next Build.

@@ -15,6 +15,8 @@ type Config struct {
 	Survey   protocol.Survey
 	Platform protocol.Platform
 	Name     string
+	// Supplied is set when the job is built against the packages of other entries.
+	Supplied bool
 	// Failed are the edits that earlier jobs of this project tried in vain.
 	Failed []protocol.FailedRepair
 	// Fixes returns the fleet's stored fixes for a role.

@@ -62,19 +62,24 @@ func newCase(ctx context.Context, cfg Config, recipe protocol.Recipe) (rules.Cas
 	source, err := cfg.Workbench.Source(ctx, recipe)
 	return rules.Case{
 		Name: cfg.Name, Platform: cfg.Platform, Survey: cfg.Survey, Recipe: recipe, Source: source, Index: cfg.Index,
-		Try: cfg.Workbench.Try, Fixes: cfg.Fixes,
+		Try: cfg.Workbench.Try, Fixes: cfg.Fixes, Supplied: cfg.Supplied,
 	}, err
 }
 
 // Anticipate makes the edits that a default plan is sure to need, which saves a failed build for
 // each. The checkpoint holds even with an error.
 func Anticipate(ctx context.Context, cfg Config, plan protocol.Recipe) (protocol.Checkpoint, error) {
-	start := protocol.Checkpoint{Version: protocol.Version, Recipe: plan}
 	c, err := newCase(ctx, cfg, plan)
 	if err != nil {
-		return start, err
+		return protocol.Checkpoint{Version: protocol.Version, Recipe: plan}, err
 	}
-	for proposal, err := range rules.Anticipate(ctx, c) {
+	return accept(cfg, plan, rules.Anticipate(ctx, c))
+}
+
+// accept makes edits, each of which includes those before it, without building them.
+func accept(cfg Config, plan protocol.Recipe, proposals iter.Seq2[rules.Proposal, error]) (protocol.Checkpoint, error) {
+	start := protocol.Checkpoint{Version: protocol.Version, Recipe: plan}
+	for proposal, err := range proposals {
 		if err != nil {
 			return start, err
 		}

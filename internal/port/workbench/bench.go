@@ -51,6 +51,8 @@ type Bench struct {
 	current *Build
 	// opened is set once a container has been asked for.
 	opened bool
+	// lackedPackages is set if the last edit only added packages.
+	lackedPackages bool
 	// layerCleared holds the signatures of failures that happen under emulation too.
 	layerCleared []string
 	patched      patchedCopy
@@ -73,10 +75,10 @@ func (w *Bench) Build(ctx context.Context, plan protocol.Recipe) (repair.Trial, 
 	if err := recipe.Check(plan); err != nil {
 		return repair.Trial{Step: -1, Failure: w.Journal.Failure(protocol.CauseBuild, err.Error())}, nil
 	}
-	if w.current.canResume(plan) {
+	if w.resumes(plan) {
 		before := w.current.trial.Failure.Signature
 		w.Journal.Printf("==> resuming at the failed step")
-		trial, err := w.current.runFrom(ctx, plan, w.current.trial.Step)
+		trial, err := w.current.resume(ctx, plan)
 		// The same error again may only mean that stale objects were kept.
 		if err != nil || trial.Failure != nil && trial.Failure.Signature != before {
 			return trial, err
@@ -120,7 +122,7 @@ func (w *Bench) buildAfresh(ctx context.Context, recipe protocol.Recipe) (repair
 	if err := w.open(ctx, recipe); err != nil {
 		return repair.Trial{}, err
 	}
-	return w.current.runFrom(ctx, recipe, 0)
+	return w.current.run(ctx, recipe)
 }
 
 // open starts a container on a copy of the pristine source.

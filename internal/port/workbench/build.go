@@ -143,18 +143,18 @@ func (b *Build) install(ctx context.Context, packages []string) (*journal.Comman
 	return done, err
 }
 
-// runFrom amends the build, runs the recipe's steps from the given one on, and verifies the outputs.
-func (b *Build) runFrom(ctx context.Context, recipe protocol.Recipe, from int) (repair.Trial, error) {
+// run amends the build, runs the recipe's steps, and verifies the outputs.
+func (b *Build) run(ctx context.Context, recipe protocol.Recipe) (repair.Trial, error) {
 	if trial, err := b.amend(ctx, recipe); err != nil || trial.Failure != nil {
 		return trial, err
 	}
 	b.recallCompiled(ctx)
-	for index := from; index < len(b.Recipe.Steps); index++ {
-		step := b.Recipe.Steps[index]
+	for index, step := range b.Recipe.Steps {
 		done, err := b.runStep(ctx, step)
 		if err != nil {
 			return b.trial, err
 		}
+		b.trial.Printed += done.Output()
 		failure := b.failureOf(step, done)
 		if failure == nil {
 			continue

@@ -62,10 +62,15 @@ func (b *Build) verify(ctx context.Context) error {
 			return err
 		}
 		b.Outputs.RefuseFor(protocol.CauseUnsupportedArch, rules.MissingFence(b.Pristine, b.Tree().Local))
+		b.Outputs.RefuseFor(protocol.CauseNewerCompiler,
+			rules.UndeclaredResult(rules.Case{Name: b.Name, Recipe: b.Recipe, Source: b.Tree().Local, Output: b.trial.Printed}))
 	}
 	b.trial.Objects, b.trial.Verification = b.Outputs.Objects, &b.Outputs.Verification
 	if b.Outputs.Cause != "" {
 		b.trial.Output, b.trial.Failure = b.Journal.Last.Output(), b.Journal.Failure(b.Outputs.Cause, b.Outputs.Verification.Reason)
+		if b.Outputs.Cause == protocol.CauseNewerCompiler {
+			b.trial.Output = b.trial.Printed
+		}
 	} else {
 		b.Journal.Printf("==> verified: %s", b.Outputs.Verification.Reason)
 	}

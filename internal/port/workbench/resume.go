@@ -1,13 +1,17 @@
 package workbench
 
 import (
+	"context"
+	"io"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 	"time"
 
 	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/port/patch"
+	"github.com/portyard/portyard/internal/port/repair"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -17,13 +21,52 @@ const worthResuming = 10 * time.Second
 
 var sourceFile = regexp.MustCompile(`\.(?:[ch](?:c|h|pp|xx)?|inl|[sS]|go|rs)$`)
 
-// canResume reports whether recipe differs from the failed one only in what make picks up by itself.
+// resumes reports whether to go on in the failed build's container. A step that then succeeds is run
+// twice, so the first missing package gets a fresh build, which is most often the proof as well.
+func (w *Bench) resumes(recipe protocol.Recipe) bool {
+	b, lackedBefore := w.current, w.lackedPackages
+	if w.lackedPackages = false; !b.canResume(recipe) {
+		return false
+	}
+	w.lackedPackages = len(recipe.Patches) == len(b.Recipe.Patches) && reflect.DeepEqual(recipe.Compiler, b.Recipe.Compiler) &&
+		len(recipe.Packages) > len(b.Recipe.Packages)
+	return w.lackedPackages && lackedBefore || b.spent >= worthResuming && b.Recipe.Steps[b.trial.Step].Phase == protocol.PhaseBuild
+}
+
+// forgetChecks removes what a configure step would otherwise take for known.
+const forgetChecks = "rm -f config.cache " + buildsys.OutDir + "/CMakeCache.txt"
+
+// resume amends the build and runs the failed step again. A trial without a failure proves nothing.
+func (b *Build) resume(ctx context.Context, recipe protocol.Recipe) (repair.Trial, error) {
+	index := b.trial.Step
+	if trial, err := b.amend(ctx, recipe); err != nil || trial.Failure != nil {
+		return trial, err
+	}
+	step := recipe.Steps[index]
+	if step.Phase == protocol.PhaseConfigure {
+		if _, err := b.Runner().Run(ctx, forgetChecks, io.Discard); err != nil {
+			return b.trial, err
+		}
+	}
+	done, err := b.runStep(ctx, step)
+	if err != nil {
+		return b.trial, err
+	}
+	if b.trial.Failure = b.failureOf(step, done); b.trial.Failure == nil {
+		return b.trial, nil
+	}
+	b.trial.Step, b.trial.Output = index, done.Output()
+	err = b.countObjects(ctx)
+	return b.trial, err
+}
+
+// canResume reports whether recipe differs from the failed one only in what the failed step picks up by itself.
 func (b *Build) canResume(recipe protocol.Recipe) bool {
-	if b == nil || b.trial.Failure == nil || b.spent < worthResuming {
+	if b == nil || b.trial.Failure == nil {
 		return false
 	}
 	old, failed := b.Recipe, b.trial.Step
-	if failed < 0 || failed >= len(old.Steps) || old.Steps[failed].Phase != protocol.PhaseBuild ||
+	if failed < 0 || failed >= len(old.Steps) ||
 		old.Dir != recipe.Dir || !slices.Equal(old.Steps, recipe.Steps) || !maps.Equal(old.Env, recipe.Env) ||
 		!slices.Equal(old.Toolchains, recipe.Toolchains) || !containsAll(recipe.Packages, b.installed) ||
 		len(recipe.Patches) < len(old.Patches) || !slices.Equal(old.Patches, recipe.Patches[:len(old.Patches)]) {

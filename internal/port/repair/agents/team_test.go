@@ -50,6 +50,8 @@ func (index fileIndex) Has(_ context.Context, name string) (bool, error) {
 	return slices.ContainsFunc(index, func(file sandbox.PackagedFile) bool { return file.Package == name }), nil
 }
 
+func (fileIndex) Closure(context.Context, ...string) (map[string]int64, error) { return nil, nil }
+
 var index = fileIndex{{Path: "/usr/bin/scons", Package: "scons"}, {Path: "/usr/include/zlib.h", Package: "zlib1g-dev"}}
 
 func loadIndex(context.Context) (sandbox.Index, error) { return index, nil }

@@ -67,19 +67,26 @@ var catalogue = []rule{
 	{"glibc-removals", glibcRemovals, anyMachine},
 	{"pre-standard-headers", preStandardHeaders, anyMachine},
 
+	{"docs-tools", docsTools, anyMachine},
 	{"missing-dependency", missingDependency, anyMachine},
+	{"renamed-module", renamedModule, anyMachine},
 	{"configure-checks", configureChecks, anyMachine},
 	{"cmake-package", cmakePackage, anyMachine},
 	{"include-path", includePath, anyMachine},
+	{"library-place", libraryPlace, anyMachine},
+	{"library-api", libraryAPI, anyMachine},
 
 	{"werror", werror, anyMachine},
 	{"missing-include", missingInclude, anyMachine},
 	{"libc-clash", libcClash, anyMachine},
+	{"static-clash", staticClash, anyMachine},
+	{"missing-declaration", missingDeclaration, anyMachine},
 	{"permissive-c", permissiveC, anyMachine},
 	{"common-symbols", commonSymbols, anyMachine},
 	{"gnu-inline", gnuInline, anyMachine},
 	{"language-standard", languageStandard, anyMachine},
 	{"link-libraries", linkLibraries, anyMachine},
+	{"symbol-library", symbolLibrary, anyMachine},
 
 	{"named-dependency", namedDependency, anyMachine},
 	{"skipped-programs", skippedPrograms, anyMachine},
@@ -92,12 +99,21 @@ var catalogue = []rule{
 	{"make-target", makeTarget, anyMachine},
 	{"serial-make", serialMake, anyMachine},
 	{"old-dialect", oldDialect, anyMachine},
+	{"fewer-packages", fewerPackages, anyMachine},
 }
 
 // anticipating lists the rules that need no failed build.
 var anticipating = []rule{
 	{"config-guess", anticipateConfigGuess, anyMachine},
 	{"missing-dependency", anticipateMacros, anyMachine},
+	{"packaged-downloads", packagedDownloads, anyMachine},
+	{"declared-packages", declaredPackages, anyMachine},
 	{"go-module", anticipateGoModule, anyMachine},
 	{"debian-crates", anticipateDebianCrates, anyMachine},
+}
+
+// improving lists the rules that read a build which has passed.
+var improving = []rule{
+	{"essential-libraries", essentialLibraries, anyMachine},
+	{"install-folders", installFolders, anyMachine},
 }

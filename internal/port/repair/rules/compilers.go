@@ -166,6 +166,41 @@ func linkLibraries(b *failedBuild) []*draft {
 	return []*draft{b.linkWith(libraries), b.linkWith(misplaced)}
 }
 
+// exportsScript prints "LIBRARY SYMBOL" for the installed libraries that have one of its arguments.
+const exportsScript = `cd "/usr/lib/$(cc -print-multiarch)"
+for library in lib*.so; do
+  nm -D --defined-only "$library" 2>/dev/null | sed 's/.* //; s/@.*//' | grep -xF "$(printf '%s\n' "$@")" | sed "s/^/$library /"
+done`
+
+var export = regexp.MustCompile(`(?m)^lib([\w.+-]+)\.so (\w+)$`)
+
+// symbolLibrary links the installed library that has a symbol which the source nowhere defines.
+func symbolLibrary(b *failedBuild) []*draft {
+	symbols := slices.DeleteFunc(first(captures(undefinedSymbol, b.errors), 30), func(symbol string) bool {
+		defines := definitionOf(symbol)
+		return strings.Contains(symbol, ":") || symbol == "main" ||
+			slices.ContainsFunc(b.grep(tree.IsC, symbol), func(name string) bool { return defines.MatchString(b.tree.Read(name)) })
+	})
+	if len(symbols) == 0 || len(b.Recipe.Packages) == 0 {
+		return nil
+	}
+	scratch, _ := b.try(b.Recipe, "set -- "+strings.Join(symbols, " ")+"\n"+exportsScript)
+	homes := map[string][]string{}
+	for _, match := range export.FindAllStringSubmatch(scratch.Output, -1) {
+		homes[match[2]] = append(homes[match[2]], match[1])
+	}
+	d := b.draft("").guess()
+	for _, symbol := range symbols {
+		// Of a library's variants, the first is the plain one. Unrelated libraries with one name leave it open.
+		libraries := homes[symbol]
+		if len(libraries) > 0 && !slices.ContainsFunc(libraries, func(other string) bool { return familyOf(other) != familyOf(libraries[0]) }) {
+			d.link("-l" + libraries[0])
+		}
+	}
+	d.Summary = "Link with " + strings.Join(d.Recipe.Compiler.Link, " ")
+	return d.only()
+}
+
 // definesForAMachine reports whether the source has the function in a file or an #if for other machines.
 func (b *failedBuild) definesForAMachine(symbol string) bool {
 	for _, name := range b.grep(tree.IsC, symbol) {

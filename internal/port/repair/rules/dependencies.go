@@ -101,9 +101,14 @@ func missingDependency(b *failedBuild) []*draft {
 	all.Guess = len(lead) > 1 || lead[0].offPath
 	drafts := all.only()
 	if leadNeed.kind == buildsys.KindHeader && lead[0].offPath {
-		folder := strings.TrimSuffix(lead[0].Path, "/"+leadNeed.name)
-		drafts = append(drafts, b.draft("Install %s and look for %s in %s", lead[0].Package, leadNeed.name, folder).
-			install(packages...).install(lead[0].Package).flags("-idirafter"+folder).guess())
+		others := slices.DeleteFunc(packages, func(pkg string) bool { return pkg == lead[0].Package })
+		// The newest release of a library comes first, and the code may be for an older one.
+		for _, p := range first(lead, 4) {
+			if folder := strings.TrimSuffix(p.Path, "/"+leadNeed.name); libraryKey(p.Package) == libraryKey(lead[0].Package) {
+				drafts = append(drafts, b.draft("Install %s and look for %s in %s", p.Package, leadNeed.name, folder).
+					install(others...).install(p.Package).flags("-idirafter"+folder).guess())
+			}
+		}
 	}
 	if !strings.Contains(b.Failure.Message, leadNeed.name) {
 		return drafts
@@ -115,6 +120,7 @@ var (
 	pkgConfigComplaint = anyOf(`^.*(?:No package '|Package '?\S+ (?:required by \S+ )?(?:was )?not found).*$`,
 		`^\./configure: line \d+: .*$`, `macro '\w+' not found in library`)
 	requiredModules = regexp.MustCompile(`required packages were not found:\s+((?:- \S+\s+)+)`)
+	mesonMiss       = regexp.MustCompile(`(?m)^Run-time dependency ([\w.+-]+) found: NO`)
 	docbookFetch    = anyOf(`(?:load|parse) (?:external|network) (?:entity|resource).*(?:docbook|oasis-open)`,
 		`cannot parse .*docbook`, `failed to load ".*docbook`)
 	awkError        = regexp.MustCompile(`(?m)^m?awk: .*(?:never defined|syntax error|not an option|regular expression|illegal reference)`)
@@ -129,6 +135,10 @@ func (b *failedBuild) impliedNeeds() []need {
 			needs = append(needs, need{buildsys.KindPkgConfig, strings.FieldsFunc(module+" =",
 				func(r rune) bool { return strings.ContainsRune("<>= ", r) })[0]})
 		}
+	}
+	// Meson fails at the download that would have stood in for the last module.
+	if modules := captures(mesonMiss, b.Output); strings.Contains(b.Failure.Message, "subproject") && len(modules) > 0 {
+		needs = append(needs, need{buildsys.KindPkgConfig, modules[len(modules)-1]})
 	}
 	if docbookFetch.MatchString(b.Output) {
 		needs = append(needs, need{systemFile, "/usr/share/xml/docbook/stylesheet/docbook-xsl/manpages/docbook.xsl"},

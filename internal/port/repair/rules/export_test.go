@@ -8,8 +8,8 @@ import (
 // Names lists every rule.
 func Names() []string {
 	var names []string
-	for _, r := range slices.Concat(catalogue, behaviourRules) {
-		names = append(names, r.name)
+	for _, r := range slices.Concat(catalogue, behaviourRules, anticipating, improving) {
+		names = addNew(names, r.name)
 	}
 	return append(names, "other-plan")
 }
@@ -27,7 +27,7 @@ func Ask(ctx context.Context, name string, c Case) ([]Proposal, error) {
 	b := newFailedBuild(ctx, c)
 	table := b.rulesFor()
 	if c.Failure.Cause == "" {
-		table = anticipating
+		table = slices.Concat(anticipating, improving)
 	}
 	var proposals []Proposal
 	for _, r := range table {
@@ -50,6 +50,8 @@ func Spy(see func(ctx context.Context, c Case)) (stop func()) {
 		return nil
 	}}
 	catalogue, anticipating = slices.Insert(catalogue, 0, spy), slices.Insert(anticipating, 0, spy)
-	behaviourRules = slices.Insert(behaviourRules, 0, spy)
-	return func() { catalogue, anticipating, behaviourRules = catalogue[1:], anticipating[1:], behaviourRules[1:] }
+	behaviourRules, improving = slices.Insert(behaviourRules, 0, spy), slices.Insert(improving, 0, spy)
+	return func() {
+		catalogue, anticipating, behaviourRules, improving = catalogue[1:], anticipating[1:], behaviourRules[1:], improving[1:]
+	}
 }

@@ -15,9 +15,10 @@ import (
 //
 //	@recipe      the recipe at the failure, unless it is the default plan or the tree's recipe.json
 //	@log         "$ COMMAND" and what the failed step printed
+//	@passed      what all steps printed, in place of @log, if the build passed
 //	@failure     "CAUSE: MESSAGE", where the log does not show it
 //	@config.log  what autoconf logged
-//	@index       the packages that the rule looks up: "PACKAGE" or "PACKAGE PATH" on each line
+//	@index       the packages that the rule looks up: "PACKAGE", "PACKAGE PATH" or "PACKAGE is huge" on each line
 //	@try         what the rule's script prints in the sandbox, and @try/NAME a file that it changes
 //	@want        the edits that the rule proposes
 type fixture struct {

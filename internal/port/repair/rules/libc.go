@@ -86,6 +86,12 @@ var removals = []struct {
 	{"sys_nerr", regexp.MustCompile(`\b_?sys_nerr\b`), "4096"},
 	{"sys_siglist", regexp.MustCompile(`(?m)^\s*extern\b.*\bsys_siglist\b.*\n`), ""},
 	{"sys_siglist", regexp.MustCompile(`\b_?sys_siglist\s*\[([^\]]+)\]`), "strsignal($1)"},
+	{"errno", regexp.MustCompile(`(?m)^[ \t]*extern\s+int\s+errno\s*;`), "#include <errno.h>"},
+	{"SIGUNUSED", regexp.MustCompile(`\bSIGUNUSED\b`), "SIGSYS"},
+	{"struct ucontext", regexp.MustCompile(`\bstruct\s+ucontext\b`), "ucontext_t"},
+	{"CLK_TCK", regexp.MustCompile(`([-*/(=,][ \t]*|\b(?:double|float|long|int)\)[ \t]*)CLK_TCK\b`), "${1}sysconf(_SC_CLK_TCK)"},
+	{"linux/config.h", regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include[ \t]*<linux/config\.h>.*\n`), ""},
+	{"net/bpf.h", regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include[ \t]*<net/bpf\.h>.*\n`), onLinux("pcap.h")},
 	{"pthread_yield", regexp.MustCompile(`\bpthread_yield\b`), "sched_yield"},
 }
 
@@ -93,6 +99,8 @@ var removals = []struct {
 func onLinux(header string) string {
 	return "#ifdef __linux__\n#include <" + header + ">\n#else\n${0}#endif\n"
 }
+
+var calledFunction = regexp.MustCompile(`(\w+)\(`)
 
 func glibcRemovals(b *failedBuild) []*draft {
 	d := b.draft("Replace what glibc has removed").because("Current releases of glibc no longer have it.")
@@ -102,8 +110,8 @@ func glibcRemovals(b *failedBuild) []*draft {
 		}
 		for _, name := range b.grep(tree.IsC, removal.name) {
 			d.edit(name, func(text string) string { return removal.pattern.ReplaceAllString(text, removal.with) })
-			if strings.HasPrefix(removal.with, "str") {
-				d.include(name, "string.h", 0)
+			if call := calledFunction.FindStringSubmatch(removal.with); call != nil {
+				d.include(name, headerOf(call[1]), 0)
 			}
 		}
 	}
@@ -113,6 +121,8 @@ func glibcRemovals(b *failedBuild) []*draft {
 var (
 	redeclared = anyOf(`conflicting types for '(\w+)'`, `'(\w+)' redeclared as different kind`, `static declaration of '(\w+)' follows non-static`)
 	ownedByLib = regexp.MustCompile(`(?m)^/usr/include/\S+ note: previous (?:declaration|definition) of '(\w+)'`)
+	// takenLater is the same clash when the project's declaration comes first.
+	takenLater = regexp.MustCompile(`(?m)^/usr/include/\S+ (error: .*)\n(?:[ \t].*\n|In file .*\n){0,12}(\S+?):(\d+):\d+: note: previous de`)
 	oldExtern  = regexp.MustCompile(`^\s*(?:extern\s+)?(?:\w+\s+)*\w+[\s*]+\w+\s*\([^(){}]*\)\s*(?:,[\s*]*\w+\s*\(\s*\)\s*)*;`)
 )
 
@@ -121,7 +131,13 @@ func libcClash(b *failedBuild) []*draft {
 	taken := captures(ownedByLib, b.Output)
 	var names []string
 	var stale []site
-	for _, s := range b.sites(redeclared) {
+	sites := b.sites(redeclared)
+	for _, clash := range takenLater.FindAllStringSubmatch(b.Output, 100) {
+		if redeclared.MatchString(clash[1]) {
+			sites, taken = addNew(sites, b.siteAt(clash[2], clash[3], clash[1])...), addNew(taken, captures(redeclared, clash[1])...)
+		}
+	}
+	for _, s := range sites {
 		name := captures(redeclared, s.message)[0]
 		if !slices.Contains(taken, name) {
 			continue
@@ -141,18 +157,46 @@ func libcClash(b *failedBuild) []*draft {
 			}
 		})
 	for _, name := range names {
-		use := regexp.MustCompile(`\b` + name + `\b(\.h)?`)
 		for _, file := range b.grep(tree.IsC, name) {
-			d.edit(file, func(text string) string {
-				// Strings keep the name, since the program prints or compares them.
-				var changes []replacement
-				for _, at := range use.FindAllStringIndex(blankLiterals(text), -1) {
-					if text[at[0]:at[1]] == name {
-						changes = append(changes, replacement{at[0], at[0], "local_"})
+			d.rename(file, name)
+		}
+	}
+	return d.only()
+}
+
+func (d *draft) rename(file, name string) {
+	use := regexp.MustCompile(`\b` + name + `\b(\.h)?`)
+	d.edit(file, func(text string) string {
+		// Strings keep the name, since the program prints or compares them.
+		var changes []replacement
+		for _, at := range use.FindAllStringIndex(blankLiterals(text), -1) {
+			if text[at[0]:at[1]] == name {
+				changes = append(changes, replacement{at[0], at[0], "local_"})
+			}
+		}
+		return replaceAll(text, changes)
+	})
+}
+
+var lateStatic = regexp.MustCompile(`(?m)^(\S+?):\d+:\d+: error: static declaration of '(\w+)' follows non-static.*\n(?:[ \t].*\n|In file .*\n){0,12}` +
+	`(\S+?):(\d+):\d+: note: previous declaration`)
+
+// staticClash keeps a name private to its file, as old compilers did when static followed extern.
+func staticClash(b *failedBuild) []*draft {
+	d := b.draft("Keep static names private to their files").because("Compilers no longer let a static definition follow an extern declaration.").guess()
+	for _, clash := range lateStatic.FindAllStringSubmatch(b.Output, 100) {
+		file, name := b.locate(clash[1]), clash[2]
+		for _, earlier := range b.siteAt(clash[3], clash[4], name) {
+			mentions := regexp.MustCompile(`\b`+name+`\b`).FindAllString(blankLiterals(b.tree.Read(earlier.file)), 2)
+			if earlier.file != file && len(mentions) == 1 {
+				d.rename(file, name)
+			} else if earlier.file == file {
+				d.editSites([]site{earlier}, func(source *cSource, at int, _ site) {
+					if line := source.lines[at]; line != "" && line == strings.TrimLeft(line, " \t") && len(splitOutside(line, ',')) == 1 && !strings.HasPrefix(line, "static") {
+						source.lines[at] = "static " + strings.TrimPrefix(line, "extern ")
 					}
-				}
-				return replaceAll(text, changes)
-			})
+				})
+			}
 		}
 	}
 	return d.only()

@@ -28,6 +28,10 @@ type provider struct {
 	offPath bool
 }
 
+func packageNamed(name string) provider {
+	return provider{PackagedFile: sandbox.PackagedFile{Package: name}}
+}
+
 var (
 	// foreignPackage ships files for another system, or a private copy of someone else's.
 	foreignPackage = regexp.MustCompile(`mingw|-cross$|dietlibc|^musl|newlib|picolibc|klibc|wine|android|wasi|wasm|emscripten|^avr-|-avr$|freebsd|` +
@@ -65,6 +69,39 @@ func (b *failedBuild) exists(pkg string) (has bool) {
 	return has
 }
 
+// closure returns the size of each package that installing some would bring to an empty system.
+func (b *failedBuild) closure(packages ...string) map[string]int64 {
+	var sizes map[string]int64
+	if index := b.index(); b.err == nil {
+		sizes, b.err = index.Closure(b.ctx, packages...)
+	}
+	if sizes == nil {
+		return map[string]int64{}
+	}
+	return sizes
+}
+
+// present is the closure of what the recipe's sandbox holds.
+func (b *failedBuild) present() map[string]int64 {
+	var base []string
+	if profile, err := platform.Lookup(b.Platform); err == nil {
+		base = profile.BasePackages()
+	}
+	return b.closure(append(base, b.Recipe.Packages...)...)
+}
+
+// sizeOf returns the bytes that installing a package would add.
+func (b *failedBuild) sizeOf(pkg string) int64 { return sizeBeyond(b.closure(pkg), b.present()) }
+
+func sizeBeyond(packages, present map[string]int64) (total int64) {
+	for name, size := range packages {
+		if _, has := present[name]; !has {
+			total += size
+		}
+	}
+	return total
+}
+
 // providers returns the packages that meet a need, the likeliest first.
 func (b *failedBuild) providers(n need) []provider {
 	if !safeName.MatchString(n.name) {
@@ -89,7 +126,7 @@ func (b *failedBuild) providers(n need) []provider {
 	case pythonModule:
 		for _, pkg := range []string{"python3-", "py3-"} {
 			if pkg += strings.ReplaceAll(strings.ToLower(base), "_", "-"); b.exists(pkg) {
-				return []provider{{PackagedFile: sandbox.PackagedFile{Package: pkg}}}
+				return []provider{packageNamed(pkg)}
 			}
 		}
 		return b.ranked(n, `-packages/`+regexp.QuoteMeta(base)+`(/__init__)?\.py$`, `^$`, base+".py", "__init__.py")
@@ -176,7 +213,12 @@ func (b *failedBuild) providersByName(name string) []provider {
 	}
 	for _, pkg := range []string{"lib" + bare + "-dev", bare + "-dev"} {
 		if len(found) == 0 && b.exists(pkg) {
-			found = append(found, provider{PackagedFile: sandbox.PackagedFile{Package: pkg}})
+			found = append(found, packageNamed(pkg))
+		}
+	}
+	if !slices.ContainsFunc(found, func(p provider) bool { return isForBuilding(p.Package) }) && len(bare) > 2 && safeName.MatchString(bare) {
+		for _, module := range first(b.newerModules(bare), 1) {
+			found = append(found, first(b.providers(need{buildsys.KindPkgConfig, module}), 1)...)
 		}
 	}
 	return found

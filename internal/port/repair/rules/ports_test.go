@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/port/repair/rules"
 	"github.com/portyard/portyard/internal/testing/testbed"
 	"github.com/portyard/portyard/protocol"
@@ -25,8 +26,9 @@ func TestRulesRepairTheirFixtures(t *testing.T) {
 func (f fixture) newPort(t *testing.T) *testbed.Port {
 	t.Helper()
 	p := testbed.NewPort(t, testbed.Tree(t, f.source()))
-	if f.get("recipe.json") != "" {
-		recipe := f.firstRecipe(t)
+	// What a tree declares is installed before a default plan can fail for lack of it, but not before a known one.
+	recipe := f.firstRecipe(t)
+	if f.get("recipe.json") != "" || f.get("@log") != "" && f.get("@index") != "" && buildsys.Of(recipe).CompilesC() {
 		p.Job.Known = &recipe
 	}
 	p.Job.Options.RequireTests = strings.Contains(f.get("Makefile"), "\ncheck:")

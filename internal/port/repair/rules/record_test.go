@@ -90,7 +90,9 @@ func (r *recorder) noteFailure(c rules.Case) {
 		text, _ := json.MarshalIndent(c.Recipe, "", " ") // plain data
 		r.set("@recipe", string(text))
 	}
-	if c.Output != "" {
+	if c.Failure.Cause == "" {
+		r.set("@passed", c.Output)
+	} else if c.Output != "" {
 		command, _, _ := strings.Cut(c.Failure.Command, "\n")
 		r.set("@log", "$ "+command+"\n"+c.Output)
 	}
@@ -128,6 +130,18 @@ func (x notedIndex) Has(ctx context.Context, name string) (bool, error) {
 		x.note(name)
 	}
 	return has, err
+}
+
+func (x notedIndex) Closure(ctx context.Context, names ...string) (map[string]int64, error) {
+	sizes, err := x.Index.Closure(ctx, names...)
+	var total int64
+	for _, size := range sizes {
+		total += size
+	}
+	if len(names) == 1 && total > 200<<20 {
+		x.note(names[0] + " is huge")
+	}
+	return sizes, err
 }
 
 func (x notedIndex) Search(ctx context.Context, patterns ...string) ([]sandbox.PackagedFile, error) {

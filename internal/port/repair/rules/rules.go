@@ -21,6 +21,8 @@ type Case struct {
 	Survey   protocol.Survey
 	Recipe   protocol.Recipe
 	Failure  protocol.Failure
+	// Supplied is set when other entries' packages are installed, which the distribution's must not displace.
+	Supplied bool
 	// Differences are set when the build succeeded and does not behave like its twin.
 	Differences []protocol.Difference
 	// LikeTwin is set when the twin fails the same tests, so that the machine is not the reason.
@@ -111,9 +113,18 @@ func Proposals(ctx context.Context, c Case) iter.Seq2[Proposal, error] {
 
 // Anticipate yields the edits that a recipe needs before it has been built. Each includes those before it.
 func Anticipate(ctx context.Context, c Case) iter.Seq2[Proposal, error] {
+	return inTurn(ctx, c, anticipating)
+}
+
+// Improve does the same for a recipe that has passed. The case's Output is what all its steps printed.
+func Improve(ctx context.Context, c Case) iter.Seq2[Proposal, error] {
+	return inTurn(ctx, c, improving)
+}
+
+func inTurn(ctx context.Context, c Case, table []rule) iter.Seq2[Proposal, error] {
 	return func(yield func(Proposal, error) bool) {
 		b := newFailedBuild(ctx, c)
-		for _, r := range anticipating {
+		for _, r := range table {
 			drafts := r.propose(b)
 			if b.err != nil {
 				yield(Proposal{}, b.err)
@@ -132,6 +143,9 @@ func Anticipate(ctx context.Context, c Case) iter.Seq2[Proposal, error] {
 
 func newFailedBuild(ctx context.Context, c Case) *failedBuild {
 	c.Output = diagnose.Clean(c.Output)
-	errors := append([]string{c.Failure.Message}, diagnose.ErrorLines(c.Output)...)
+	errors := []string{c.Failure.Message}
+	if c.Failure.Cause != "" {
+		errors = append(errors, diagnose.ErrorLines(c.Output)...)
+	}
 	return &failedBuild{Case: c, ctx: ctx, tree: tree.New(c.Source), errors: strings.Join(errors, "\n")}
 }

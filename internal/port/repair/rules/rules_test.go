@@ -142,6 +142,7 @@ func (f fixture) failedBuild(t *testing.T) rules.Case {
 			}
 		}
 	}
+	c.Output += f.get("@passed")
 	if cause, message, ok := strings.Cut(f.get("@failure"), ": "); ok {
 		c.Failure.Cause, c.Failure.Message = protocol.Cause(cause), strings.TrimSpace(message)
 	}
@@ -166,6 +167,17 @@ type listedIndex string
 
 func (x listedIndex) Has(_ context.Context, name string) (bool, error) {
 	return slices.Contains(strings.Fields(string(x)), name), nil
+}
+
+func (x listedIndex) Closure(_ context.Context, names ...string) (map[string]int64, error) {
+	sizes := map[string]int64{}
+	for _, name := range names {
+		sizes[name] = 1
+		if strings.Contains("\n"+string(x), "\n"+name+" is huge\n") {
+			sizes[name] = 1 << 30
+		}
+	}
+	return sizes, nil
 }
 
 func (x listedIndex) Search(_ context.Context, patterns ...string) ([]sandbox.PackagedFile, error) {

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -60,13 +59,7 @@ func portableSwitch(b *failedBuild) []*draft {
 	return b.draft("Use the project's portable build: %s", strings.Join(args, " ")).with(args...).guess().only()
 }
 
-var (
-	advisedSwitch = regexp.MustCompile(`--(?:disable|without)-[a-z0-9][\w-]*|-D\w+=(?:OFF|false|disabled)`)
-	docsFeature   = regexp.MustCompile(`(?i)(?:^|[_-])(?:docs?|documentation|doxygen|man|man-?_?pages?|manual|html|sphinx)(?:$|[_-])`)
-	docsTool      = regexp.MustCompile(`(?i)doxygen|sphinx|asciidoc|xsltproc|xmlto|pandoc|latex|texi2|makeinfo|docbook|help2man|\bdocs?/|\bman/`)
-	sampleFeature = regexp.MustCompile(`(?i)example|sample|demo|bench`)
-	failedFolder  = regexp.MustCompile(`\*\*\* .*\n(?:.*\n){0,3}?.*Leaving directory ['\x60](\S+)'`)
-)
+var advisedSwitch = regexp.MustCompile(`--(?:disable|without)-[a-z0-9][\w-]*|-D\w+=(?:OFF|false|disabled)`)
 
 // optionalFeature gives up a feature whose dependency no package provides.
 func optionalFeature(b *failedBuild) []*draft {
@@ -85,34 +78,6 @@ func optionalFeature(b *failedBuild) []*draft {
 		}
 		if args := b.turnOff(regexp.MustCompile(`(?i)(?:^|[_-])(?:lib)?` + regexp.QuoteMeta(word) + `$`)); len(args) > 0 && len(drafts) < 3 {
 			drafts = append(drafts, b.draft("Build without %s", word).with(args...).guess())
-		}
-	}
-	return drafts
-}
-
-var sideFolder = regexp.MustCompile(`(?i)^(?:docs?|man|html|info|examples?|samples?|demos?|bench\w*)$`)
-
-// skipDocs gives up documentation or examples that do not build.
-func skipDocs(b *failedBuild) []*draft {
-	var drafts []*draft
-	if docsTool.MatchString(b.Failure.Message) {
-		drafts = append(drafts, b.draft("Build without the documentation").with(b.turnOff(docsFeature)...).guess())
-	}
-	if place, _, _ := strings.Cut(b.Failure.Message, ": "); sampleFeature.MatchString(place) {
-		drafts = append(drafts, b.draft("Build without the examples").with(b.turnOff(sampleFeature)...).guess())
-	}
-	for _, folder := range first(captures(failedFolder, b.Output), 1) {
-		for folder = b.locate(folder); folder != "" && folder != "."; folder = path.Dir(folder) {
-			if !sideFolder.MatchString(path.Base(folder)) {
-				continue
-			}
-			makefile := path.Join(path.Dir(folder), "Makefile.in")
-			if !b.tree.Has(makefile) || slices.ContainsFunc(b.Recipe.Steps, isAutoreconf) {
-				makefile = path.Join(path.Dir(folder), "Makefile.am")
-			}
-			listed := regexp.MustCompile(`(?m)^(SUBDIRS\s*\+?=(?:.*\\\n)*?.*?)[ \t]` + regexp.QuoteMeta(path.Base(folder)) + `(\s)`)
-			drafts = append(drafts, b.draft("Leave %s out of the build", folder).because("It does not build, and the programs and libraries do not need it.").
-				concede("%s is not built", folder).edit(makefile, func(text string) string { return listed.ReplaceAllString(text, "$1$2") }))
 		}
 	}
 	return drafts

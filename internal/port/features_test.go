@@ -1,0 +1,36 @@
+package port_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/portyard/portyard/internal/testing/testbed"
+	"github.com/portyard/portyard/protocol"
+)
+
+func TestMissingPackagesAreFoundInOneContainerAndLostFeaturesAreConceded(t *testing.T) {
+	t.Parallel()
+	p := testbed.NewPort(t, testbed.Tree(t, map[string]string{
+		"configure": `#!/bin/sh
+for header in zlib.h bzlib.h lzma.h; do echo "#include <$header>" | cc -E - >/dev/null || exit 1; done
+echo 'checking for magic_open in -lmagic... no'
+`,
+		"Makefile": "prog: main.c\n\t$(CC) -o prog main.c\ninstall:\n",
+		"main.c":   "int main(void) { return 0; }\n",
+	}))
+	p.Job.Options.NoTests = true
+	result := p.Run().Result
+	if result.Status != protocol.StatusPass {
+		t.Fatalf("the port is %s: %+v", result.Status, result.Failure)
+	}
+	log := p.Text.String()
+	_, proof, _ := strings.Cut(log, "==> replaying the recipe from the pristine source")
+	if strings.Count(log, "==> resuming at the failed step") != 2 || strings.Count(log, "==> build: ") != 1 ||
+		!strings.Contains(proof, "==> packages: zlib1g-dev libbz2-dev liblzma-dev") {
+		t.Errorf("want two resumed steps, and then one whole build from the start:\n%s", log)
+	}
+	if want := []string{"built without libmagic, which the build looked for and did not find (it is in libmagic-dev)"}; !slices.Equal(result.Recipe.Concessions, want) {
+		t.Errorf("the concessions are %q", result.Recipe.Concessions)
+	}
+}

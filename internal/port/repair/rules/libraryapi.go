@@ -1,0 +1,72 @@
+package rules
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/portyard/portyard/internal/base/tree"
+)
+
+// apiChange is what a library has changed since old code was written, and the text that does the same today.
+type apiChange struct {
+	symptom *regexp.Regexp
+	old     *regexp.Regexp
+	with    string
+}
+
+const (
+	// operand is a variable, or a field of one.
+	operand = `(\b\w+(?:(?:->|\.)\w+)*)`
+	// oneArgument may hold calls, though not nested ones.
+	oneArgument = `((?:[^(),]|\([^()]*\))+)`
+)
+
+var apiChanges = []apiChange{
+	{anyOf(`'png_struct'`), regexp.MustCompile(operand + `->jmpbuf\b`), "png_jmpbuf($1)"},
+	{anyOf(`png_set_gray_1_2_4_to_8`), regexp.MustCompile(`\bpng_set_gray_1_2_4_to_8\b`), "png_set_expand_gray_1_2_4_to_8"},
+	{anyOf(`'(?:png_\w+|int_p)_NULL'`), regexp.MustCompile(`\b(?:png_\w+|int_p)_NULL\b`), "NULL"},
+	{anyOf(`too few arguments to function '.*[DE]Gif(?:Open|CloseFile)`), regexp.MustCompile(`\b(DGifOpenFile(?:Name|Handle)|[DE]GifCloseFile|EGifOpenFileHandle)\s*\(` + oneArgument + `\)`), "$1($2, NULL)"},
+	{anyOf(`too few arguments to function '.*[DE]Gif(?:Open|CloseFile)`), regexp.MustCompile(`\b([DE]GifOpen|EGifOpenFileName)\s*\(` + oneArgument + `,` + oneArgument + `\)`), "$1($2,$3, NULL)"},
+	{anyOf(`\b(?:Make|Free)MapObject\b`), regexp.MustCompile(`\b((?:Make|Free)MapObject)\b`), "Gif$1"},
+	{anyOf(`\bEVP_CIPHER_CTX_cleanup\b`), regexp.MustCompile(`\bEVP_CIPHER_CTX_cleanup\b`), "EVP_CIPHER_CTX_reset"},
+	{anyOf(`\blua_open\b`), regexp.MustCompile(`\blua_open\s*\(\s*\)`), "luaL_newstate()"},
+	{anyOf(`\blua_(?:objlen|strlen)\b`), regexp.MustCompile(`\blua_(?:objlen|strlen)\b`), "lua_rawlen"},
+}
+
+// libraryAPI follows the changes of well-known libraries that have one exact translation.
+func libraryAPI(b *failedBuild) []*draft {
+	d := b.draft("Follow the changes in a library's interface").because("The library's current releases no longer have the old form.")
+	for _, change := range apiChanges {
+		if b.hasError(change.symptom) {
+			for _, name := range b.grep(tree.IsC, "") {
+				d.edit(name, func(text string) string { return replaceAll(text, replacements(text, change.old, change.with)) })
+			}
+		}
+	}
+	return d.editSites(b.sites(opaquePNGInfo), readPNGInfo).only()
+}
+
+var (
+	opaquePNGInfo = regexp.MustCompile(`incomplete (?:typedef|type) 'png_info'`)
+	pngInfoField  = regexp.MustCompile(`(&?)` + operand + `->(width|height|bit_depth|color_type|channels|rowbytes|interlace_type)\b(\s*(?:[-+*/|&]?=[^=]|\+\+|--))?`)
+	pngPair       = regexp.MustCompile(operand + `\s*=\s*png_create_info_struct\s*\(\s*` + operand + `\s*\)`)
+)
+
+// readPNGInfo reads the fields that libpng now hides through its functions, which need the matching png_struct.
+func readPNGInfo(source *cSource, at int, _ site) {
+	owners := map[string][]string{}
+	for _, pair := range pngPair.FindAllStringSubmatch(source.String(), -1) {
+		owners[pair[1]] = addNew(owners[pair[1]], pair[2])
+	}
+	source.lines[at] = pngInfoField.ReplaceAllStringFunc(source.lines[at], func(use string) string {
+		match := pngInfoField.FindStringSubmatch(use)
+		info, field := match[2], match[3]
+		if written := match[1] != "" || match[4] != ""; written || len(owners[info]) != 1 {
+			return use
+		}
+		if strings.Contains("width height", field) {
+			field = "image_" + field
+		}
+		return "png_get_" + field + "(" + owners[info][0] + ", " + info + ")"
+	})
+}

@@ -1,0 +1,102 @@
+package rules
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/portyard/portyard/internal/base/shellword"
+	"github.com/portyard/portyard/internal/base/tree"
+	"github.com/portyard/portyard/internal/port/buildsys"
+	"github.com/portyard/portyard/protocol"
+)
+
+// moduleSuccessors are the pkg-config modules whose new name is not the old one with another version.
+var moduleSuccessors = map[string]string{
+	"msgpack": "msgpack-c", "libsystemd-daemon": "libsystemd", "libsystemd-journal": "libsystemd", "libsystemd-login": "libsystemd",
+	"libsystemd-id128": "libsystemd",
+}
+
+var moduleVersion = regexp.MustCompile(`-?\d+(?:\.\d+)*$`)
+
+// renamedModule lets pkg-config find a module that the distribution has under a newer name.
+func renamedModule(b *failedBuild) []*draft {
+	var drafts []*draft
+	for _, name := range first(b.missingModules(), 3) {
+		if len(b.providers(need{buildsys.KindPkgConfig, name})) > 0 || !safeName.MatchString(name) {
+			continue
+		}
+		for _, newer := range first(b.newerModules(name), 2) {
+			for _, p := range first(b.providers(need{buildsys.KindPkgConfig, newer}), 1) {
+				folder := "$SRC/" + shimFolder
+				drafts = append(drafts, b.draft("Install %s, and let %s stand for %s", p.Package, newer, name).install(p.Package).guess().
+					setEnv("PKG_CONFIG_PATH", folder).prepareFirst(`mkdir -p "`+folder+`" && cp "$(pkg-config --path `+shellword.Quote(newer)+`)" "`+
+					folder+`"/`+shellword.Quote(name+".pc")))
+			}
+		}
+	}
+	return drafts
+}
+
+// missingModules adds those that configure tried in silence, and that its own error names.
+func (b *failedBuild) missingModules() (names []string) {
+	for _, n := range slices.Concat(b.needsIn(b.Output), b.impliedNeeds()) {
+		if n.kind == buildsys.KindPkgConfig {
+			names = addNew(names, n.name)
+		}
+	}
+	for _, n := range b.needsIn(b.Log) {
+		if n.kind == buildsys.KindPkgConfig && b.Failure.Phase == protocol.PhaseConfigure && strings.Contains(strings.ToLower(b.Failure.Message), libraryKey(n.name)) {
+			names = addNew(names, n.name)
+		}
+	}
+	return names
+}
+
+// newerModules lists the modules of the same name and another version, the newest first.
+func (b *failedBuild) newerModules(name string) (names []string) {
+	if successor, ok := moduleSuccessors[name]; ok {
+		return []string{successor}
+	}
+	stem := moduleVersion.ReplaceAllString(name, "")
+	for _, file := range slices.Backward(b.search(stem + "*.pc")) {
+		if module := strings.TrimSuffix(path.Base(file.Path), ".pc"); moduleVersion.ReplaceAllString(module, "") == stem {
+			names = addNew(names, module)
+		}
+	}
+	return names
+}
+
+var (
+	missingLibrary = anyOf(`cannot find -l([\w.+-]*[\w+])`)
+	libraryByPath  = anyOf(`(?:No rule to make target '|cannot find |error: )(/(?:usr|lib|opt)[\w./+-]*/lib[\w.+-]+\.(?:a|so))\b`)
+)
+
+// libraryPlace is for a build that names a library by the path or the version of its author's machine.
+func libraryPlace(b *failedBuild) []*draft {
+	var drafts []*draft
+	for _, file := range first(captures(libraryByPath, b.errors), 1) {
+		base := path.Base(file)
+		for _, p := range first(b.ranked(need{buildsys.KindLibrary, base}, `^(/usr)?/lib/[^/]+$`, `^$`, base), 1) {
+			d := b.draft("Let the compiler find %s", base).install(p.Package).because("Each distribution and machine keeps its libraries in another folder.")
+			for _, name := range b.grep(tree.IsMakefile, file) {
+				d.edit(name, func(text string) string {
+					return strings.ReplaceAll(text, file, "$(shell $(CC) -print-file-name="+base+")")
+				})
+			}
+			drafts = append(drafts, d)
+		}
+	}
+	for _, name := range first(captures(missingLibrary, b.errors), 1) {
+		stem := moduleVersion.ReplaceAllString(name, "")
+		for _, file := range b.search("lib" + stem + "*.so") {
+			// Only the package whose headers the objects were compiled with will do.
+			library := strings.TrimSuffix(strings.TrimPrefix(path.Base(file.Path), "lib"), ".so")
+			if library != name && moduleVersion.ReplaceAllString(library, "") == stem && slices.Contains(b.Recipe.Packages, file.Package) {
+				return append(drafts, b.draft("Link with -l%s in place of -l%s", library, name).drop("-l"+name).link("-l"+library))
+			}
+		}
+	}
+	return drafts
+}
