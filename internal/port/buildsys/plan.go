@@ -2,9 +2,8 @@ package buildsys
 
 import (
 	"cmp"
-	"io/fs"
-	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -51,60 +50,120 @@ func Plan(dir, name string) (protocol.Recipe, error) {
 	if plans := Plans(dir, name); len(plans) > 0 {
 		return plans[0], nil
 	}
-	var names []string
-	for _, system := range All {
-		names = append(names, system.Name)
-	}
-	return protocol.Recipe{}, protocol.Errorf(protocol.CauseNoBuildSystem,
-		"found no build files (%s) within %d levels%s: give the list entry a recipe", strings.Join(names, ", "), maxPlanDepth, seenInstead(dir))
+	return protocol.Recipe{}, noPlan(tree.New(dir), name)
 }
 
-// seenInstead names the first files at the top of a tree that are not documents, from which a person can tell how it builds.
-func seenInstead(dir string) string {
-	const most = 6
-	entries, _ := os.ReadDir(dir) // An unreadable tree has nothing to name.
-	var names []string
-	for _, entry := range entries {
-		name := entry.Name()
-		stem, _, _ := strings.Cut(name, ".")
-		if !entry.IsDir() && stem != strings.ToUpper(stem) && !strings.HasSuffix(name, ".md") && len(names) < most {
-			names = append(names, name)
-		}
-	}
-	if len(names) == 0 {
-		return ""
-	}
-	return ", but saw " + strings.Join(names, ", ")
-}
-
-// Plans returns a default plan for each build system in the tree, best first: those at the root,
-// then those in subfolders.
+// Plans returns a default plan for each build system in the tree, best first.
 func Plans(dir, name string) []protocol.Recipe {
 	source := tree.New(dir)
-	census := takeCensus(source)
-	var plans []protocol.Recipe
-	for _, sub := range planFolders(source, name) {
-		folder := Folder{Tree: source, Dir: sub, Project: name, census: census}
-		for _, system := range All {
-			// A subfolder of the same build system is part of its parent's build.
-			nested := slices.ContainsFunc(plans, func(p protocol.Recipe) bool {
-				return p.BuildSystem == system.Name && (p.Dir == "" || strings.HasPrefix(sub, p.Dir+"/"))
-			})
-			if nested || !system.Detect(folder) {
-				continue
-			}
-			for _, plan := range system.Plan(folder) {
-				plan.Version, plan.BuildSystem, plan.Toolchains = protocol.Version, system.Name, slices.Clone(system.Toolchains)
-				if sub != "." {
-					plan.Dir = sub
+	census := takeCensus(source, name)
+	folders := planFolders(source, name)
+	var found []candidate
+	for _, lastResort := range []bool{false, true} {
+		for _, sub := range folders {
+			folder := Folder{Tree: source, Dir: sub, Project: name, census: census}
+			for _, system := range All {
+				// A subfolder of the same build system is part of its parent's build.
+				nested := slices.ContainsFunc(found, func(c candidate) bool {
+					return c.BuildSystem == system.Name && (c.Dir == "" || strings.HasPrefix(sub, c.Dir+"/"))
+				})
+				if system.LastResort == lastResort && !nested && system.Detect(folder) {
+					found = append(found, candidates(folder, system)...)
 				}
-				plans = append(plans, plan)
 			}
 		}
+		if len(found) > 0 {
+			break
+		}
 	}
-	// Plans in the main language go first: a Go project's Makefile only wraps its build, and a C project's bindings are a side part.
-	slices.SortStableFunc(plans, func(a, b protocol.Recipe) int { return cmp.Compare(census.rank(a), census.rank(b)) })
+	slices.SortStableFunc(found, func(a, b candidate) int { return cmp.Compare(a.rank, b.rank) })
+	var plans []protocol.Recipe
+	for _, c := range found {
+		plans = append(plans, c.Recipe)
+	}
 	return plans
+}
+
+// candidate is a plan, and how likely it is to build what the project is.
+type candidate struct {
+	protocol.Recipe
+	rank int
+}
+
+// The ranks of plans. Within one, the shallower goes first.
+const (
+	inMainLanguage = iota
+	yielding
+	inOtherLanguage
+)
+
+func candidates(f Folder, system *System) (found []candidate) {
+	if isContribution(f, system) {
+		return nil
+	}
+	rank := rankOf(f, system)
+	for _, plan := range system.Plan(f) {
+		plan.Version, plan.BuildSystem, plan.Toolchains = protocol.Version, system.Name, append(plan.Toolchains, system.Toolchains...)
+		if f.Dir != "." {
+			plan.Dir = f.Dir
+		}
+		found = append(found, candidate{plan, rank})
+	}
+	return found
+}
+
+// rankOf puts plans in the main language first: a Go project's Makefile only wraps its build, and a C project's bindings are a side part.
+func rankOf(f Folder, system *System) int {
+	yields := system.Yields != nil && system.Yields(f)
+	if system.Import != nil && !yields {
+		return inMainLanguage
+	}
+	own := f.census.sources(system)
+	// A module at the root counts tenfold, so that it wins over the C that it bundles, though not over a C program with a build of its own.
+	if f.Dir == "." && !system.CompilesC() && own < f.census.most && (!hasCBuild(f) || !f.census.hasCProgram(f.Tree)) {
+		own *= 10
+	}
+	switch {
+	case own < f.census.most:
+		return inOtherLanguage
+	case yields:
+		return yielding
+	default:
+		return inMainLanguage
+	}
+}
+
+var (
+	compilesInMake = regexp.MustCompile(`(?m)\$[({](?:CC|CXX)[)}]|^\t@?(?:g?cc|[gc]\+\+) |\w\.o\b|\$[({]MAKE[)}]`)
+	wrapsInMake    = regexp.MustCompile(`(?i)(?:go|cargo)[)}]? +(?:build|install)\b`)
+)
+
+// hasCBuild reports whether a folder has a build of C or C++ that wraps no other.
+func hasCBuild(f Folder) bool {
+	makefile := f.Read("GNUmakefile") + f.Read("makefile") + f.Read("Makefile")
+	return f.Has("CMakeLists.txt", "meson.build", "SConstruct") || f.Has(configureFiles...) ||
+		compilesInMake.MatchString(makefile) && !wrapsInMake.MatchString(makefile)
+}
+
+// hasOwnBuild reports whether a tree builds without an interpreter's tools.
+func hasOwnBuild(f Folder) bool {
+	return f.Has("go.mod", "Cargo.toml") || hasCBuild(f) || hasCBuild(Folder{Tree: f.Tree, Dir: path.Join(f.Dir, "src")})
+}
+
+var contributed = regexp.MustCompile(`(?i)(?:^|/)(?:contrib|bindings|scripts)(?:/|$)`)
+
+// isContribution reports whether a folder such as contrib builds a little code of its own, and not the project's.
+func isContribution(f Folder, system *System) bool {
+	if !contributed.MatchString(f.Dir) {
+		return false
+	}
+	own := 0
+	for _, name := range f.Tree.Files() {
+		if strings.HasPrefix(name, f.Dir+"/") && slices.Contains(system.Sources, path.Ext(name)) {
+			own++
+		}
+	}
+	return own > 0 && 2*own < max(f.census.most, f.census.scripts[f.census.mainScriptLanguage()])
 }
 
 // sideFolders hold something other than the project's own code.
@@ -125,10 +184,12 @@ func planFolders(source *tree.Tree, name string) []string {
 		switch {
 		case base == "src" || base == "source" || base == strings.ToLower(name):
 			return 0
-		case base == "contrib" || base == "tools" || base == "scripts" || base == "bindings":
-			return 2
-		default:
+		case base == "linux" || base == "unix" || base == "posix":
 			return 1
+		case base == "tools" || contributed.MatchString(base) || systemsOwn.MatchString(base+"."):
+			return 3
+		default:
+			return 2
 		}
 	}
 	folders, level := []string{"."}, []string{"."}
@@ -145,49 +206,4 @@ func planFolders(source *tree.Tree, name string) []string {
 		folders, level = append(folders, next...), next
 	}
 	return folders
-}
-
-// census describes the files of a tree, outside its side folders.
-type census struct {
-	extensions map[string]int
-	names      map[string]bool
-	// most is the number of source files in the main language.
-	most int
-}
-
-func takeCensus(source *tree.Tree) census {
-	c := census{extensions: map[string]int{}, names: map[string]bool{}}
-	source.Walk(".", func(name string, entry fs.DirEntry) error {
-		if entry.IsDir() && name != "." && isSideFolder(entry.Name()) {
-			return fs.SkipDir
-		}
-		c.extensions[path.Ext(name)]++
-		c.names[entry.Name()] = true
-		return nil
-	})
-	for _, system := range All {
-		c.most = max(c.most, c.sources(system))
-	}
-	return c
-}
-
-func (c census) sources(system *System) (count int) {
-	for _, extension := range system.Sources {
-		count += c.extensions[extension]
-	}
-	return count
-}
-
-// rank is 0 for a plan in the tree's main language, and 1 otherwise.
-func (c census) rank(plan protocol.Recipe) int {
-	system := Of(plan)
-	own := c.sources(system)
-	// A module at the root counts tenfold, so that it wins over the C that it bundles.
-	if plan.Dir == "" && !system.CompilesC() {
-		own *= 10
-	}
-	if own >= c.most {
-		return 0
-	}
-	return 1
 }

@@ -4,6 +4,7 @@ package buildsys
 
 import (
 	"path"
+	"regexp"
 	"slices"
 
 	"github.com/portyard/portyard/internal/base/tree"
@@ -12,6 +13,8 @@ import (
 
 // All lists the build systems. Of several in one folder, the earlier is tried first.
 var All = []*System{
+	Python,
+	Node,
 	Go,
 	Cargo,
 	CMake,
@@ -19,13 +22,16 @@ var All = []*System{
 	Autotools,
 	Configure,
 	Make,
+	ConfigureSh,
+	SCons,
+	QMake,
+	Imake,
+	Script,
+	Loose,
 }
 
 // other stands for a build system with no row, which a recipe from a person or an LLM may name.
-var other = &System{
-	Tests: makeTests,
-	Tools: []Tool{{Names: []string{"scons"}, BuildsAll: makeBuildsAll}},
-}
+var other = &System{Tests: makeTests}
 
 // The values of System.Language.
 const (
@@ -50,6 +56,13 @@ type System struct {
 	// Plans fills in their version, system, folder and toolchains.
 	Detect func(Folder) bool
 	Plan   func(Folder) []protocol.Recipe
+	// Yields reports whether a build that was detected is a side part or a wrapper, to be tried after the tree's others.
+	Yields func(Folder) bool
+	// Import returns a command that loads the modules of a built folder into their interpreter, or nothing.
+	// It is nil for a system that builds programs and libraries.
+	Import func(Folder) string
+	// Swallowed matches the errors after which its build goes on and exits 0.
+	Swallowed *regexp.Regexp
 	// Tests returns the suite of a built folder, or nil.
 	Tests func(Folder) *TestSuite
 	// GeneratedTests returns the suite that the system wrote into the subfolder out, or nil.
@@ -65,6 +78,8 @@ type System struct {
 	WorkFolders []string
 	Tools       []Tool
 
+	// LastResort is set if it is planned only for a tree with no other plan.
+	LastResort bool
 	// Generator is set if it writes another tool's build files, with the compiler's path in them.
 	Generator bool
 	// ConfigureScript is set if it is configured by ./configure.
@@ -101,6 +116,14 @@ func IsWorkFolder(name string) bool {
 // IsBuildFile reports whether a path names some build system's input.
 func IsBuildFile(name string) bool {
 	return slices.ContainsFunc(All, func(s *System) bool { return tree.Matches(name, s.Files...) })
+}
+
+// ImportCommand returns the command that loads the modules in a built tree, or nothing.
+func ImportCommand(dir string, recipe protocol.Recipe) string {
+	if command := Of(recipe).Import; command != nil {
+		return command(Folder{Tree: tree.New(dir), Dir: path.Clean(recipe.Dir)})
+	}
+	return ""
 }
 
 // TestSuite is how to run a package's own tests, as a step of its recipe.
