@@ -78,7 +78,12 @@ func (p *porting) defaultPlan(ctx context.Context) (protocol.Recipe, error) {
 	if err != nil {
 		return own, err
 	}
+	profile, err := platform.Lookup(string(own.Platform))
+	if err != nil {
+		return own, err
+	}
 	plan, err := buildsys.Plan(dir, p.job.Package.Name)
+	plan.Packages = profile.TranslateAll(plan.Packages)
 	plan.Platform, plan.Patches = own.Platform, own.Patches
 	return plan, err
 }

@@ -141,11 +141,14 @@ func hasModelPatch(r protocol.Recipe) bool {
 // maxSidePrograms bounds the tests and examples that are started, as a tree can hold hundreds.
 const maxSidePrograms = 12
 
-// startsOf lists what to run: whatever has crashed, the workload, and then the programs.
+// startsOf lists what to run: whatever has crashed, the import of modules, the workload, and then the programs.
 func (c *Checker) startsOf(built *workbench.Build) []twin.Start {
 	var starts []twin.Start
 	for _, crash := range built.Outputs.Crashes {
 		starts = append(starts, twin.Start{Program: crash.Path, Argument: crash.Argument})
+	}
+	if command := built.ImportCommand(); command != "" {
+		starts = append(starts, twin.Start{Workload: command})
 	}
 	var main, side []string
 	for _, program := range built.Outputs.Programs() {

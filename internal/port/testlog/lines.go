@@ -49,6 +49,8 @@ var (
 		pattern: regexp.MustCompile(`^(?P<name>\S+::.+?) (?P<result>PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)\b`),
 		passed:  []string{"PASSED", "XPASS"}, skipped: []string{"SKIPPED", "XFAIL"},
 	}
+	// pytestCollection is a test file that cannot be imported.
+	pytestCollection = lineFormat{hint: "ERROR collecting", pattern: regexp.MustCompile(`^_+ (?P<result>ERROR) collecting (?P<name>\S+) _+$`)}
 )
 
 func (f lineFormat) read(r *Reader, line string) bool {

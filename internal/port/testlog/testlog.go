@@ -40,7 +40,7 @@ func formatsOf(framework string) []format {
 	case "cargo":
 		return []format{&cargo{}}
 	case "pytest":
-		return []format{pytest}
+		return []format{pytest, pytestCollection}
 	default:
 		return []format{&goTest{}, ctest, meson, automake, autotest, &cargo{}, pytest, tap}
 	}

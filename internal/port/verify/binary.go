@@ -18,6 +18,7 @@ const (
 	typeShared  = "library_shared"
 	typeStatic  = "library_static"
 	typeObject  = "object"
+	typeWheel   = "wheel"
 )
 
 // class is what a compiled file means for the verdict.

@@ -30,7 +30,7 @@ func (o *Outputs) CheckPurpose(p Project) {
 	if o.Cause != "" {
 		return
 	}
-	if at := slices.IndexFunc(o.built, file.mistagged); at >= 0 {
+	if at := slices.IndexFunc(o.built, file.mistagged); at >= 0 && buildsys.Of(p.Recipe) == buildsys.Python {
 		o.refuse(protocol.Unverified, protocol.CauseNoOutput,
 			"%s holds riscv64 code, but its tag is for other machines: build it with --plat-name linux_riscv64", o.built[at].path())
 		return

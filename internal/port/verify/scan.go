@@ -96,7 +96,11 @@ func (l *listing) addFile(root *os.Root, folder Folder, name string) error {
 	if err != nil {
 		return err
 	}
-	if found := identify(io.NewSectionReader(content, 0, info.Size())); found.class != classNone {
+	found := identify(io.NewSectionReader(content, 0, info.Size()))
+	if path.Ext(name) == ".whl" {
+		found = identifyWheel(content, info.Size())
+	}
+	if found.class != classNone {
 		l.files = append(l.files, file{compiled: found, folder: folder, name: name, info: info})
 	}
 	return nil

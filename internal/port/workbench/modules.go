@@ -16,19 +16,33 @@ import (
 // ImportCommand returns the command that loads the build's modules into their interpreter, or nothing.
 func (b *Build) ImportCommand() string { return buildsys.ImportCommand(b.Tree().Local, b.Recipe) }
 
-var importError = regexp.MustCompile(`(?m)^(?:\w*(?:Error|Exception): .*|.*symbol lookup error.*)$`)
-
-// importModules is the load check of modules, whose symbols resolve only in their interpreter.
-func (b *Build) importModules(ctx context.Context) error {
+// load checks, in one bare box, that the programs, libraries and modules load.
+func (b *Build) load(ctx context.Context) error {
 	command := b.ImportCommand()
-	if command == "" || b.Outputs.Cause != "" {
-		return nil
+	if command == "" {
+		return b.Outputs.Load(ctx, func() (sandbox.Box, error) { return b.Box.Bare(ctx, b.ISA) }, b.ISA, b.Journal)
 	}
 	bare, err := b.Box.Bare(ctx, b.ISA)
 	if err != nil {
 		return err
 	}
 	defer bare.Close()
+	if err := b.Outputs.Load(ctx, func() (sandbox.Box, error) { return lentBox{bare}, nil }, b.ISA, b.Journal); err != nil || b.Outputs.Cause != "" {
+		return err
+	}
+	return b.importModules(ctx, bare, command)
+}
+
+// lentBox is a box that its owner closes.
+type lentBox struct{ sandbox.Box }
+
+// Close implements sandbox.Box.
+func (lentBox) Close() error { return nil }
+
+var importError = regexp.MustCompile(`(?m)^(?:\w*(?:Error|Exception): .*|.*symbol lookup error.*)$`)
+
+// importModules is the load check of modules, whose symbols resolve only in their interpreter.
+func (b *Build) importModules(ctx context.Context, bare sandbox.Box, command string) error {
 	runner := b.Runner()
 	runner.Box, runner.Recipe.Compiler = bare, protocol.CompilerFlags{}
 	done, err := b.Journal.Run("import", command, func(output io.Writer) (sandbox.Exit, error) {

@@ -34,7 +34,9 @@ var counterparts = pairs(`
 	uuid-dev util-linux-dev       libblkid-dev util-linux-dev libudev-dev eudev-dev         libusb-1.0-0-dev libusb-dev
 	libfuse3-dev fuse3-dev        libfuse-dev fuse-dev        libacl1-dev acl-dev           libattr1-dev attr-dev
 	libelf-dev elfutils-dev       libdw-dev elfutils-dev      libmagic-dev file-dev         libnuma-dev numactl-dev
-	libuv1-dev libuv-dev          libfl-dev flex-dev          liblua5.4-dev lua5.4-dev      libperl-dev perl-dev`)
+	libuv1-dev libuv-dev          libfl-dev flex-dev          liblua5.4-dev lua5.4-dev      libperl-dev perl-dev
+	cython3 cython                libnode-dev nodejs-dev      xutils-dev imake              qtbase5-dev qt5-qtbase-dev
+	qt6-base-dev qt6-qtbase-dev`)
 
 // partOfGlibc are Alpine's packages for what glibc has built in, and onlyForMusl Debian's way to musl.
 var (

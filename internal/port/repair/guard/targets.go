@@ -82,7 +82,13 @@ func (p Policy) checkTargets(before, after protocol.Recipe) error {
 	if at := slices.IndexFunc(was, placed.tests); at >= 0 && !slices.ContainsFunc(now, placed.tests) {
 		return Violation{SkippedTests, was[at].String() + " is gone"}
 	}
-	at := slices.IndexFunc(was, placed.buildsAll)
+	system := buildsys.Of(before)
+	if lost := lostOutput(was, now); lost != "" && system == buildsys.Loose && !p.Retarget {
+		return Violation{DroppedTarget, lost + " was a default target, and no build step makes it now"}
+	}
+	at := slices.IndexFunc(was, func(c placed) bool {
+		return c.buildsAll() || system == buildsys.Script && runsOwnScript(c.command, before)
+	})
 	if at < 0 || p.Retarget {
 		return nil
 	}
@@ -95,6 +101,18 @@ func (p Policy) checkTargets(before, after protocol.Recipe) error {
 		return nil
 	}
 	return Violation{DroppedTarget, was[at].String() + " built the default target of the whole tree, and no build step does now"}
+}
+
+// lostOutput returns a file that a compiler was told to write, and that no command names now.
+func lostOutput(was, now []placed) string {
+	for _, c := range was {
+		at := slices.Index(c.args, "-o") + 1
+		if at > 0 && at < len(c.args) && compiler.MatchString(c.name) &&
+			!slices.ContainsFunc(now, func(other placed) bool { return other.builds() && slices.Contains(other.args, c.args[at]) }) {
+			return c.args[at]
+		}
+	}
+	return ""
 }
 
 var buildScript = regexp.MustCompile(`(?i)^(build|make|compile|waf)[\w.-]*$`)

@@ -23,12 +23,14 @@ func OtherPlans(c Case) []Proposal {
 		samePlace := path.Clean(plan.Dir) == path.Clean(c.Recipe.Dir)
 		samePlan := samePlace && plan.BuildSystem == c.Recipe.BuildSystem && len(plan.Steps) > 0 && slices.Contains(c.Recipe.Steps, plan.Steps[0])
 		sameLanguage := slices.Equal(plan.Toolchains, c.Recipe.Toolchains)
-		if samePlan || needsConfigure && samePlace && buildsys.Of(plan) == buildsys.Make ||
+		// A library's bindings are no stand-in for it, nor is a package's helper for its modules.
+		otherProduct := (buildsys.Of(plan).Import == nil) != (b.system().Import == nil)
+		if samePlan || otherProduct && (b.system().Import != nil || !anywhere) || needsConfigure && samePlace && buildsys.Of(plan) == buildsys.Make ||
 			!anywhere && (!samePlace || !sameLanguage) || len(proposals) == maxOtherPlans {
 			continue
 		}
 		d := b.draft("Build with %s in %s", plan.BuildSystem, path.Clean(plan.Dir))
-		plan.Packages, plan.Patches = d.Recipe.Packages, d.Recipe.Patches
+		plan.Packages, plan.Patches = addNew(d.Recipe.Packages, plan.Packages...), d.Recipe.Patches
 		d.Recipe, d.Retarget, d.Restart = plan, true, true
 		proposals = append(proposals, d.proposal(rule{name: "other-plan", portable: anyMachine}))
 	}
