@@ -25,6 +25,7 @@ func TestDefaultPlansBuildInstallAndTest(t *testing.T) {
 			[]string{"usr/local/bin/a"}, protocol.TestsPassed},
 		{"a hand-written configure", files{"a.c": helloC, "configure": "#!/bin/sh\nprintf 'a: a.c\\n' > Makefile\n"},
 			[]string{"a"}, protocol.TestsSkipped},
+		{"sources with no build file", files{"a.c": helloC}, []string{"usr/local/bin/a"}, protocol.TestsSkipped},
 		{"every main package of a Go module", files{"go.mod": "module example.test/m\n", "cmd/one/main.go": mainGo, "cmd/two/main.go": mainGo},
 			[]string{"one", "two"}, protocol.TestsSkipped},
 		{"go without a module", files{"lib/lib.go": "package lib\n", "main.go": "package main\n\nimport _ \"example.test/me/old/lib\"\n\nfunc main() {}\n"},
@@ -42,6 +43,28 @@ func TestDefaultPlansBuildInstallAndTest(t *testing.T) {
 			if result.Tests.Status != test.tests {
 				t.Errorf("the tests are %+v, want %s", result.Tests, test.tests)
 			}
+		})
+	}
+}
+
+func TestABuildThatLacksItsProgramDoesNotPass(t *testing.T) {
+	tests := []struct {
+		name   string
+		files  files
+		status protocol.Status
+		cause  protocol.Cause
+	}{
+		{"only a test is built", files{"lib.c": "int one;\n", "test_lib.c": helloC, "Makefile": makefile("cc lib.c test_lib.c -o test_lib")},
+			protocol.StatusUnverified, protocol.CauseNoOutput},
+		{"a script goes on after an error", files{"a.c": "int main(void) { return absent; }\n", "b.c": helloC, "build.sh": "cc a.c -o a\ncc b.c -o b\n"},
+			protocol.StatusFail, protocol.CauseCompile},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			t.Parallel()
+			p := testbed.NewPort(t, testbed.Tree(t, test.files))
+			p.Job.Options.NoRepair = true
+			wantVerdict(t, p.Run().Result, test.status, test.cause)
 		})
 	}
 }

@@ -36,6 +36,12 @@ func (c *container) Install(ctx context.Context, packages []string, output io.Wr
 	if len(missing) == 0 {
 		return Exit{}, nil
 	}
+	// Python compiles the modules of each package that is installed, which is slow once it is emulated.
+	if early := slices.DeleteFunc(slices.Clone(missing), endsHostPython); c.image.Accelerated && len(early) > 0 && len(early) < len(missing) {
+		if exit, err := c.Install(ctx, early, output); err != nil || exit.Code != 0 || exit.Limit != "" {
+			return exit, err
+		}
+	}
 	script := "set -- " + shellword.Join(missing...) + "\n" + c.image.Profile.Scripts.Install
 	cmd := Command{Script: script, Dir: "/", Output: output, Downloads: true, Env: map[string]string{"LC_ALL": "C"}}
 	if !c.usesCaches() {
@@ -53,6 +59,11 @@ func (c *container) Install(ctx context.Context, packages []string, output io.Wr
 	}
 	defer c.caches.Harvest(false)
 	return c.exec(ctx, cmd)
+}
+
+// endsHostPython reports whether a package is a common one that takes Python out of the host-speed layer.
+func endsHostPython(name string) bool {
+	return name == "python3-dev" || name == "cython3" || name == "python3-numpy"
 }
 
 // narrowLists writes, in the box's scratch folder, the part of the package lists that an install can

@@ -29,6 +29,7 @@ var (
 	systemsOwn    = regexp.MustCompile(`(?i)(?:^|[_.-])(?:win(?:32|64|dows)|w32|msdos|dos|os2|mac(?:os)?|osx|darwin|amiga|vms)[_.-]`)
 	compileAdvice = regexp.MustCompile(`(?m)\b(?:g?cc|clang|[gc]\+\+|clang\+\+) .*`)
 	advisedFlag   = regexp.MustCompile(`^(?:-l[\w+]+|-D\w+(?:=\w+)?|-std=[\w+]+|-pthread|-fopenmp)$`)
+	versionSuffix = regexp.MustCompile(`[_-]?v?\d+(?:\.\d+)+\w*$`)
 	programName   = regexp.MustCompile(`^\w[\w.+-]*$`)
 )
 
@@ -88,14 +89,19 @@ func loosePlan(f Folder) []protocol.Recipe {
 				words = append(words, "./"+file)
 			}
 		}
-		steps = append(steps, step(protocol.PhaseBuild, shellword.Join(append(append(words, flags...), "-lm")...)))
+		words = append(append(words, flags...), "-lm")
+		for i, word := range words {
+			words[i] = shellword.Quote(word)
+		}
+		steps = append(steps, step(protocol.PhaseBuild, strings.Join(words, " ")))
 	}
 	return onePlan(append(steps, step(protocol.PhaseInstall, `install -Dt "$STAGE/usr/local/bin" `+bin+"/*"))...)
 }
 
 // advice returns a program's name and flags, from the first compiler command for it that the source or its documents show.
 func advice(f Folder, main string) (name string, flags []string) {
-	if name = strings.TrimSuffix(main, path.Ext(main)); name == "main" || !programName.MatchString(name) {
+	name = strings.TrimSuffix(main, path.Ext(main))
+	if name == "main" || !programName.MatchString(name) || versionSuffix.ReplaceAllString(name, "") == f.Project {
 		name = f.Project
 	}
 	text := f.Read(main)

@@ -22,6 +22,15 @@ var samples = map[string]map[string]string{
 	"autotools": {"configure.ac": "AC_INIT\n", "Makefile.am": "bin_PROGRAMS = demo\n"},
 	"configure": {"configure": "#!/bin/sh\n", "Makefile.in": "PROG = demo\n"},
 	"make":      {"Makefile": "PROG = demo\n"},
+
+	"configure.sh": {"configure.sh": "#!/bin/sh\n", "makefile.in": "PROG = demo\n", "a.c": ""},
+	"python":       {"setup.py": "setup(ext_modules=[Extension('demo', ['a.c'])])\n"},
+	"node":         {"binding.gyp": "{}"},
+	"scons":        {"SConstruct": "Program('a.c')\n"},
+	"qmake":        {"demo.pro": "SOURCES += a.cpp\n"},
+	"imake":        {"Imakefile": "SimpleProgramTarget(demo)\n"},
+	"script":       {"build.sh": "cc a.c\n", "a.c": ""},
+	"sources":      {"a.c": "int main(void) { return 0; }\n"},
 }
 
 func TestEverySystemOfTheTable(t *testing.T) {

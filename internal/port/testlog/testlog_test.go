@@ -59,6 +59,8 @@ test src/lib.rs - add (line 3) ... ok
 		"skipped demo: tests::later", "passed Doc-tests demo: src/lib.rs - add (line 3)"}},
 	{"pytest", "pytest", "t/test_a.py::test_sum[1 2] PASSED   [ 50%]\nt/test_a.py::test_char FAILED [100%]\nFAILED t/test_a.py::test_char - no\n",
 		[]string{"passed t/test_a.py::test_sum[1 2]", "failed t/test_a.py::test_char"}},
+	{"pytest with a file that it cannot import", "pytest", "t/a.py::test_sum PASSED\n___ ERROR collecting t/b.py ___\nE   ImportError: no\n",
+		[]string{"passed t/a.py::test_sum", "failed t/b.py|ImportError"}},
 	{"go", "go", `go: downloading nothing
 {"Action":"run","Package":"a","Test":"TestSum"}
 {"Action":"run","Package":"b","Test":"TestCrash"}

@@ -115,7 +115,7 @@ func (o *Outputs) loadable() []file {
 	var files []file
 	seen := map[digest]bool{}
 	for _, f := range o.built {
-		if f.kind != typeStatic && !seen[f.code[0]] {
+		if f.kind != typeStatic && f.kind != typeWheel && !seen[f.code[0]] {
 			seen[f.code[0]] = true
 			files = append(files, f)
 		}

@@ -55,10 +55,13 @@ func (b *Build) verify(ctx context.Context) error {
 	if err := b.inspect(ctx); err != nil {
 		return err
 	}
+	if b.Spec.Arch == "" && len(b.Expect) == 0 {
+		b.Outputs.CheckPurpose(verify.Project{Name: b.Name, Recipe: b.Recipe, Pristine: b.Pristine, Stage: b.stage().Local})
+	}
 	if b.Spec.Arch != "" {
 		b.Outputs = b.Outputs.OfTwin()
 	} else if b.Outputs.Cause == "" {
-		if err := b.Outputs.Load(ctx, func() (sandbox.Box, error) { return b.Box.Bare(ctx, b.ISA) }, b.ISA, b.Journal); err != nil {
+		if err := b.load(ctx); err != nil {
 			return err
 		}
 		b.Outputs.RefuseFor(protocol.CauseUnsupportedArch, rules.MissingFence(b.Pristine, b.Tree().Local))
