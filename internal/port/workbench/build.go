@@ -14,6 +14,7 @@ import (
 	"github.com/portyard/portyard/internal/base/archive"
 	"github.com/portyard/portyard/internal/base/awake"
 	"github.com/portyard/portyard/internal/base/plain"
+	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/port/journal"
 	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/internal/port/recipe"
@@ -202,6 +203,11 @@ func (b *Build) runStep(ctx context.Context, step protocol.Step) (*journal.Comma
 // swallowedError is make's report of a failed rule, without the mark of one that may fail.
 var swallowedError = regexp.MustCompile(`(?m)^g?make(?:\[\d+\])?: \*\*\* \[.*\] Error \d+$`)
 
+func (b *Build) swallowsError(output string) bool {
+	own := buildsys.Of(b.Recipe).Swallowed
+	return swallowedError.MatchString(output) || own != nil && own.MatchString(output)
+}
+
 func (b *Build) failureOf(step protocol.Step, done *journal.Command) *protocol.Failure {
 	if name := b.foreign.First(); name != "" {
 		name = plain.Line(strings.TrimPrefix(name, b.Tree().InBox+"/"))
@@ -212,7 +218,7 @@ func (b *Build) failureOf(step protocol.Step, done *journal.Command) *protocol.F
 	}
 	if !done.Failed() {
 		// A loop over subfolders can exit 0 after one of them has failed.
-		if step.Phase != protocol.PhaseBuild || !swallowedError.MatchString(done.Output()) {
+		if step.Phase != protocol.PhaseBuild || !b.swallowsError(done.Output()) {
 			return nil
 		}
 		b.Journal.Printf("==> the step exited 0, but a part of it failed")
