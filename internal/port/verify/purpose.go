@@ -35,7 +35,11 @@ func (o *Outputs) CheckPurpose(p Project) {
 			"%s holds riscv64 code, but its tag is for other machines: build it with --plat-name linux_riscv64", o.built[at].path())
 		return
 	}
-	own := slices.DeleteFunc(slices.Clone(o.built), func(f file) bool { return f.role() != "primary" && !f.isNamedAfter(p.Name) })
+	// A Go library's packages lie under its module's path, which may sound like anything.
+	inGo := buildsys.Of(p.Recipe).Language == buildsys.LanguageGo
+	own := slices.DeleteFunc(slices.Clone(o.built), func(f file) bool {
+		return f.role() != "primary" && !f.isNamedAfter(p.Name) && (!inGo || f.kind != typeStatic)
+	})
 	switch {
 	case len(own) == 0 && !stagesHeaders(p.Stage):
 		o.refuse(protocol.Unverified, protocol.CauseNoOutput,

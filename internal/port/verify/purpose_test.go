@@ -39,6 +39,7 @@ func TestOutputsMustBeWhatTheProjectIs(t *testing.T) {
 		{name: "tests alone", built: files{"tests/tool": program(rv, "t"), "tool_example": program(rv, "e")}, want: protocol.CauseNoOutput, says: "only tests"},
 		{name: "a benchmark by name", project: "disk-bench", built: files{"disk-bench": program(rv, "a")}},
 		{name: "its tests alone", project: "disk-bench", built: files{"tests/disk-bench": program(rv, "a")}, want: protocol.CauseNoOutput},
+		{name: "a Go library", system: "go", built: files{"_build/pkg/example.org/a.a": archive("go object linux riscv64 go1.25\n")}},
 		{name: "headers and their tests", built: files{"tests/t": program(rv, "t")}, staged: files{"usr/include/a.h": "", "usr/share/a": ""}},
 		{name: "a helper archive for the program", source: declares, built: files{"gl/libgnu.a": archive(object(rv, "g"))}, want: protocol.CauseMissingExpected},
 		{name: "a library without its tool", source: declares, built: files{"libtool.so": shared}, says: "declare the program tool"},
