@@ -1,6 +1,11 @@
 package buildsys
 
-import "github.com/portyard/portyard/protocol"
+import (
+	"slices"
+
+	"github.com/portyard/portyard/internal/base/tree"
+	"github.com/portyard/portyard/protocol"
+)
 
 // ConfigureSh is a hand-written configure.sh, followed by make.
 var ConfigureSh = &System{
@@ -11,8 +16,19 @@ var ConfigureSh = &System{
 	Detect: func(f Folder) bool {
 		return f.Has("configure.sh") && !f.Has(configureFiles...) && f.census.compiled
 	},
-	Plan:                func(f Folder) []protocol.Recipe { return onePlan(configureSteps(invocation(f, "configure.sh"))...) },
+	Plan:                configureShPlan,
 	Tests:               makeTests,
 	Declared:            readMakefile,
 	HandWrittenMakefile: true,
+}
+
+// configureShPlan installs only if the script or a makefile's template has a rule for that.
+func configureShPlan(f Folder) []protocol.Recipe {
+	steps := configureSteps(invocation(f, "configure.sh"))
+	for _, entry := range f.Tree.Entries(f.Dir) {
+		if name := entry.Name(); (tree.IsMakefile(name) || name == "configure.sh") && installTarget.MatchString(f.Read(name)) {
+			return onePlan(steps...)
+		}
+	}
+	return onePlan(slices.DeleteFunc(steps, func(s protocol.Step) bool { return s.Phase == protocol.PhaseInstall })...)
 }

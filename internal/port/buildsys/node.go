@@ -54,8 +54,9 @@ var (
 
 // nodeInstall stages the package with its addons, and without what they are made from.
 const nodeInstall = `mkdir -p "$to/` + addonDir + `"
-tar -cf - --exclude='./.*' --exclude=./build --exclude=./deps --exclude=./prebuilds --exclude=./test --exclude=./tests \
-  --exclude='*.[ch]' --exclude='*.cc' --exclude='*.[ch]pp' . | tar -xf - -C "$to"
+tar -cf build/package.tar --exclude='./.*' --exclude=./build --exclude=./deps --exclude=./prebuilds --exclude=./test --exclude=./tests \
+  --exclude='*.[ch]' --exclude='*.cc' --exclude='*.[ch]pp' .
+tar -xf build/package.tar -C "$to"
 cp ` + addonDir + `/*.node "$to/` + addonDir + `"`
 
 func nodePlan(f Folder) []protocol.Recipe {
