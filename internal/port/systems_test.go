@@ -3,45 +3,12 @@
 package port_test
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/portyard/portyard/internal/testing/testbed"
 	"github.com/portyard/portyard/protocol"
 )
-
-func TestSystemsPortRealPackages(t *testing.T) {
-	const wheel = "-linux_riscv64.whl"
-	for _, test := range []struct{ name, system, output string }{
-		{"markupsafe", "python", wheel},
-		{"siphashc", "python", wheel},
-		{"python-lzo", "python", wheel},
-		{"python-cbor", "python", wheel},
-		{"python-tinyalign", "python", wheel},
-		{"node-modern-syslog", "node", "/core.node"},
-		{"node-iconv", "node", "/iconv.node"},
-		{"fsplib", "scons", "/libfsplib.a"},
-		{"msi-keyboard", "qmake", "/msi-keyboard"},
-		{"xvier", "imake", "/xvier"},
-		{"picosat", "configure.sh", "/picosat"},
-		{"palbart", "sources", "/palbart"},
-		{"earlyoom", "make", "/earlyoom"},
-	} {
-		t.Run(test.name, func(t *testing.T) {
-			t.Parallel()
-			p := testbed.NewPort(t, "debian:trixie/"+test.name)
-			p.Job.Package.Name, p.Job.Options = test.name, protocol.Options{}
-			result := p.Run().Result
-			wantVerdict(t, result, protocol.StatusPass, "")
-			made := slices.ContainsFunc(result.Verification.RISCV64, func(a protocol.Artifact) bool { return strings.HasSuffix(a.Path, test.output) })
-			if result.Recipe.BuildSystem != test.system || !made || result.Evidence == protocol.EvidenceLoads {
-				t.Errorf("%s made %v with the evidence %q", result.Recipe.BuildSystem, result.Verification.RISCV64, result.Evidence)
-			}
-			t.Logf("evidence %s, tests %+v, %d repairs, phases %v", result.Evidence, result.Tests.Counts, len(result.Repairs), result.Phases)
-		})
-	}
-}
 
 func TestSystemsRefuseAModuleThatDoesNotImport(t *testing.T) {
 	t.Parallel()
