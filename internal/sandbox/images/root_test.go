@@ -73,6 +73,19 @@ mount -t tmpfs none "$root/dev" 2>/dev/null; : >"$root/dev/file"; echo $$; exec 
 	}
 }
 
+func TestABuiltRootIsImportedAndLeavesNothing(t *testing.T) {
+	l, temp := privateLibrary(t, "127.0.0.1:1"), t.TempDir()
+	t.Setenv("TMPDIR", temp)
+	layer := platform.Layer{Files: map[string][]byte{platform.BuildScript: []byte(`mktemp -d && tar -cf "$1" ` + platform.BuildScript)}}
+	img := Image{Name: prefix + "debian:built", Profile: &platform.Profile{Arch: platform.RISCV64}}
+	if err := l.buildRoot(t.Context(), layer, img, io.Discard); err != nil {
+		t.Fatal(err)
+	}
+	if left, _ := os.ReadDir(temp); len(left) > 0 || l.find(t.Context(), img.Name).arch != platform.RISCV64 {
+		t.Errorf("it left %v, and made %+v", left, l.find(t.Context(), img.Name))
+	}
+}
+
 func TestASilentBuildStillShowsProgress(t *testing.T) {
 	shown := make(chan string)
 	log := showBuildLog(time.Millisecond, func(line string) {
