@@ -48,12 +48,18 @@ func versionOf(shipping protocol.Shipping, result protocol.Result) Version {
 	build, _ := strconv.ParseInt(result.StartedAt.UTC().Format("20060102150405"), 10, 64) // all digits
 	listed, _ := naming.Version(shipping.Version)                                         // the list has warned of a bad one
 	archive := archiveSuffix.ReplaceAllString(result.Source.Filename, "")
+	var packaged string
+	if match := debianTarball.FindStringSubmatch(result.Source.Filename); match != nil {
+		packaged, _ = naming.Version(match[1]) // one that is too long is none
+	}
 	stated, _ := naming.Version(result.Contents.ProjectVersion)
-	return Version{Upstream: cmp.Or(listed, versionIn(result.Source.Ref), versionIn(archive), stated, "0"), Build: build}
+	return Version{Upstream: cmp.Or(listed, versionIn(result.Source.Ref), packaged, versionIn(archive), stated, "0"), Build: build}
 }
 
 var (
 	archiveSuffix = regexp.MustCompile(`(?i)(?:[._-](?:orig|src|source))?(?:\.tar(?:\.\w+)?|\.t[gbx]z2?|\.zip)$`)
+	// debianTarball is how Debian names an upstream archive, whose version may be of any form.
+	debianTarball = regexp.MustCompile(`^[^_]+_(\d[^_]*)\.orig\.tar\.\w+$`)
 	taggedVersion = regexp.MustCompile(`(?i)^(?:[a-z][\w+.-]*?[-_/]v?|[a-z]*)(\d+(?:[._-]\d+)+)` +
 		`([._-]?(?:rc|alpha|beta|pre|dev)[._-]?\d*|[a-z]\d*)?$`)
 )

@@ -14,6 +14,8 @@ func TestVersionComesFromTheListThenTheTagThenTheProject(t *testing.T) {
 		{ref: "refs/tags/v2.10.1", stated: "1.0", want: "2.10.1"},
 		{ref: "lib2-8_4_0", want: "8.4.0"},
 		{filename: "tool-3.5a.tar.gz", want: "3.5a"},
+		{filename: "tool_59.orig.tar.gz", want: "59"},
+		{filename: "tool2_0.3+dfsg.orig.tar.xz", stated: "0.2", want: "0.3+dfsg"},
 		{ref: "1.2.x", stated: "1.2.7", want: "1.2.7"},
 		{ref: "main", stated: "1.0\nDepends: other", want: "0"},
 	} {
