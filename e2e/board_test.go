@@ -18,69 +18,83 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/internal/report"
-	"github.com/portyard/portyard/protocol"
 )
 
-// chainList has a program before the library that it needs, and that before its own. Its verb is a suite.
-const chainList = `name,url,depends
-nfacct,debian:trixie/nfacct,libnetfilter-acct
-libnetfilter-acct,debian:trixie/libnetfilter-acct,libmnl
-libmnl,debian:%s/libmnl,
+// chainList has a program before the library that it needs, and that before its own. Its verb is a patch of the last.
+const chainList = `name,url,depends,patches
+vorbisgain,debian:trixie/vorbisgain,libvorbis,
+libvorbis,debian:trixie/libvorbis,libogg,
+libogg,debian:trixie/libogg,,%s
 `
+
+// announcePatch has the library speak when it is loaded.
+var announcePatch = `--- a/src/framing.c
++++ b/src/framing.c
+@@ -1 +1,3 @@
++#include <stdio.h>
++__attribute__((constructor)) static void announce(void) { puts("the second night's library"); }
+ /` + strings.Repeat("*", 68) + "\n"
 
 // TestAChainInstallsAndUpgradesOnTheVirtualBoard is `make ship-test`.
 func TestAChainInstallsAndUpgradesOnTheVirtualBoard(t *testing.T) {
-	u := newUser(t, map[string]string{"list.csv": fmt.Sprintf(chainList, "bookworm")})
+	u := newUser(t, map[string]string{"list.csv": fmt.Sprintf(chainList, ""), "announce.patch": announcePatch})
 	server := httptest.NewServer(http.FileServer(http.Dir(u.path("repo"))))
 	defer server.Close()
-	u.start("coordinator", "--listen", "127.0.0.1:0", "--http", "off", "--reserve", "0").untilItSays("coordinator ready")
-	status := func(u *user) report.Summary { return u.run(0, "status", "--json").summary() }
-	await := func(u *user) report.Summary {
-		u.eventually(func() bool { return status(u).State == protocol.RunFinished })
-		u.Log(u.run(0, "status").stdout.String())
-		if summary := status(u); summary.Tally.Passed != 3 || summary.Tally.Cached != 0 {
-			u.Fatalf("want three builds that pass: %v", verdicts(summary))
+	fleet := "127.0.0.1:" + u.freePort()
+	u.start("coordinator", "--listen", fleet, "--http", "off", "--reserve", "0").untilItSays("coordinator ready")
+	startPorting := func() *process {
+		return u.start("run", "list.csv", "--no-llm", "--no-tests", "--json", "--server", "tls://"+fleet)
+	}
+	publish := func(porting *process) report.Summary {
+		summary := porting.wait(0).summary()
+		if summary.Tally.Passed != 3 || summary.Tally.Cached != 0 {
+			t.Fatalf("want three builds that pass: %v", verdicts(summary))
 		}
-		u.Log(u.run(0, "publish", "--to", "repo").stdout.String())
-		return status(u)
+		t.Log(u.run(0, "status").stdout.String(), u.run(0, "publish", "--to", "repo").stdout.String())
+		return summary
 	}
 
 	// The first node is drained once it has the first library, so the second builds against another's.
 	u.start("agent-node", "--name", "first", "--slots", "1", "--platform", "debian")
-	u.run(0, "run", "list.csv", "--no-llm", "--detach")
-	u.eventually(func() bool { return u.row(status(u), "libmnl").Node == "first" })
+	porting := startPorting()
+	porting.untilItSays("3 jobs")
+	porting.until("the first build", func() bool { return u.row(u.run(0, "status", "--json").summary(), "libogg").Node != "" })
 	u.run(0, "node", "drain", "first")
 	u.start("agent-node", "--name", "second", "--slots", "1", "--platform", "debian")
-	if summary := await(u); u.row(summary, "libmnl").Node != "first" || u.row(summary, "nfacct").Node != "second" {
+	if summary := publish(porting); u.row(summary, "libogg").Node != "first" || u.row(summary, "vorbisgain").Node != "second" {
 		t.Fatalf("one node built the whole chain: %+v", summary.Results)
 	}
 
+	u.write("list.csv", fmt.Sprintf(chainList, "announce.patch"))
+	porting = startPorting()
 	board := u.bootBoard()
 	// QEMU's user network shows this machine's loopback as 10.0.2.2. Debian's own lists would only slow the board down.
 	prepare := "rm -rf /etc/apt/sources.list /etc/apt/sources.list.d/*; URL=" + strings.Replace(server.URL, "127.0.0.1", "10.0.2.2", 1)
 	page := regexp.MustCompile(`(?s)\ncurl .*?apt update\n`).FindString(u.read("repo/index.html"))
-	const show = "\nuname -m; nfacct version; ldd /usr/local/sbin/nfacct; dpkg-query -W '*-portyard'\n"
-	u.contains(board(prepare+strings.ReplaceAll(page, "&gt;", ">")+"apt install -y nfacct-portyard"+show),
-		"riscv64", "nfacct v1.", "/usr/local/lib/libmnl.so.0", "/usr/local/lib/libnetfilter_acct.so.1", "libmnl-portyard\t1.0.4-")
+	const show = "\nuname -m; vorbisgain --version; ldd /usr/local/bin/vorbisgain; dpkg-query -W '*-portyard'\n"
+	said := board(prepare + strings.ReplaceAll(page, "&gt;", ">") + "apt install -y vorbisgain-portyard" + show)
+	u.contains(said, "riscv64", "VorbisGain v", "=> /usr/local/lib/libogg.so.0", "=> /usr/local/lib/libvorbis.so.0")
 
-	u.write("list.csv", fmt.Sprintf(chainList, "trixie"))
-	u.run(0, "run", "list.csv", "--no-llm", "--detach")
-	await(u)
-	u.contains(board("apt update; apt upgrade -y"+show), "nfacct v1.", "libmnl-portyard\t1.0.5-")
+	publish(porting)
+	u.contains(board("apt update; apt upgrade -y"+show), "3 upgraded", "VorbisGain v", "the second night's library")
+}
+
+func (u *user) freePort() string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	u.must(err)
+	_, port, _ := net.SplitHostPort(listener.Addr().String())
+	u.must(listener.Close())
+	return port
 }
 
 // bootBoard returns a function that runs a script as root in a Debian container on the virtual board,
-// whose own disk has no package database.
+// whose own disk has no apt.
 func (u *user) bootBoard() func(script string) string {
 	disk := os.Getenv("VIRTUAL_BOARD")
 	if disk == "" {
 		u.Fatal("run this with `make ship-test`")
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	u.must(err)
-	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	u.must(listener.Close())
-	machine := exec.CommandContext(u.Context(), "../scripts/virtual-board/boot", disk, port, u.path("board"))
+	machine := exec.CommandContext(u.Context(), "../scripts/virtual-board/boot", disk, u.freePort(), u.path("board"))
 	machine.Cancel = func() error { return machine.Process.Signal(syscall.SIGTERM) }
 	u.must(machine.Start())
 	u.Cleanup(func() { _ = machine.Wait() }) // It was told to stop.

@@ -27,11 +27,13 @@ func TestAProgramIsBuiltAgainstALibraryOfItsList(t *testing.T) {
 		"say/Makefile": "say: say.c\n\tcc say.c -lyardword -o say\n",
 		"say/say.c":    "#include <stdio.h>\n#include <yardword.h>\nint main(void) { return puts(word()) < 0; }\n",
 	})
+	var recipe string
 	u.step("a failure blocks it, and a retry of the library builds both", func(u *user) {
 		u.contains(u.run(1, "run", "list.csv", "--no-repair").stdout.String(),
 			"dependency-failed: it depends on yard-word, which ended as FAIL", "yard-word blocks 1 package")
 		u.write("word/word.c", `const char *word(void) { return "from the library"; }`)
-		if say := u.row(u.run(0, "retry", "--only", "yard-word", "--json").summary(), "yard-say"); say.Evidence != protocol.EvidenceRuns {
+		say := u.row(u.run(0, "retry", "--only", "yard-word", "--json").summary(), "yard-say")
+		if recipe = say.Files.Recipe; say.Evidence != protocol.EvidenceRuns {
 			u.Errorf("it was not compared with a twin that has the library: %+v", say)
 		}
 	})
@@ -42,7 +44,6 @@ func TestAProgramIsBuiltAgainstALibraryOfItsList(t *testing.T) {
 		u.contains(said, "from the library", "yard-word: /usr/local/lib/libyardword.so.1")
 	})
 	u.step("shell and replay have the library too", func(u *user) {
-		recipe := u.row(u.run(0, "status", "--json").summary(), "yard-say").Files.Recipe
 		u.input = "./say\n"
 		u.contains(u.run(0, "shell", "latest", "yard-say").stdout.String(), "from the library")
 		u.input = ""
