@@ -37,6 +37,7 @@ var announcePatch = `--- a/src/framing.c
 
 // TestAChainInstallsAndUpgradesOnTheVirtualBoard is `make ship-test`.
 func TestAChainInstallsAndUpgradesOnTheVirtualBoard(t *testing.T) {
+	patience = time.Hour
 	u := newUser(t, map[string]string{"list.csv": fmt.Sprintf(chainList, ""), "announce.patch": announcePatch})
 	server := httptest.NewServer(http.FileServer(http.Dir(u.path("repo"))))
 	defer server.Close()

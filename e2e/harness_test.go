@@ -22,7 +22,8 @@ import (
 	"github.com/portyard/portyard/internal/testing/testbed"
 )
 
-const patience = 5 * time.Minute
+// patience is how long a process may last. A long test raises it.
+var patience = 5 * time.Minute
 
 var binary string
 

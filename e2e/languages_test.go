@@ -5,6 +5,7 @@ package e2e_test
 import (
 	"os"
 	"testing"
+	"time"
 
 	"github.com/portyard/portyard/internal/testing/testbed"
 )
@@ -18,6 +19,7 @@ PyMODINIT_FUNC PyInit_yard_wheel(void) { return PyModule_Create(&module); }
 
 // TestLanguagesInstallFromTheRepository is `make publish-test`.
 func TestLanguagesInstallFromTheRepository(t *testing.T) {
+	patience = time.Hour
 	pool := testbed.Sandboxes(t)
 	u := newUser(t, map[string]string{
 		"list.txt":              "yard-go\nyard-rust\nyard-wheel\n",
