@@ -21,11 +21,17 @@ import (
 )
 
 // chainList has a program before the library that it needs, and that before its own. Its verb is a patch of the last.
-const chainList = `name,url,depends,patches
-vorbisgain,debian:trixie/vorbisgain,libvorbis,
-libvorbis,debian:trixie/libvorbis,libogg,
-libogg,debian:trixie/libogg,,%s
+const chainList = `name,url,depends,recipe,patches
+vorbisgain,debian:trixie/vorbisgain,libvorbis,,
+libvorbis,debian:trixie/libvorbis,libogg,shared.json,
+libogg,debian:trixie/libogg,,shared.json,%s
 `
+
+// sharedRecipe asks any CMake project for shared libraries. A static one would leave apt nothing to pull in.
+const sharedRecipe = `{"steps": [
+  {"phase": "configure", "command": "cmake -B build -G Ninja -DBUILD_SHARED_LIBS=ON -DBUILD_TESTING=OFF"},
+  {"phase": "build", "command": "cmake --build build"},
+  {"phase": "install", "command": "DESTDIR=$STAGE cmake --install build"}]}`
 
 // announcePatch has the library speak when it is loaded.
 var announcePatch = `--- a/src/framing.c
@@ -38,7 +44,7 @@ var announcePatch = `--- a/src/framing.c
 // TestAChainInstallsAndUpgradesOnTheVirtualBoard is `make ship-test`.
 func TestAChainInstallsAndUpgradesOnTheVirtualBoard(t *testing.T) {
 	patience = time.Hour
-	u := newUser(t, map[string]string{"list.csv": fmt.Sprintf(chainList, ""), "announce.patch": announcePatch})
+	u := newUser(t, map[string]string{"list.csv": fmt.Sprintf(chainList, ""), "announce.patch": announcePatch, "shared.json": sharedRecipe})
 	server := httptest.NewServer(http.FileServer(http.Dir(u.path("repo"))))
 	defer server.Close()
 	fleet := "127.0.0.1:" + u.freePort()
