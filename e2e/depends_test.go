@@ -27,13 +27,14 @@ func TestAProgramIsBuiltAgainstALibraryOfItsList(t *testing.T) {
 		"say/Makefile": "say: say.c\n\tcc say.c -lyardword -o say\n",
 		"say/say.c":    "#include <stdio.h>\n#include <yardword.h>\nint main(void) { return puts(word()) < 0; }\n",
 	})
-	var recipe string
+	var run, recipe string
 	u.step("a failure blocks it, and a retry of the library builds both", func(u *user) {
 		u.contains(u.run(1, "run", "list.csv", "--no-repair").stdout.String(),
 			"dependency-failed: it depends on yard-word, which ended as FAIL", "yard-word blocks 1 package")
 		u.write("word/word.c", `const char *word(void) { return "from the library"; }`)
-		say := u.row(u.run(0, "retry", "--only", "yard-word", "--json").summary(), "yard-say")
-		if recipe = say.Files.Recipe; say.Evidence != protocol.EvidenceRuns {
+		summary := u.run(0, "retry", "--only", "yard-word", "--json").summary()
+		say := u.row(summary, "yard-say")
+		if run, recipe = summary.Run, say.Files.Recipe; say.Evidence != protocol.EvidenceRuns {
 			u.Errorf("it was not compared with a twin that has the library: %+v", say)
 		}
 	})
@@ -43,9 +44,13 @@ func TestAProgramIsBuiltAgainstALibraryOfItsList(t *testing.T) {
 		said := u.customer(pool).succeeds(u, "trust; apt update; apt install yard-say; say; dpkg -S libyardword.so.1; ! dpkg -s yard-word-dev")
 		u.contains(said, "from the library", "yard-word: /usr/local/lib/libyardword.so.1")
 	})
+	u.step("without depends, the error names the entry to add", func(u *user) {
+		u.write("loose.txt", "./say\n./word\n")
+		u.contains(u.run(1, "run", "loose.txt", "--no-tests", "--no-repair").stdout.String(), "the entry word provides yardword.h: add it to `depends`")
+	})
 	u.step("shell and replay have the library too", func(u *user) {
 		u.input = "./say\n"
-		u.contains(u.run(0, "shell", "latest", "yard-say").stdout.String(), "from the library")
+		u.contains(u.run(0, "shell", run, "yard-say").stdout.String(), "from the library")
 		u.input = ""
 		u.run(0, "replay", recipe, "--no-tests")
 	})

@@ -2,7 +2,7 @@ SOAK_SEED ?= $(shell date +%s)
 
 .PHONY: soak store-soak compose-test
 
-# Eighteen kinds of fault, six times each.
+# Every kind of fault, six times each.
 soak:
 	go test ./internal/testing/systemtest -run '^TestFaults' -count 1 -v -timeout 60m -parallel 4 -rounds 6 -seed $(SOAK_SEED)
 

@@ -37,6 +37,7 @@ var views = []struct {
 	{"llm", "/jobs/lanes", map[string]string{"#timeline": "fixer asked small-model", "#summary": "by a model", ".diff .added": "LANES"}},
 	{"flags", "/jobs/vectors", map[string]string{"#compiler": "-msse*", "#evidence": "behaved like"}},
 	{"tunes", "/jobs/steady", map[string]string{".tunes": "-O3", "#tunes ~ h3": "sifive-u74", "#evidence": "tests ran"}},
+	{"blockers", "/runs/latest", map[string]string{"#blockers": "checksum blocks 1 package"}},
 	{"dependency", "/jobs/viewer", map[string]string{"#summary .notice": "it depends on checksum", "#blocked-by": "checksum"}},
 	{"boards", "/fleet", map[string]string{"#nodes": "61 °C"}},
 	{"sign-in", "/login", map[string]string{"form": "Token"}},
