@@ -10,11 +10,14 @@ import (
 	"github.com/portyard/portyard/internal/testing/testbed"
 )
 
-const addModule = `#include <Python.h>
-static PyObject *answer(PyObject *self, PyObject *unused) { return PyUnicode_FromString("from a wheel"); }
-static PyMethodDef methods[] = {{"answer", answer, METH_NOARGS, NULL}, {NULL}};
-static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "yard_wheel", NULL, -1, methods};
-PyMODINIT_FUNC PyInit_yard_wheel(void) { return PyModule_Create(&module); }
+// wheelMakefile zips a wheel by itself, which spares the test Python's build tools under emulation.
+const wheelMakefile = `info = yard_wheel-1.0.dist-info
+all:
+	cc -shared -fPIC answer.c -o yard_wheel/answer.so
+	mkdir $(info) && touch $(info)/RECORD
+	printf 'Metadata-Version: 2.1\nName: yard-wheel\nVersion: 1.0\n' >$(info)/METADATA
+	printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: py3-none-linux_riscv64\n' >$(info)/WHEEL
+	python3 -m zipfile -c yard_wheel-1.0-py3-none-linux_riscv64.whl yard_wheel $(info)
 `
 
 // TestLanguagesInstallFromTheRepository is `make publish-test`.
@@ -22,13 +25,14 @@ func TestLanguagesInstallFromTheRepository(t *testing.T) {
 	patience = time.Hour
 	pool := testbed.Sandboxes(t)
 	u := newUser(t, map[string]string{
-		"list.txt":              "yard-go\nyard-rust\nyard-wheel\n",
-		"yard-go/go.mod":        "module example.org/yard-go\n\ngo 1.21\n",
-		"yard-go/main.go":       "package main\n\nfunc main() { println(\"from Go\") }\n",
-		"yard-rust/Cargo.toml":  "[package]\nname = \"yard-rust\"\nversion = \"0.3.1\"\nedition = \"2021\"\n",
-		"yard-rust/src/main.rs": "fn main() { println!(\"from Rust\"); }\n",
-		"yard-wheel/setup.py":   "from setuptools import Extension, setup\nsetup(name='yard_wheel', version='1.0', ext_modules=[Extension('yard_wheel', ['module.c'])])\n",
-		"yard-wheel/module.c":   addModule,
+		"list.txt":                          "yard-go\nyard-rust\nyard-wheel\n",
+		"yard-go/go.mod":                    "module example.org/yard-go\n\ngo 1.21\n",
+		"yard-go/main.go":                   "package main\n\nfunc main() { println(\"from Go\") }\n",
+		"yard-rust/Cargo.toml":              "[package]\nname = \"yard-rust\"\nversion = \"0.3.1\"\nedition = \"2021\"\n",
+		"yard-rust/src/main.rs":             "fn main() { println!(\"from Rust\"); }\n",
+		"yard-wheel/Makefile":               wheelMakefile,
+		"yard-wheel/answer.c":               "int answer(void) { return 42; }\n",
+		"yard-wheel/yard_wheel/__init__.py": "import ctypes\nanswer = ctypes.CDLL(__path__[0] + '/answer.so').answer\n",
 	})
 	u.must(os.Mkdir(u.path("served"), 0o755))
 	u.run(0, "run", "list.txt", "--no-tests", "--no-llm")
@@ -41,5 +45,5 @@ dpkg -L yard-go yard-rust | grep ^/usr/local/.*/ | xargs echo ships`),
 		t.Fatalf("install pip: %+v, %v", exit, err)
 	}
 	u.contains(customer.succeeds(u, `python3 -m pip install --break-system-packages --index-url file:///workspace/repo/wheels/debian/ yard-wheel
-python3 -c 'import yard_wheel; print(yard_wheel.answer())'`), "from a wheel")
+python3 -c 'import yard_wheel; print("the answer is", yard_wheel.answer())'`), "the answer is 42")
 }
