@@ -19,13 +19,14 @@ install:
 func TestAProgramIsBuiltAgainstALibraryOfItsList(t *testing.T) {
 	pool := testbed.Sandboxes(t)
 	u := newUser(t, map[string]string{
-		"list.csv":        "name,url,depends\nyard-say,./say,yard-word\nyard-word,./word,\n",
+		"list.csv":        "name,url,depends,recipe\nyard-say,./say,yard-word,say/recipe.json\nyard-word,./word,,\n",
 		"word/Makefile":   wordMakefile,
 		"word/yardword.h": "const char *word(void);\n",
 		"word/word.c":     "#error not yet\n",
-		// With no install step, its main outputs are shipped, and the library must not be among them.
-		"say/Makefile": "say: say.c\n\tcc say.c -lyardword -o say\n",
-		"say/say.c":    "#include <stdio.h>\n#include <yardword.h>\nint main(void) { return puts(word()) < 0; }\n",
+		// With no install target, its main outputs are shipped, and the library must not be among them.
+		"say/recipe.json": `{"steps": [{"phase": "build", "command": "make"}, {"phase": "install", "command": "make install"}]}`,
+		"say/Makefile":    "say: say.c\n\tcc say.c -lyardword -o say\n",
+		"say/say.c":       "#include <stdio.h>\n#include <yardword.h>\nint main(void) { return puts(word()) < 0; }\n",
 	})
 	var run, recipe string
 	u.step("a failure blocks it, and a retry of the library builds both", func(u *user) {

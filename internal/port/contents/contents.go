@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -36,6 +37,9 @@ type Build struct {
 	// Supplies are the packages of the entries that it depends on.
 	Supplies []*ship.Package
 }
+
+// noInstallTarget is the error of a project that has no install step at all, so that none has failed half way.
+var noInstallTarget = regexp.MustCompile(`^g?make: \*\*\* No rule to make target .install.\.|^ninja: error: unknown target 'install'`)
 
 // survey is one call of Read.
 type survey struct {
@@ -68,7 +72,7 @@ func Record(ctx context.Context, build Build, dir string) (protocol.Contents, []
 func Read(ctx context.Context, build Build) (protocol.Contents, protocol.Inventory, error) {
 	s := &survey{Build: build}
 	s.contents.Version, s.inventory.Version = protocol.Version, protocol.Version
-	if build.InstallError != "" {
+	if build.InstallError != "" && !noInstallTarget.MatchString(build.InstallError) {
 		s.refuse("its install step failed: %s", build.InstallError)
 		return s.contents, s.inventory, nil
 	}
