@@ -44,6 +44,7 @@ dpkg -L yard-go yard-rust | grep ^/usr/local/.*/ | xargs echo ships`),
 	if exit, err := customer.Install(u.Context(), []string{"python3-pip"}, nil); err != nil || exit.Code != 0 {
 		t.Fatalf("install pip: %+v, %v", exit, err)
 	}
+	// The box's own python3 is a host-speed one, which cannot load riscv64 code.
 	u.contains(customer.succeeds(u, `python3 -m pip install --break-system-packages --index-url file:///workspace/repo/wheels/debian/ yard-wheel
-python3 -c 'import yard_wheel; print("the answer is", yard_wheel.answer())'`), "the answer is 42")
+"$(readlink -f /usr/bin/python3).emulated" -c 'import yard_wheel; print("the answer is", yard_wheel.answer())'`), "the answer is 42")
 }
