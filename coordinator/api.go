@@ -62,6 +62,8 @@ func (c *Coordinator) serveClients() {
 	handle(c, opSupplies, c.suppliesOfJob)
 	handle(c, opChanges, c.changes)
 	handle(c, opDigest, c.digestRun)
+	handle(c, opGrid, c.showGrid)
+	handle(c, opOverview, c.showOverview)
 	handle(c, opHistory, c.history)
 	handle(c, opLog, c.liveLog)
 	handle(c, opCancel, c.cancelRun)

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/portyard/portyard/coordinator/internal/compare"
@@ -57,14 +58,30 @@ func (client *Client) Runs(ctx context.Context) ([]protocol.Run, error) {
 }
 
 // Jobs returns a run's jobs in the order of its list, each that waits with its reason.
-func (client *Client) Jobs(ctx context.Context, run string) ([]protocol.JobRecord, error) {
-	changes, err := call[runChanges](ctx, client, opChanges, watchPoint{Run: run})
-	return changes.Jobs, err
+func (client *Client) Jobs(ctx context.Context, run string) (jobs []protocol.JobRecord, err error) {
+	_, err = client.eachPage(ctx, clientPatience, watchPoint{Run: run, Limit: pageJobs}, func(page runChanges) {
+		jobs = append(slices.Grow(jobs, max(0, page.Run.Tally.Total-len(jobs))), page.Jobs...)
+	})
+	return jobs, err
 }
 
 // Digest is a quicker Jobs for a large run.
-func (client *Client) Digest(ctx context.Context, run string) (Digest, error) {
-	return call[Digest](ctx, client, opDigest, run)
+func (client *Client) Digest(ctx context.Context, run string) (digest Digest, err error) {
+	record, err := client.Run(ctx, run)
+	if err != nil {
+		return digest, err
+	}
+	notPassed := record.Tally.Total - record.Tally.Passed - record.Tally.Waiting
+	if notPassed <= maxDigestJobs {
+		return call[Digest](ctx, client, opDigest, record.ID)
+	}
+	seen := digestFilter{}
+	digest.Jobs = slices.Grow(digest.Jobs, notPassed)
+	_, err = client.eachPage(ctx, clientPatience, watchPoint{Run: record.ID, Limit: pageJobs}, func(page runChanges) {
+		digest.Jobs = seen.appendKept(digest.Jobs, page.Jobs)
+	})
+	digest.MoreWaiting = seen.moreWaiting()
+	return digest, err
 }
 
 // Job returns one job by its id.

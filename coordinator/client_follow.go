@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"io"
-	"reflect"
 	"slices"
 	"time"
 
@@ -15,6 +15,10 @@ import (
 )
 
 const (
+	// pageJobs keeps a reply within its limit, even if each job has all its earlier tries.
+	pageJobs = 2000
+	// A digest with more jobs than maxDigestJobs is made by the client, from pages.
+	maxDigestJobs = 10_000
 	// Each look at a run costs the coordinator a pass over its jobs, so a large run gets fewer.
 	minWatchPace    = 50 * time.Millisecond
 	watchPacePerJob = 50 * time.Microsecond
@@ -23,30 +27,53 @@ const (
 	followPatience = 15 * time.Minute
 )
 
+// eachPage asks for one page of a run's changes after another, and returns the first. That one's Next comes before
+// every change that the others could have missed.
+func (client *Client) eachPage(ctx context.Context, patience time.Duration, seen watchPoint, visit func(runChanges)) (first runChanges, err error) {
+	for {
+		page, err := callWithin[runChanges](ctx, client, patience, opChanges, seen)
+		if err != nil {
+			return first, err
+		}
+		if seen.From == 0 {
+			first = runChanges{Run: page.Run, Next: page.Next}
+		}
+		visit(page)
+		if seen.Run, seen.From = first.Run.ID, page.More; page.More == 0 {
+			return first, nil
+		}
+	}
+}
+
 // Watch follows a run until it ends. Changed, which may be nil, first gets every job, and then
-// those that changed, about once a second even if there are none.
+// those that changed, about once a second even if there are none. It gets at most 2,000 at a time.
 func (client *Client) Watch(ctx context.Context, run string, changed func(protocol.Run, []protocol.JobRecord)) (protocol.Run, error) {
-	seen := watchPoint{Run: run}
-	shown := map[int]protocol.JobRecord{}
+	seen, pacePerJob := watchPoint{Run: run, Limit: pageJobs}, watchPacePerJob
+	if changed == nil {
+		seen.Limit, pacePerJob = noJobs, 0
+	}
+	// After a restart, and at the end, the coordinator sends every job again.
+	shown, seed := map[int]uint64{}, maphash.MakeSeed()
+	wasShown := func(job protocol.JobRecord) bool {
+		encoded, _ := json.Marshal(job) // It was just decoded.
+		before, sum := shown[job.Index], maphash.Bytes(seed, encoded)
+		shown[job.Index] = sum
+		return sum == before
+	}
 	var last protocol.Run
 	for patience := clientPatience; ; patience = followPatience {
-		changes, err := callWithin[runChanges](ctx, client, patience, opChanges, seen)
+		first, err := client.eachPage(ctx, patience, seen, func(page runChanges) {
+			if changed != nil {
+				changed(page.Run, slices.DeleteFunc(page.Jobs, wasShown))
+			}
+		})
 		if err != nil {
 			return last, err
 		}
-		seen, last = changes.Next, changes.Run
-		if changed != nil {
-			// After a restart, and at the end, the coordinator sends every job again.
-			update := slices.DeleteFunc(changes.Jobs, func(job protocol.JobRecord) bool { return reflect.DeepEqual(job, shown[job.Index]) })
-			for _, job := range update {
-				shown[job.Index] = job
-			}
-			changed(last, update)
-		}
-		if last.Ended() {
+		if seen.Run, seen.Epoch, seen.Clock, last = first.Next.Run, first.Next.Epoch, first.Next.Clock, first.Run; last.Ended() {
 			return last, nil
 		}
-		if !wait.For(ctx, max(minWatchPace, time.Duration(last.Tally.Total)*watchPacePerJob)) {
+		if !wait.For(ctx, max(minWatchPace, time.Duration(last.Tally.Total)*pacePerJob)) {
 			return last, ctx.Err()
 		}
 	}

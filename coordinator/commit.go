@@ -185,8 +185,8 @@ func (c *Coordinator) endClaimWriteLocked(ctx context.Context, j *job, end endin
 func (c *Coordinator) boardAvailableLocked(j *job) bool {
 	wanted := needOf(j)
 	wanted.lane.Target, wanted.node = protocol.TargetNative, ""
-	return c.anyFitsLocked(wanted, func(*node) bool { return true }) && !slices.ContainsFunc(j.run.jobs, func(other *job) bool {
-		return other.record.Name == j.record.Name && other.laneName() == wanted.lane
+	return c.anyFitsLocked(wanted, func(*node) bool { return true }) && !slices.ContainsFunc(j.run.named[j.record.Name], func(other *job) bool {
+		return other.laneName() == wanted.lane
 	})
 }
 

@@ -87,7 +87,10 @@ func (c *Coordinator) wakeAndTend(ctx context.Context, r *run) (protocol.Run, er
 		c.wakeLocked(r)
 		return r.record.ID
 	})
-	c.tend(ctx, r)
+	// A service goes on with a large run by itself.
+	for more := c.tend(ctx, r); more && c.config.Embedded; {
+		more = c.tend(ctx, r)
+	}
 	return c.showRun(ctx, id)
 }
 

@@ -61,7 +61,7 @@ type Config struct {
 
 // Coordinator is the one writer of a fleet's records.
 //
-// Locks are taken in this order: run.write, job.write, mu. No request to JetStream is made under mu.
+// Locks are taken in this order: run.write, job.write or run.reading, mu. No request to JetStream is made under mu.
 // A function whose name ends in Locked needs mu. One that ends in WriteLocked needs its job's or run's
 // write lock instead, and takes mu itself.
 type Coordinator struct {
@@ -105,6 +105,8 @@ type Coordinator struct {
 	questions map[string]*question
 	// kept are the ended runs whose jobs are in memory, oldest first.
 	kept []*run
+	// summaries are those of the large runs that were last looked at, newest first.
+	summaries []*keptSummary
 	// images holds the names of the objects that any node may read.
 	images map[string]bool
 	// stats holds the counters and the pause; Stats adds the rest.

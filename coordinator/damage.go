@@ -140,9 +140,9 @@ func (c *Coordinator) checkRun(ctx context.Context, r *run, gone func(*protocol.
 }
 
 func tallyOf(jobs []protocol.JobRecord) protocol.Tally {
-	tally := protocol.Tally{Total: len(jobs)}
+	var tally protocol.Tally
 	for at := range jobs {
-		addToTally(&tally, &jobs[at])
+		addToTally(&tally, &jobs[at], 1)
 	}
 	return tally
 }

@@ -3,7 +3,6 @@ package coordinator
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/portyard/portyard/jetstream"
@@ -18,12 +17,31 @@ type watchPoint struct {
 	Run   string `json:"run"`
 	Epoch string `json:"epoch,omitempty"`
 	Clock uint64 `json:"clock,omitempty"`
+	// From and Limit choose a page of the run's jobs, by their places. A Limit of zero takes all, and noJobs none.
+	From  int `json:"from,omitempty"`
+	Limit int `json:"limit,omitempty"`
+}
+
+const noJobs = -1
+
+// pageOf returns the items that a watcher asks for, and the place of the next, or zero if none is wanted.
+func pageOf[T any](items []T, wanted watchPoint) (page []T, more int) {
+	from := min(max(wanted.From, 0), len(items))
+	switch page = items[from:]; {
+	case wanted.Limit < 0:
+		return nil, 0
+	case wanted.Limit == 0 || wanted.Limit >= len(page):
+		return page, 0
+	}
+	return page[:wanted.Limit], from + wanted.Limit
 }
 
 type runChanges struct {
 	Run  protocol.Run         `json:"run"`
 	Jobs []protocol.JobRecord `json:"jobs"`
 	Next watchPoint           `json:"next"`
+	// More is the From of the next page, if there is one.
+	More int `json:"more,omitempty"`
 }
 
 // changes waits a little for a run to change, and returns the jobs that did.
@@ -35,7 +53,7 @@ func (c *Coordinator) changes(ctx context.Context, seen watchPoint) (reply runCh
 	if seen.Epoch != c.epoch {
 		seen.Clock = 0
 	}
-	if changed := withLock(c, func() chan struct{} { return r.nextChangeLocked(seen.Clock) }); changed != nil {
+	if changed := withLock(c, func() chan struct{} { return r.nextChangeLocked(seen.Clock) }); changed != nil && seen.From == 0 {
 		select {
 		case <-changed:
 		case <-time.After(maxWatchWait):
@@ -45,12 +63,16 @@ func (c *Coordinator) changes(ctx context.Context, seen watchPoint) (reply runCh
 	}
 	c.mu.Lock()
 	active := r.jobs != nil
-	reply.Jobs, reply.Run = c.jobViewsLocked(r, r.jobs, seen.Clock), c.runViewLocked(r)
+	page, more := pageOf(r.jobs, seen)
+	reply.Jobs, reply.More, reply.Run = c.jobViewsLocked(r, page, seen.Clock), more, c.runViewLocked(r)
 	reply.Next = watchPoint{Run: r.record.ID, Epoch: c.epoch, Clock: r.clock}
 	c.mu.Unlock()
-	if !active {
-		reply.Jobs, err = c.jobsOf(ctx, r)
+	if active || seen.Limit == noJobs {
+		return reply, nil
 	}
+	all, err := c.jobsOf(ctx, r)
+	reply.Jobs, reply.More = pageOf(all, seen)
+	c.locked(func() { r.pagedUntil = time.Now().Add(time.Duration(count(reply.More > 0)) * pagePatience) })
 	return reply, err
 }
 
@@ -122,12 +144,29 @@ func (s digestFilter) drops(record *protocol.JobRecord, waiting string) bool {
 		len(record.Concessions) == 0 && record.Tests != protocol.TestsFailed
 }
 
+func (s digestFilter) appendKept(kept, jobs []protocol.JobRecord) []protocol.JobRecord {
+	for at := range jobs {
+		if !s.drops(&jobs[at], jobs[at].Waiting) {
+			kept = append(kept, jobs[at])
+		}
+	}
+	return kept
+}
+
+func (s digestFilter) moreWaiting() map[string]int {
+	more := map[string]int{}
+	for reason, jobs := range s {
+		more[reason] = max(0, jobs-digestWaiting)
+	}
+	return more
+}
+
 func (c *Coordinator) digestRun(ctx context.Context, id string) (Digest, error) {
 	r, err := c.findRun(id)
 	if err != nil {
 		return Digest{}, err
 	}
-	digest, seen := Digest{MoreWaiting: map[string]int{}}, digestFilter{}
+	digest, seen := Digest{}, digestFilter{}
 	c.mu.Lock()
 	active := r.jobs != nil
 	c.explainWaitsLocked(r, r.jobs)
@@ -139,11 +178,10 @@ func (c *Coordinator) digestRun(ctx context.Context, id string) (Digest, error) 
 	}
 	c.mu.Unlock()
 	if !active {
-		digest.Jobs, err = c.jobsOf(ctx, r)
-		digest.Jobs = slices.DeleteFunc(digest.Jobs, func(record protocol.JobRecord) bool { return seen.drops(&record, record.Waiting) })
+		var all []protocol.JobRecord
+		all, err = c.jobsOf(ctx, r)
+		digest.Jobs = seen.appendKept(nil, all)
 	}
-	for reason, jobs := range seen {
-		digest.MoreWaiting[reason] = max(0, jobs-digestWaiting)
-	}
+	digest.MoreWaiting = seen.moreWaiting()
 	return digest, err
 }

@@ -123,6 +123,7 @@ func (c *Coordinator) installLocked(j *job, record protocol.JobRecord, revision 
 		j.run.unsettled++
 	}
 	was := j.record
+	j.run.recountLocked(&j.record, &record)
 	j.record, j.revision = record, revision
 	c.noteChangeLocked(j, &was)
 	if record.State == protocol.JobPending {

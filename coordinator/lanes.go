@@ -56,10 +56,11 @@ func (c *Coordinator) leaveLaneLocked(j *job) {
 		return
 	}
 	j.lane = nil
-	if at, _ := slices.BinarySearchFunc(l.ready, j, rank); at > 0 {
+	if at, _ := slices.BinarySearchFunc(l.ready, j, rank); at > len(l.ready)/2 {
 		l.ready = slices.Delete(l.ready, at, at+1)
 	} else {
-		// Most jobs leave from the front, where nothing need be moved.
+		// Most jobs leave near the front, so only those before them are moved.
+		copy(l.ready[1:], l.ready[:at])
 		l.ready[0] = nil
 		l.ready = l.ready[1:]
 	}
@@ -91,7 +92,11 @@ func (c *Coordinator) publishOffers() {
 		}
 		var group errgroup.Group
 		group.SetLimit(concurrentWrites)
-		for _, o := range withLock(c, c.dueOffersLocked) {
+		var searched time.Duration
+		for _, o := range withLock(c, func() []offer {
+			defer func(began time.Time) { searched = time.Since(began) }(time.Now())
+			return c.dueOffersLocked()
+		}) {
 			group.Go(func() error {
 				err := c.store.Queue.Offer(c.ctx, o.lane, o.job)
 				if err != nil {
@@ -103,6 +108,10 @@ func (c *Coordinator) publishOffers() {
 		if err := group.Wait(); err != nil {
 			c.warn(err, "cannot offer jobs")
 			wait.For(c.ctx, time.Second)
+		}
+		// A backlog that no node can take is searched to its end, which must not be done for every change.
+		if searched > time.Millisecond {
+			wait.For(c.ctx, min(20*searched, tendInterval))
 		}
 	}
 }

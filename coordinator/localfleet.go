@@ -82,6 +82,7 @@ func (f localFleet) AddUses(uses retention.Uses) map[string]bool {
 	unfinished := map[string]bool{}
 	for id, r := range f.c.runs {
 		uses.Add(&r.record.Manifest, "manifest", true, r.record.CreatedAt)
+		uses.Add(r.record.Summary, "summary", false, r.record.FinishedAt)
 		unfinished[id] = !r.record.Ended()
 		for _, j := range r.jobs {
 			for _, supply := range j.spec.Supplies {

@@ -54,7 +54,20 @@ type planned struct {
 // sourceGroup is the jobs that share one resolution.
 type sourceGroup struct {
 	pin  *protocol.Pin
-	jobs []planned
+	jobs []*job
+	// round is the jobs' when the planner took them.
+	round int
+}
+
+// plannedLocked returns the group's jobs, but for those that a retry has given to another planner.
+// They are copied only now, since a copy of every job would double a large run's memory.
+func (group *sourceGroup) plannedLocked() (jobs []planned) {
+	for _, j := range group.jobs {
+		if j.spec.Round == group.round {
+			jobs = append(jobs, planned{job: j, spec: j.spec, record: j.record, need: needOf(j)})
+		}
+	}
+	return jobs
 }
 
 // startPlanningLocked hands the run's pending jobs to a planner.
@@ -89,7 +102,7 @@ func (c *Coordinator) startPlanningLocked(r *run) {
 			group = &sourceGroup{pin: pinned[key]}
 			groups, shared[key] = append(groups, group), group
 		}
-		group.jobs = append(group.jobs, planned{job: j, spec: j.spec, record: j.record, need: needOf(j)})
+		group.jobs, group.round = append(group.jobs, j), j.spec.Round
 	}
 	ctx, record := r.ctx, r.record
 	c.tasks.Go(func() { c.warn(c.plan(ctx, record, groups), "cannot plan a run", "run", record.ID) })
@@ -120,9 +133,13 @@ func (c *Coordinator) plan(ctx context.Context, run protocol.Run, groups []*sour
 		previous = queued
 		resolves.Go(func() error {
 			defer close(queued)
-			pkg := group.jobs[0].spec.Package
+			jobs := withLock(c, group.plannedLocked)
+			if len(jobs) == 0 {
+				return nil
+			}
+			pkg := jobs[0].spec.Package
 			if pkg.Skip != "" {
-				return c.decide(ctx, group.jobs[0], skipped(protocol.CauseParked, pkg.Skip))
+				return c.decide(ctx, jobs[0], skipped(protocol.CauseParked, pkg.Skip))
 			}
 			pin := group.pin
 			if pin == nil {
@@ -136,7 +153,7 @@ func (c *Coordinator) plan(ctx context.Context, run protocol.Run, groups []*sour
 				}
 			}
 			var errs []error
-			for _, p := range group.jobs {
+			for _, p := range jobs {
 				p.record.Source = pin.Source
 				if failure := cmp.Or(pin.Failure, c.unknownToolchain(p.spec)); failure != nil {
 					errs = append(errs, c.decide(ctx, p, protocol.Attempt{

@@ -23,6 +23,8 @@ type run struct {
 	record   protocol.Run
 	revision uint64
 	jobs     []*job
+	// reading lets one request read an ended run's jobs for all.
+	reading sync.Mutex
 
 	// The rest is under Coordinator.mu.
 
@@ -32,13 +34,18 @@ type run struct {
 	askedAt      time.Time
 	unsettled    int
 	dependencies dependencies
+	// tally and usage sum up the jobs, and named holds them by package.
+	tally protocol.Tally
+	usage protocol.Usage
+	named map[string][]*job
 	// deleting is set once retention has begun to remove the run.
 	deleting bool
 	// clock counts changes, and changed is closed at the next one.
 	clock   uint64
 	changed chan struct{}
-	// kept holds the jobs of an ended run, for as long as there is room.
-	kept []protocol.JobRecord
+	// kept holds the jobs of an ended run, for as long as there is room, or a client is paging through them.
+	kept       []protocol.JobRecord
+	pagedUntil time.Time
 	// ctx ends when the run does, and stops its planners.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -123,12 +130,12 @@ func (c *Coordinator) activateWriteLocked(r *run, manifest protocol.Manifest, st
 	defer c.mu.Unlock()
 	if c.active[r.record.ID] == nil {
 		c.runs[r.record.ID], c.active[r.record.ID] = r, r
-		r.kept = nil
+		r.kept, r.tally, r.usage, r.named = nil, protocol.Tally{}, protocol.Usage{}, map[string][]*job{}
 		r.ctx, r.cancel = context.WithCancel(c.ctx)
 	}
 	for index := len(r.jobs); index < len(manifest.Jobs); index++ {
 		j := &job{run: r, spec: manifest.Jobs[index]}
-		r.jobs = append(r.jobs, j)
+		r.jobs, r.named[j.spec.Package.Name] = append(r.jobs, j), append(r.named[j.spec.Package.Name], j)
 		r.unsettled++
 		if was, found := stored[index]; found {
 			c.installLocked(j, reopened(was.record, j.spec), was.revision)
@@ -198,10 +205,12 @@ func (c *Coordinator) finish(ctx context.Context, r *run) error {
 	if record.Stop == protocol.CauseCancelled {
 		record.State = protocol.RunCancelled
 	}
+	jobs := withLock(c, func() []protocol.JobRecord { return c.jobViewsLocked(r, r.jobs, 0) })
+	record.Summary = c.storeSummary(ctx, r, record, jobs)
 	if err := c.saveRunWriteLocked(ctx, r, record); err != nil {
 		return err
 	}
-	c.locked(func() { c.deactivateLocked(r) })
+	c.locked(func() { c.deactivateLocked(r, jobs) })
 	c.log.Info("run finished", "run", record.ID, "passed", record.Tally.Passed, "jobs", record.Tally.Total)
 	if c.config.OnRunFinished != nil {
 		c.config.OnRunFinished(record)
@@ -209,10 +218,10 @@ func (c *Coordinator) finish(ctx context.Context, r *run) error {
 	return nil
 }
 
-func (c *Coordinator) deactivateLocked(r *run) {
+func (c *Coordinator) deactivateLocked(r *run, jobs []protocol.JobRecord) {
 	r.cancel()
-	c.keepJobsLocked(r, c.jobViewsLocked(r, r.jobs, 0))
-	r.jobs, r.unsettled, r.dependencies = nil, 0, dependencies{}
+	c.keepJobsLocked(r, jobs)
+	r.jobs, r.named, r.unsettled, r.dependencies = nil, nil, 0, dependencies{}
 	delete(c.active, r.record.ID)
 	r.tickLocked()
 }

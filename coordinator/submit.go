@@ -127,7 +127,7 @@ func checkSubmission(submission protocol.Submission) error {
 
 // expand makes a job for each package, platform and target.
 func expand(request submitRequest, cores []string, now time.Time) (protocol.Manifest, error) {
-	manifest := protocol.Manifest{Version: protocol.Version}
+	manifest := protocol.Manifest{Version: protocol.Version, Jobs: make([]protocol.JobSpec, 0, len(request.Packages))}
 	for _, pkg := range request.Packages {
 		platforms, platformsFit, platformErr := narrow(request.Platforms, pkg.Platforms, platform.Default, canonicalPlatform)
 		targets, targetsFit, targetErr := narrow(request.Targets, pkg.Targets, protocol.TargetQEMU, canonicalTarget)
@@ -235,15 +235,19 @@ func (c *Coordinator) rankByPreviousRun(ctx context.Context, series string, spec
 	if previous < 0 {
 		return nil
 	}
-	before := map[kv.JobIdentity]protocol.JobSpec{}
+	type outcome struct {
+		cutOff  bool
+		seconds float64
+	}
+	before := map[kv.JobIdentity]outcome{}
 	err := kv.Each(ctx, c.jobRecords, runKey(runs[previous].ID)+".>", func(record protocol.JobRecord, _ jetstream.Record) {
 		id := kv.IdentityOf(record)
 		id.Target = record.Target // A duration holds only for the target that the job ran on.
-		before[id] = protocol.JobSpec{CutOff: record.Cause == protocol.CauseDeadline, ExpectedSeconds: record.BuildSeconds}
+		before[id] = outcome{record.Cause == protocol.CauseDeadline, record.BuildSeconds}
 	})
 	for i := range specs {
 		was := before[identityOf(specs[i])]
-		specs[i].CutOff, specs[i].ExpectedSeconds = was.CutOff, was.ExpectedSeconds
+		specs[i].CutOff, specs[i].ExpectedSeconds = was.cutOff, was.seconds
 	}
 	return err
 }

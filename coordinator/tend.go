@@ -16,7 +16,11 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-const tendInterval = 500 * time.Millisecond
+const (
+	tendInterval = 500 * time.Millisecond
+	// tendBatch is how many of a run's jobs are tended in one go, so that a large run's end holds up nothing else.
+	tendBatch = 1000
+)
 
 // tendRuns expires leases, enforces deadlines, and repeats the steps that failed when they were first tried.
 func (c *Coordinator) tendRuns() {
@@ -26,10 +30,14 @@ func (c *Coordinator) tendRuns() {
 			c.forgetDepartedNodesLocked()
 			return slices.DeleteFunc(slices.Collect(maps.Values(c.active)), func(r *run) bool { return !r.awake })
 		})
+		more := false
 		for _, r := range runs {
-			c.tend(c.ctx, r)
+			more = c.tend(c.ctx, r) || more
 		}
 		c.requestOffers()
+		if more {
+			continue
+		}
 		rested := time.Now()
 		if !wait.For(c.ctx, interval) {
 			return
@@ -51,15 +59,23 @@ func (c *Coordinator) extendLeasesLocked() {
 	}
 }
 
-func (c *Coordinator) tend(ctx context.Context, r *run) {
+// tend does what is due for a batch of the run's jobs, and reports whether to go straight on with another.
+func (c *Coordinator) tend(ctx context.Context, r *run) (more bool) {
 	record := withLock(c, func() protocol.Run { return r.record })
 	if record.Stop == "" && !record.Deadline.IsZero() && c.now().After(record.Deadline) {
 		c.warn(c.stop(ctx, r, protocol.CauseDeadline), "cannot stop a run at its deadline", "run", record.ID)
 	}
-	due := withLock(c, func() []*job {
+	due := withLock(c, func() (due []*job) {
 		c.startPlanningLocked(r)
 		now, fleet := c.now(), c.newCapacityCache()
-		return slices.DeleteFunc(slices.Clone(r.jobs), func(j *job) bool { return c.dueActionLocked(j, fleet, now) == nil })
+		for _, j := range r.jobs {
+			if c.dueActionLocked(j, fleet, now) != nil {
+				if due = append(due, j); len(due) == tendBatch {
+					break
+				}
+			}
+		}
+		return due
 	})
 	var group errgroup.Group
 	group.SetLimit(concurrentWrites)
@@ -76,7 +92,9 @@ func (c *Coordinator) tend(ctx context.Context, r *run) {
 			return nil
 		})
 	}
-	c.warn(errors.Join(group.Wait(), c.finish(ctx, r)), "cannot tend a run", "run", record.ID)
+	err := errors.Join(group.Wait(), c.finish(ctx, r))
+	c.warn(err, "cannot tend a run", "run", record.ID)
+	return len(due) == tendBatch && err == nil
 }
 
 // jobAction runs under its job's write lock.

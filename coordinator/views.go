@@ -17,12 +17,7 @@ func (c *Coordinator) runViewLocked(r *run) protocol.Run {
 	if r.jobs == nil {
 		return view
 	}
-	view.Tally, view.Usage = protocol.Tally{Total: len(r.jobs)}, protocol.Usage{}
-	for _, j := range r.jobs {
-		addToTally(&view.Tally, &j.record)
-		view.Usage = view.Usage.Plus(j.record.Spent)
-	}
-	view.Blockers = r.dependencies.blockers.Worst()
+	view.Tally, view.Usage, view.Blockers = r.tally, r.usage, r.dependencies.blockers.Worst()
 	if c.interruptedLocked(r) {
 		view.State = protocol.RunInterrupted
 		view.Tally.Waiting, view.Tally.Running = view.Tally.Waiting+view.Tally.Running, 0
@@ -30,26 +25,42 @@ func (c *Coordinator) runViewLocked(r *run) protocol.Run {
 	return view
 }
 
-func addToTally(tally *protocol.Tally, record *protocol.JobRecord) {
-	tally.Cached += count(record.Cached)
-	tally.Carried += count(record.Carried)
+// addToTally counts a job, or with a step of -1 takes it out again.
+func addToTally(tally *protocol.Tally, record *protocol.JobRecord, step int) {
+	tally.Total += step
+	tally.Cached += step * count(record.Cached)
+	tally.Carried += step * count(record.Carried)
 	switch {
 	case record.State == protocol.JobRunning:
-		tally.Running++
+		tally.Running += step
 	case record.State != protocol.JobDone:
-		tally.Waiting++
+		tally.Waiting += step
 	case record.Status == protocol.StatusPass:
-		tally.Passed++
+		tally.Passed += step
 	case record.Status == protocol.StatusUnverified:
-		tally.Unverified++
+		tally.Unverified += step
 	case record.Status == protocol.StatusTimeout:
-		tally.TimedOut++
+		tally.TimedOut += step
 	case record.Cause == protocol.CauseParked:
-		tally.Parked++
+		tally.Parked += step
 	case record.Status == protocol.StatusSkipped:
-		tally.Skipped++
+		tally.Skipped += step
 	default:
-		tally.Failed++
+		tally.Failed += step
+	}
+}
+
+// recountLocked follows the change of one of the run's records. Before is zero for a new job.
+func (r *run) recountLocked(before, after *protocol.JobRecord) {
+	if before.ID != "" {
+		addToTally(&r.tally, before, -1)
+	}
+	addToTally(&r.tally, after, 1)
+	if was, now := before.Spent, after.Spent; was != now {
+		r.usage = r.usage.Plus(protocol.Usage{
+			Calls: now.Calls - was.Calls, TokensIn: now.TokensIn - was.TokensIn, TokensOut: now.TokensOut - was.TokensOut,
+			CostUSD: now.CostUSD - was.CostUSD,
+		})
 	}
 }
 
@@ -101,61 +112,6 @@ func (c *Coordinator) jobViewsLocked(r *run, jobs []*job, since uint64) []protoc
 	return views
 }
 
-// jobsOf returns all of a run's jobs, in order.
-func (c *Coordinator) jobsOf(ctx context.Context, r *run) ([]protocol.JobRecord, error) {
-	c.mu.Lock()
-	run, revision, records := r.record, r.revision, c.jobViewsLocked(r, r.jobs, 0)
-	if records == nil {
-		records = slices.Clone(r.kept)
-	}
-	c.mu.Unlock()
-	if records != nil {
-		return records, nil
-	}
-	records, err := c.storedRecords(ctx, runKey(run.ID)+".>")
-	var lost []int
-	if err == nil && run.Ended() {
-		records, lost, err = c.withLostJobs(ctx, run, records)
-	}
-	// A retry or a prune that came in between also makes the records differ from the tally.
-	if withLock(c, func() bool {
-		settled := err == nil && r.revision == revision && r.record.Ended() && !r.deleting
-		if settled {
-			c.keepJobsLocked(r, slices.Clone(records))
-		}
-		return settled
-	}) {
-		c.noteLostJobs(run, len(lost))
-	} else if len(lost) > 0 {
-		return nil, jetstream.Errorf(jetstream.ErrUnavailable, "run %s changed while it was read", run.ID)
-	}
-	return records, err
-}
-
-// maxKeptJobs bounds the jobs of ended runs that stay in memory.
-const maxKeptJobs = 20_000
-
-// keepJobsLocked caches the jobs of an ended run, and drops those of the runs cached longest ago.
-func (c *Coordinator) keepJobsLocked(r *run, records []protocol.JobRecord) {
-	c.kept = append(slices.DeleteFunc(c.kept, func(other *run) bool { return other == r }), r)
-	r.kept = records
-	total := 0
-	for _, other := range c.kept {
-		total += len(other.kept)
-	}
-	for ; total > maxKeptJobs && len(c.kept) > 1; c.kept = c.kept[1:] {
-		total -= len(c.kept[0].kept)
-		c.kept[0].kept = nil
-	}
-}
-
-func (c *Coordinator) storedRecords(ctx context.Context, pattern string) ([]protocol.JobRecord, error) {
-	var records []protocol.JobRecord
-	err := kv.Each(ctx, c.jobRecords, pattern, func(record protocol.JobRecord, _ jetstream.Record) { records = append(records, record) })
-	slices.SortFunc(records, func(a, b protocol.JobRecord) int { return cmp.Compare(a.Index, b.Index) })
-	return records, err
-}
-
 func (c *Coordinator) showRun(_ context.Context, id string) (view protocol.Run, err error) {
 	r, err := c.findRun(id)
 	if err == nil {
@@ -204,8 +160,7 @@ func (c *Coordinator) history(ctx context.Context, name string) ([]protocol.JobR
 	defer c.mu.Unlock()
 	records = slices.DeleteFunc(records, func(record protocol.JobRecord) bool { return c.runs[record.Run] == nil || c.active[record.Run] != nil })
 	for _, r := range c.active {
-		named := slices.DeleteFunc(slices.Clone(r.jobs), func(j *job) bool { return j.record.Name != name })
-		records = append(records, c.jobViewsLocked(r, named, 0)...)
+		records = append(records, c.jobViewsLocked(r, r.named[name], 0)...)
 	}
 	records = slices.DeleteFunc(records, func(record protocol.JobRecord) bool { return c.runs[record.Run].record.Kind.Aside() })
 	slices.SortStableFunc(records, func(a, b protocol.JobRecord) int {

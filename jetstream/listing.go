@@ -32,6 +32,10 @@ const (
 	// lookups is how often a listed subject must fail to be read to count as damaged, and not as purged and
 	// written again.
 	lookups = 3
+	// Up to fewSubjects are looked up one by one, if the stream has had over sparseness messages for each. A batch
+	// would search through all of those.
+	fewSubjects = 256
+	sparseness  = 1000
 )
 
 // storedMessage is a message as JetStream's API returns it.
@@ -62,7 +66,8 @@ func (c *Conn) each(ctx context.Context, stream, filter string, visit func(store
 	// Without all the names, reading goes on to the very end, where every overwritten subject has moved.
 	partial, unmet := len(list.met) < list.total, list.total
 	reader := batchReader{conn: c, stream: stream, filter: filter, patience: firstAnswerWait}
-	for cursor := uint64(0); partial || (cursor < list.last && (unmet > 0 || list.replicated)); {
+	sparse := list.total <= fewSubjects && uint64(list.total)*sparseness < list.last
+	for cursor := uint64(0); partial || (!sparse && cursor < list.last && (unmet > 0 || list.replicated)); {
 		batch, err := reader.after(ctx, cursor)
 		if err != nil {
 			return nil, err

@@ -109,6 +109,8 @@ type Run struct {
 	// Bisections are the latest of its jobs. Bisected is set once the coordinator has made its own.
 	Bisections []Bisection `json:"bisections,omitempty"`
 	Bisected   bool        `json:"bisected,omitempty"`
+	// Summary holds what the dashboard shows of a large run, as of its last end. It can be made again.
+	Summary *Object `json:"summary,omitempty"`
 	// Manifest holds the run's Manifest.
 	Manifest Object `json:"manifest"`
 }

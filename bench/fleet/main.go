@@ -3,6 +3,7 @@
 //
 //	fleet throughput [-jobs 1000,10000] [-nodes 200]
 //	fleet chains [-entries 10000] [-depth 50] [-nodes 200]
+//	fleet growth -portyard PATH -jobs 10000,100000
 //	fleet large [-bytes 2147483648]
 //	fleet unchanged -portyard PATH [-packages 700]
 package main
@@ -23,6 +24,7 @@ import (
 var measures = map[string]func(ctx context.Context, dir string) error{
 	"throughput":        measureThroughput,
 	"chains":            measureChains,
+	"growth":            measureGrowth,
 	"large":             measureLargeResult,
 	"unchanged":         measureUnchanged,
 	"child-coordinator": serveCoordinator,
@@ -35,7 +37,7 @@ var (
 	nodeCount    = flag.Int("nodes", 200, "node connections")
 	resultBytes  = flag.Int64("bytes", 2<<30, "the size of the large result")
 	packageCount = flag.Int("packages", 700, "unchanged packages")
-	portyardPath = flag.String("portyard", "./portyard", "the binary that answers status and runs the unchanged packages")
+	portyardPath = flag.String("portyard", "./portyard", "the binary whose commands are measured")
 	profileDir   = flag.String("profile", "", "a folder for a CPU and a heap profile of each process")
 	sharedDir    = flag.String("dir", "", "a parent's folder, for its children")
 )
@@ -49,7 +51,7 @@ func main() {
 
 func run() (err error) {
 	if len(os.Args) < 2 || measures[os.Args[1]] == nil {
-		return errors.New("name a measure: throughput, chains, large or unchanged")
+		return errors.New("name a measure: throughput, chains, growth, large or unchanged")
 	}
 	if err := flag.CommandLine.Parse(os.Args[2:]); err != nil {
 		return err

@@ -173,7 +173,7 @@ func withFileProblems(code int, problems error) error {
 func printOutcome(cmd *cobra.Command, files *report.RunFiles, summary report.Summary) error {
 	if global.json {
 		say(cmd, "%s", console.TallyLine(summary))
-		return printJSON(cmd, summary)
+		return summary.WriteJSON(cmd.OutOrStdout())
 	}
 	return printText(cmd, "\n"+console.Results(stdout(cmd), summary, nil)+"\n"+console.Places(files.Writer, summary.Results))
 }

@@ -13,10 +13,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/portyard/portyard/internal/base/heap"
 	"github.com/portyard/portyard/internal/base/usage"
 )
 
 func main() {
+	go heap.Bound()
 	ctx, cancel := signalContext()
 	code := execute(ctx, newRootCommand(), os.Args[1:])
 	cancel()

@@ -70,10 +70,10 @@ func showStatus(cmd *cobra.Command, client *coordinator.Client, id string, detai
 	}
 	damage := knownDamage(cmd, client)
 	if global.json {
-		return printJSON(cmd, struct {
+		return report.WriteLong(cmd.OutOrStdout(), struct {
 			report.Summary
 			StoreDamage []jetstream.Damage `json:"store_damage,omitempty"`
-		}{summary, damage})
+		}{summary.WithoutResults(), damage}, "results", summary.Results)
 	}
 	text := fmt.Sprintf("Run %s: %s, started %s\n\n", run.ID, run.State, run.CreatedAt.Local().Format(listedTime))
 	text += console.Results(stdout(cmd), summary, shown.MoreWaiting)

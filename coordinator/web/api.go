@@ -51,7 +51,7 @@ func (s *server) routeAPI(mux *http.ServeMux) {
 	get("/runs/{run}/jobs", func(r *http.Request) (any, error) {
 		jobs, err := s.Client.Jobs(r.Context(), runOf(r))
 		wanted := filterOf(r)
-		return map[string]any{"jobs": orEmpty(slices.DeleteFunc(jobs, func(job protocol.JobRecord) bool { return !wanted.admits(job) }))}, err
+		return map[string]any{"jobs": orEmpty(slices.DeleteFunc(jobs, func(job protocol.JobRecord) bool { return !wanted.Admits(job) }))}, err
 	})
 	get("/runs/{run}/diff", func(r *http.Request) (any, error) {
 		return s.Client.Diff(r.Context(), r.FormValue("previous"), runOf(r))
@@ -156,6 +156,11 @@ func (s *server) serveFile(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	manifest, err := s.Client.Manifest(r.Context(), port.Job.Run)
+	if err != nil {
+		return err
+	}
+	port.Spec = specOf(manifest, port.Job)
 	name := r.PathValue("file")
 	files := downloadsOf(port)
 	index := slices.IndexFunc(files, func(file download) bool { return file.Name == name })

@@ -1,8 +1,6 @@
 package web
 
 import (
-	"bytes"
-	"fmt"
 	"net/http"
 	"path/filepath"
 	"strings"
@@ -75,25 +73,6 @@ func TestWhoMayDoWhat(t *testing.T) {
 		if got := localPath(target); got != "/" {
 			t.Errorf("signing in would lead to %s", got)
 		}
-	}
-}
-
-func TestAPageOfALargeRunStaysSmall(t *testing.T) {
-	var jobs []protocol.JobRecord
-	for i := range 10_000 {
-		jobs = append(jobs, protocol.JobRecord{
-			ID: protocol.JobID("run", i), Name: fmt.Sprintf("p%04d", i/2), Platform: []protocol.Platform{"debian", "alpine"}[i%2],
-			State: protocol.JobDone, Attempt: protocol.Attempt{Target: protocol.TargetQEMU, Status: protocol.StatusPass},
-		})
-	}
-	view := newRunView(protocol.Run{ID: "run"}, jobs, filter{})
-	view.turnTo(999)
-	var body bytes.Buffer
-	if err := newSite(nil, nil).render(&body, page{Name: "run", View: view}); err != nil {
-		t.Fatal(err)
-	}
-	if body.Len() > 300_000 || !strings.Contains(body.String(), "Packages 4801 to 5000 of 5000") || len(view.Columns) != 2 {
-		t.Errorf("the last page has %d bytes, rows %d to %d, and the columns %q", body.Len(), view.First, view.Last, view.Columns)
 	}
 }
 

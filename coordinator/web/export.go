@@ -2,6 +2,7 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -9,9 +10,14 @@ import (
 	"os"
 	"path/filepath"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/portyard/portyard/coordinator"
 	"github.com/portyard/portyard/protocol"
 )
+
+// concurrentPages hides the time that each page waits for the coordinator.
+const concurrentPages = 8
 
 // Export writes a static site into dir: the front page, and every page of its run and of the newest runs.
 // It leaves out zips and the fleet, and replaces only files of the names it writes.
@@ -85,20 +91,29 @@ func (e exporter) writeAssets() error {
 }
 
 func (e exporter) writeRun(ctx context.Context, id string) error {
-	jobs, err := e.client.Jobs(ctx, id)
-	if err := errors.Join(err, e.page("run", id)(e.runPage(ctx, id, filter{}, 0)), e.page("changes", id)(e.frontPage(ctx, id))); err != nil {
+	run, runErr := e.client.Run(ctx, id)
+	jobs, jobsErr := e.client.Jobs(ctx, id)
+	manifest, err := e.client.Manifest(ctx, id)
+	if err := cmp.Or(runErr, jobsErr, err); err != nil {
 		return err
 	}
-	for _, job := range jobs {
-		if err := e.writeJob(ctx, job); err != nil {
-			return err
-		}
+	if err := errors.Join(e.page("run", id)(wholeRunPage(run, jobs)), e.page("changes", id)(e.frontPage(ctx, id))); err != nil {
+		return err
 	}
-	return nil
+	writes, writing := errgroup.WithContext(ctx)
+	writes.SetLimit(concurrentPages)
+	for at := 0; at < len(jobs) && writing.Err() == nil; at++ {
+		writes.Go(func() error { return e.writeJob(writing, jobs[at], specOf(manifest, jobs[at])) })
+	}
+	return cmp.Or(writes.Wait(), ctx.Err())
 }
 
-func (e exporter) writeJob(ctx context.Context, job protocol.JobRecord) error {
-	loaded, err := e.jobPage(ctx, job.ID)
+func (e exporter) writeJob(ctx context.Context, job protocol.JobRecord, spec protocol.JobSpec) error {
+	port, err := e.portOf(ctx, job, spec)
+	if err != nil {
+		return err
+	}
+	loaded, err := e.portPage(ctx, port)
 	if err := e.page("job", job.ID)(loaded, err); err != nil {
 		return err
 	}

@@ -30,31 +30,39 @@ type moment struct {
 	At float64
 }
 
+// loadPort leaves out the job's spec, which only downloads need. It takes the whole of a run's manifest to read.
 func (s *site) loadPort(ctx context.Context, id string) (report.Port, error) {
 	job, err := s.client.Job(ctx, id)
 	if err != nil {
 		return report.Port{}, err
 	}
+	return s.portOf(ctx, job, protocol.JobSpec{})
+}
+
+func (s *site) portOf(ctx context.Context, job protocol.JobRecord, spec protocol.JobSpec) (report.Port, error) {
 	if job.State != protocol.JobDone {
 		return report.Port{Job: job}, nil
-	}
-	manifest, err := s.client.Manifest(ctx, job.Run)
-	if err != nil {
-		return report.Port{}, err
-	}
-	var spec protocol.JobSpec
-	if job.Index < len(manifest.Jobs) {
-		spec = manifest.Jobs[job.Index]
 	}
 	return report.Load(ctx, s.client, job, spec)
 }
 
+func specOf(manifest protocol.Manifest, job protocol.JobRecord) (spec protocol.JobSpec) {
+	if job.Index < len(manifest.Jobs) {
+		spec = manifest.Jobs[job.Index]
+	}
+	return spec
+}
+
 func (s *site) jobPage(ctx context.Context, id string) (page, error) {
-	const historyShown = 30
 	port, err := s.loadPort(ctx, id)
 	if err != nil {
 		return page{}, err
 	}
+	return s.portPage(ctx, port)
+}
+
+func (s *site) portPage(ctx context.Context, port report.Port) (page, error) {
+	const historyShown = 30
 	history, err := s.client.History(ctx, port.Job.Name)
 	if err != nil {
 		return page{}, err

@@ -7,26 +7,16 @@ import (
 	"slices"
 
 	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/coordinator/internal/summary"
 	"github.com/portyard/portyard/protocol"
 )
 
 type frontView struct {
 	Run   protocol.Run
-	Diff  coordinator.Comparison
+	Diff  summary.Overview
 	Chart []bar
-	// Jobs maps each cause to its jobs.
-	Jobs map[protocol.Cause][]protocol.JobRecord
 	// Newer is a later run that is not shown, as it is not a night's.
 	Newer *protocol.Run
-}
-
-// FailingTests are the jobs with newly failing tests that are not listed as newly failing already.
-func (v frontView) FailingTests() []coordinator.Difference {
-	listed := map[string]bool{}
-	for _, d := range v.Diff.NewlyFailing {
-		listed[d.After.Job] = true
-	}
-	return slices.DeleteFunc(slices.Clone(v.Diff.NewlyFailingTests), func(d coordinator.Difference) bool { return listed[d.After.Job] })
 }
 
 // frontRun returns the last scheduled run, or else the latest, which it also returns. There must be a run.
@@ -56,18 +46,8 @@ func (s *site) frontPage(ctx context.Context, id string) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	if view.Diff, err = s.client.Diff(ctx, "", view.Run.ID); err != nil {
+	if view.Diff, err = s.client.Overview(ctx, view.Run.ID); err != nil {
 		return page{}, err
-	}
-	jobs, err := s.client.Jobs(ctx, view.Run.ID)
-	if err != nil {
-		return page{}, err
-	}
-	view.Jobs = map[protocol.Cause][]protocol.JobRecord{}
-	for _, job := range jobs {
-		if try := job.LastTry(); try.Status != "" && try.Status != protocol.StatusPass {
-			view.Jobs[try.Cause] = append(view.Jobs[try.Cause], job)
-		}
 	}
 	view.Chart = chartOf(runs, view.Run)
 	return page{Name: "front", Title: view.Run.Name, View: view, Live: !view.Run.Ended(), Watched: id == ""}, nil

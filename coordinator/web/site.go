@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/coordinator/internal/summary"
 	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/internal/evidence"
 	"github.com/portyard/portyard/internal/report"
-	"github.com/portyard/portyard/protocol"
 )
 
 // site renders pages, for a server or for an export.
@@ -39,9 +39,9 @@ func newSite(client *coordinator.Client, exported map[string]bool) *site {
 	s := &site{client: client, exported: exported}
 	s.templates = template.Must(template.New("").Funcs(template.FuncMap{
 		"static": func() bool { return exported != nil }, "href": s.href, "asset": s.asset,
-		"badge": badgeOf, "state": stateOf, "seconds": plain.Seconds, "count": plain.Count, "tally": report.Tally, "where": report.Where,
+		"badge": badgeOf, "state": summary.StateOf, "seconds": plain.Seconds, "count": plain.Count, "tally": report.Tally, "where": report.Where,
 		"text": plain.Text, "when": when, "short": shortRevision, "diffLines": diffLines, "join": strings.Join, "passRate": passRate,
-		"cut": plain.Cut, "source": report.SourceText, "sides": sidesOf, "traits": traitsOf, "tags": tagsOf, "proofTags": proofTags,
+		"cut": plain.Cut, "source": report.SourceText, "sides": sidesOf, "traits": summary.TraitsOf, "tags": tagsOf, "proofTags": proofTags,
 		"meaning": evidence.Meaning, "fails": evidence.Fails,
 		"pair": func(first, second any) []any { return []any{first, second} },
 	}).ParseFS(assets, "templates/*.html"))
@@ -129,18 +129,6 @@ func badgeOf(state any) badge {
 		return badge{"busy", "▸", word}
 	default:
 		return badge{"idle", "–", word}
-	}
-}
-
-// stateOf is a job's verdict, or RUNNING or WAITING.
-func stateOf(job protocol.JobRecord) string {
-	switch job.State {
-	case protocol.JobDone:
-		return string(job.Status)
-	case protocol.JobRunning:
-		return "RUNNING"
-	default:
-		return "WAITING"
 	}
 }
 

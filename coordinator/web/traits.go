@@ -8,47 +8,6 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// trait is something about a finished job that bears on shipping it. A run's page counts and filters by each.
-type trait struct {
-	Key, Label, Class string
-	holds             func(protocol.Attempt) bool
-}
-
-func hasEvidence(level protocol.Evidence) func(protocol.Attempt) bool {
-	return func(try protocol.Attempt) bool { return evidence.Of(try.Status, try.Evidence) == level }
-}
-
-func passedWith(also func(protocol.Attempt) bool) func(protocol.Attempt) bool {
-	return func(try protocol.Attempt) bool { return try.Status == protocol.StatusPass && also(try) }
-}
-
-var traits = []trait{
-	{"not-passed", "did not pass", "bad", func(try protocol.Attempt) bool {
-		return try.Status != protocol.StatusPass && try.Cause != protocol.CauseParked
-	}},
-	{"tests", "proven by tests", "good", hasEvidence(protocol.EvidenceTests)},
-	{"runs", "run like amd64", "good", hasEvidence(protocol.EvidenceRuns)},
-	{"loads", "only known to load", "warn", hasEvidence(protocol.EvidenceLoads)},
-	{"no-evidence", "without evidence", "warn", hasEvidence(evidence.None)},
-	{"failing-tests", "with failing tests", "warn", passedWith(func(try protocol.Attempt) bool { return evidence.TestsFail(try.Tests) })},
-	{"untested", "without tests", "idle", passedWith(func(try protocol.Attempt) bool { return testsOf(try) == "" })},
-	{"repaired", "repaired", "idle", passedWith(func(try protocol.Attempt) bool { return try.Repairs+try.Patches+try.CompilerFlags > 0 })},
-	{"patched", "patched", "idle", passedWith(func(try protocol.Attempt) bool { return try.Patches > 0 })},
-	{"concessions", "with concessions", "warn", passedWith(func(try protocol.Attempt) bool { return len(try.Concessions) > 0 })},
-}
-
-// traitsOf returns the keys of a job's traits.
-func traitsOf(job protocol.JobRecord) (keys []string) {
-	for _, t := range traits {
-		if job.State == protocol.JobDone && t.holds(job.Attempt) {
-			keys = append(keys, t.Key)
-		}
-	}
-	return keys
-}
-
-func testsOf(try protocol.Attempt) string { return evidence.Tests(try.Tests, try.TestCounts) }
-
 // tag is a short note beside a verdict.
 type tag struct{ Class, Text, Title string }
 

@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/portyard/portyard/coordinator"
+	"github.com/portyard/portyard/coordinator/internal/summary"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -124,8 +125,8 @@ func (s *server) routePages(mux *http.ServeMux) {
 	}
 }
 
-func filterOf(r *http.Request) filter {
-	return filter{Search: r.FormValue("q"), Status: r.FormValue("status"), Cause: r.FormValue("cause"), Trait: r.FormValue("trait")}
+func filterOf(r *http.Request) summary.Filter {
+	return summary.Filter{Search: r.FormValue("q"), Status: r.FormValue("status"), Cause: r.FormValue("cause"), Trait: r.FormValue("trait")}
 }
 
 func (s *server) showError(w http.ResponseWriter, r *http.Request, err error) {

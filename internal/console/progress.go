@@ -32,9 +32,17 @@ type Progress struct {
 	explained map[string]bool
 
 	mu    sync.Mutex
-	jobs  map[string]protocol.JobRecord
+	jobs  map[string]shownJob
 	since map[string]time.Time
 	tally protocol.Tally
+}
+
+// shownJob is what is remembered of a job, to tell what has changed.
+type shownJob struct {
+	state        protocol.JobState
+	phase        string
+	fence, tries int
+	built        bool
 }
 
 // NewProgress starts to show a run. The caller closes it.
@@ -42,7 +50,7 @@ func NewProgress(out Screen, run protocol.Run) *Progress {
 	p := &Progress{
 		out: out, explain: !run.Attached, started: time.Now(), tally: run.Tally,
 		bars: map[string]*mpb.Bar{}, ended: map[string]bool{}, explained: map[string]bool{},
-		jobs: map[string]protocol.JobRecord{}, since: map[string]time.Time{},
+		jobs: map[string]shownJob{}, since: map[string]time.Time{},
 	}
 	if out.Terminal {
 		p.live = mpb.New(mpb.WithOutput(out.Writer), mpb.WithRefreshRate(200*time.Millisecond))
@@ -64,11 +72,11 @@ func (p *Progress) footerLocked() string {
 	return fmt.Sprintf("%s: %s", plain.Seconds(time.Since(p.started).Seconds()), report.Tally(p.tally))
 }
 
-func (p *Progress) liveLineLocked(id string) string {
+func (p *Progress) liveLineLocked(id, title string) string {
 	const frames = `|/-\`
 	job, elapsed := p.jobs[id], time.Since(p.since[id])
 	return fmt.Sprintf("  %c %-32s %7s  %s", frames[int(elapsed/(200*time.Millisecond))%len(frames)],
-		jobTitle(job), plain.Seconds(elapsed.Seconds()), plain.Line(cmp.Or(job.Phase, "starting")))
+		title, plain.Seconds(elapsed.Seconds()), plain.Line(cmp.Or(job.phase, "starting")))
 }
 
 func jobTitle(job protocol.JobRecord) string {
@@ -91,11 +99,11 @@ func (p *Progress) Update(run protocol.Run, changed []protocol.JobRecord) {
 	for _, job := range changed {
 		p.mu.Lock()
 		before := p.jobs[job.ID]
-		starts := job.State == protocol.JobRunning && (before.State != protocol.JobRunning || before.Fence != job.Fence)
+		starts := job.State == protocol.JobRunning && (before.state != protocol.JobRunning || before.fence != job.Fence)
 		if starts {
 			p.since[job.ID] = time.Now()
 		}
-		p.jobs[job.ID] = job
+		p.jobs[job.ID] = shownJob{job.State, job.Phase, job.Fence, len(job.Earlier), job.Built != nil}
 		p.mu.Unlock()
 		p.show(before, job, starts, run.Tally.Total)
 	}
@@ -104,7 +112,7 @@ func (p *Progress) Update(run protocol.Run, changed []protocol.JobRecord) {
 	p.tally = run.Tally
 }
 
-func (p *Progress) show(before, job protocol.JobRecord, starts bool, total int) {
+func (p *Progress) show(before shownJob, job protocol.JobRecord, starts bool, total int) {
 	if bar := p.bars[job.ID]; bar != nil && job.State != protocol.JobRunning {
 		bar.Abort(true)
 		delete(p.bars, job.ID)
@@ -124,17 +132,18 @@ func (p *Progress) show(before, job protocol.JobRecord, starts bool, total int) 
 	case job.State == protocol.JobDone:
 	case job.State == protocol.JobRunning && p.live != nil:
 		if p.bars[job.ID] == nil {
-			p.addBar(job.ID, job.Index, func() string { return p.liveLineLocked(job.ID) })
+			id, title := job.ID, jobTitle(job)
+			p.addBar(id, job.Index, func() string { return p.liveLineLocked(id, title) })
 		}
 	case starts:
 		p.Line(plain.Line(fmt.Sprintf("%s: started on %s", jobTitle(job), job.Node)))
 	case job.State == protocol.JobRunning:
-		if job.Phase != before.Phase && job.Phase != "" {
+		if job.Phase != before.phase && job.Phase != "" {
 			p.Line(plain.Line(fmt.Sprintf("%s: %s", jobTitle(job), job.Phase)))
 		}
-	case job.Built != nil && before.Built == nil:
+	case job.Built != nil && !before.built:
 		p.Line(plain.Line(fmt.Sprintf("%s: built on %s, and waits for a board", jobTitle(job), job.Built.Node)))
-	case before.State != "" && len(job.Earlier) > len(before.Earlier):
+	case before.state != "" && len(job.Earlier) > before.tries:
 		try := job.Earlier[len(job.Earlier)-1]
 		p.Line(plain.Line(fmt.Sprintf("%s: will be tried again after %s: %s", jobTitle(job), try.Cause, plain.Cut(try.Message, 160))))
 	case p.explain && job.Waiting != "" && !p.explained[job.Waiting]:

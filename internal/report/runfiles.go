@@ -12,8 +12,11 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// checkpointInterval keeps a long list from rewriting session.json for every job.
-const checkpointInterval = 2 * time.Second
+// These keep a long list from rewriting session.json for every job.
+const (
+	checkpointInterval = 2 * time.Second
+	checkpointPerJob   = time.Millisecond
+)
 
 // RunStore is the part of a coordinator's client that RunFiles reads.
 type RunStore interface {
@@ -27,8 +30,12 @@ type RunStore interface {
 type RunFiles struct {
 	store  RunStore
 	Writer *Writer
-	slots  chan struct{}
 	busy   sync.WaitGroup
+
+	// queue holds the writes that wait, oldest first, and writers counts the goroutines that take them.
+	mu      sync.Mutex
+	queue   []func()
+	writers int
 
 	// These belong to the goroutine that calls Update and Finish.
 	jobs         []protocol.JobRecord
@@ -56,7 +63,7 @@ func NewRunFiles(ctx context.Context, state home.Home, store RunStore, run proto
 	files := &RunFiles{
 		store:   store,
 		Writer:  &Writer{Home: state, Store: store, Run: run.ID, Specs: manifest.Jobs},
-		slots:   make(chan struct{}, min(2*runtime.NumCPU(), 8)),
+		jobs:    make([]protocol.JobRecord, 0, len(manifest.Jobs)),
 		written: map[string]*writtenJob{},
 	}
 	return files, files.Writer.Begin()
@@ -75,7 +82,8 @@ func (f *RunFiles) Update(ctx context.Context, run protocol.Run, changed []proto
 			ended = true
 		}
 	}
-	if since := time.Since(f.checkpointed); since > checkpointInterval || (ended && since > time.Duration(len(f.jobs))*time.Millisecond) {
+	if since := time.Since(f.checkpointed); len(f.jobs) >= run.Tally.Total &&
+		(ended || since > checkpointInterval) && since > time.Duration(len(f.jobs))*checkpointPerJob {
 		if err := f.Writer.Checkpoint(run, f.jobs); err != nil {
 			slog.Warn("cannot write session.json", "error", err)
 		}
@@ -86,20 +94,45 @@ func (f *RunFiles) Update(ctx context.Context, run protocol.Run, changed []proto
 // write starts to write a job's files, unless that try's are written already.
 func (f *RunFiles) write(ctx context.Context, job protocol.JobRecord) {
 	earlier := f.written[job.ID]
-	if earlier != nil && earlier.finished.Equal(job.FinishedAt) && earlier.message == job.Message {
+	if !HasFiles(job) || earlier != nil && earlier.finished.Equal(job.FinishedAt) && earlier.message == job.Message {
 		return
 	}
 	current := &writtenJob{finished: job.FinishedAt, message: job.Message, done: make(chan struct{})}
 	f.written[job.ID] = current
-	f.busy.Go(func() {
+	f.enqueue(func() {
 		defer close(current.done)
 		if earlier != nil {
 			<-earlier.done
 		}
-		f.slots <- struct{}{}
-		defer func() { <-f.slots }()
 		current.row, current.err = f.Writer.Write(ctx, job)
 	})
+}
+
+// enqueue never waits, and takes no goroutine for each of a long list's jobs.
+func (f *RunFiles) enqueue(write func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.queue = append(f.queue, write); f.writers < min(2*runtime.NumCPU(), 8) {
+		f.writers++
+		f.busy.Go(func() {
+			for write := f.next(); write != nil; write = f.next() {
+				write()
+			}
+		})
+	}
+}
+
+// next returns nil to a writer that is no longer needed.
+func (f *RunFiles) next() (write func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.queue) == 0 {
+		f.writers--
+		return nil
+	}
+	write, f.queue[0] = f.queue[0], nil
+	f.queue = f.queue[1:]
+	return write
 }
 
 // Wait returns when every write that was started has ended.
@@ -108,7 +141,7 @@ func (f *RunFiles) Wait() { f.busy.Wait() }
 // Finish writes what is still missing, and the run's summaries. With documentsOnly it makes no more zips.
 func (f *RunFiles) Finish(ctx context.Context, documentsOnly bool) (Summary, error) {
 	f.Wait()
-	f.Writer.DocumentsOnly = documentsOnly
+	f.Writer.DocumentsOnly, f.jobs = documentsOnly, nil
 	run, err := f.store.Run(ctx, f.Writer.Run)
 	if err != nil {
 		return Summary{}, err
@@ -135,7 +168,12 @@ func (f *RunFiles) WriteAll(ctx context.Context, jobs []protocol.JobRecord) []Ro
 		f.write(ctx, job)
 	}
 	f.Wait()
-	return each(jobs, func(job protocol.JobRecord) Row { return f.written[job.ID].row })
+	return each(jobs, func(job protocol.JobRecord) Row {
+		if !HasFiles(job) {
+			return NewRow(job, nil)
+		}
+		return f.written[job.ID].row
+	})
 }
 
 // Problems returns why files are missing, after Finish.

@@ -41,29 +41,27 @@ func (w *Writer) Begin() error {
 
 // Checkpoint writes session.json: the run and its jobs as the store has them.
 func (w *Writer) Checkpoint(run protocol.Run, jobs []protocol.JobRecord) error {
-	session, err := Indented(struct {
+	session := struct {
 		protocol.Run
 		SessionID string               `json:"session_id"`
 		Jobs      []protocol.JobRecord `json:"jobs"`
-	}{run, run.ID, list(jobs)})
-	if err != nil {
-		return err
-	}
-	return document{name: "session.json", content: session}.writeIn(w.Home.Run(w.Run))
+	}{run, run.ID, []protocol.JobRecord{}}
+	return replaceFile(filepath.Join(w.Home.Run(w.Run), "session.json"), 0o644, func(out io.Writer) error {
+		return WriteLong(out, session, "jobs", jobs)
+	})
 }
 
 // Finish writes the checkpoint and the summaries, and puts the trace in order.
 func (w *Writer) Finish(run protocol.Run, jobs []protocol.JobRecord, rows []Row) error {
 	folder, summary := w.Home.Run(w.Run), NewSummary(run, rows)
-	asJSON, jsonErr := Indented(summary)
-	asXML, xmlErr := summary.junit()
-	if err := errors.Join(jsonErr, xmlErr); err != nil {
+	asXML, err := summary.junit()
+	if err != nil {
 		return err
 	}
 	return errors.Join(
 		w.Checkpoint(run, jobs),
 		document{name: "summary.md", content: summary.markdown()}.writeIn(folder),
-		document{name: "summary.json", content: asJSON}.writeIn(folder),
+		replaceFile(filepath.Join(folder, "summary.json"), 0o644, summary.WriteJSON),
 		document{name: "junit.xml", content: asXML}.writeIn(folder),
 		sortTrace(filepath.Join(folder, traceName)))
 }

@@ -201,8 +201,11 @@ type Summary struct {
 func NewSummary(run protocol.Run, rows []Row) Summary {
 	summary := Summary{
 		Version: protocol.Version, Run: run.ID, State: run.State, List: cmp.Or(run.List, run.Name),
-		CreatedAt: run.CreatedAt.UTC(), FinishedAt: run.FinishedAt.UTC(), Tally: run.Tally, Usage: run.Usage, Results: list(rows),
+		CreatedAt: run.CreatedAt.UTC(), FinishedAt: run.FinishedAt.UTC(), Tally: run.Tally, Usage: run.Usage, Results: rows,
 		Blockers: run.Blockers,
+	}
+	if rows == nil {
+		summary.Results = []Row{}
 	}
 	if !run.FinishedAt.IsZero() {
 		summary.DurationSeconds = run.FinishedAt.Sub(run.CreatedAt).Seconds()

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/internal/home"
@@ -29,6 +30,15 @@ type Writer struct {
 	Unpack bool
 	// DocumentsOnly leaves out zips and trees, which can take minutes.
 	DocumentsOnly bool
+
+	// firsts holds the index of each package's first job on each target.
+	firsts    map[packageOnTarget]int
+	findFirst sync.Once
+}
+
+type packageOnTarget struct {
+	name   string
+	target protocol.Target
 }
 
 // Files says where a port's files are. A path is empty when the port has no such file.
@@ -121,8 +131,13 @@ func (w *Writer) spec(job protocol.JobRecord) protocol.JobSpec {
 
 // label leaves Atesor's plain names to a package's first job in each workspace.
 func (w *Writer) label(job protocol.JobRecord) string {
-	earlier := w.Specs[:max(0, min(job.Index, len(w.Specs)))]
-	if slices.ContainsFunc(earlier, func(spec protocol.JobSpec) bool { return spec.Package.Name == job.Name && spec.Target == job.Target }) {
+	w.findFirst.Do(func() {
+		w.firsts = map[packageOnTarget]int{}
+		for index := len(w.Specs) - 1; index >= 0; index-- {
+			w.firsts[packageOnTarget{w.Specs[index].Package.Name, w.Specs[index].Target}] = index
+		}
+	})
+	if index, found := w.firsts[packageOnTarget{job.Name, job.Target}]; found && index < job.Index {
 		return Where(job)
 	}
 	return ""

@@ -129,22 +129,22 @@ func compareJobs(before, after []protocol.JobRecord) Comparison {
 		NewlyFailingTests: none, NewConcessions: none, Slower: none, NoVerdict: none, Added: none, Removed: none,
 		WeakerEvidence: none, Disagreements: disagreements(after), Causes: groupByCause(after),
 	}
-	earlier := map[kv.JobIdentity]protocol.JobRecord{}
-	for _, job := range before {
-		if newer, found := earlier[kv.IdentityOf(job)]; found {
+	earlier := map[kv.JobIdentity]*protocol.JobRecord{}
+	for at, job := range before {
+		if newer := earlier[kv.IdentityOf(job)]; newer != nil {
 			// An older run is there only for the tests that the newer one could not run.
-			newer.Tests = job.Tests
-			earlier[kv.IdentityOf(job)] = newer
+			merged := *newer
+			merged.Tests, earlier[kv.IdentityOf(job)] = job.Tests, &merged
 		} else if hasVerdict(job) {
-			earlier[kv.IdentityOf(job)] = job
+			earlier[kv.IdentityOf(job)] = &before[at]
 		}
 	}
-	asked := map[kv.JobIdentity]bool{}
+	asked, unknown := map[kv.JobIdentity]bool{}, &protocol.JobRecord{}
 	for _, job := range after {
 		asked[kv.IdentityOf(job)] = true
 		if job.Cause != protocol.CauseParked {
 			old, known := earlier[kv.IdentityOf(job)]
-			c.add(old, known, job)
+			c.add(*cmp.Or(old, unknown), known, job)
 		}
 	}
 	for _, job := range before {
@@ -228,9 +228,18 @@ func newOnRISCV(old, now protocol.Attempt) (notes []string) {
 }
 
 func disagreements(jobs []protocol.JobRecord) []Disagreement {
+	onBoard := map[string]bool{}
+	for at := range jobs {
+		if jobs[at].Target == protocol.TargetNative {
+			onBoard[jobs[at].Name] = true
+		}
+	}
 	// A job that moved to a board keeps QEMU's verdict among its earlier tries.
 	onQEMU := map[kv.JobIdentity]protocol.JobRecord{}
 	for _, job := range jobs {
+		if !onBoard[job.Name] {
+			continue
+		}
 		for _, try := range append(slices.Clone(job.Earlier), job.Attempt) {
 			if try.Target == protocol.TargetQEMU && judgesBuild(try) {
 				onQEMU[kv.JobIdentity{Name: job.Name, Platform: job.Platform}] = protocol.JobRecord{ID: job.ID, Attempt: try}
@@ -258,10 +267,15 @@ func judgesBuild(try protocol.Attempt) bool {
 		blame != protocol.BlameInfrastructure && blame != protocol.BlameRequest
 }
 
+// Failed reports whether a job has ended as neither passed nor skipped.
+func Failed(job *protocol.JobRecord) bool {
+	return job.State == protocol.JobDone && job.Status != protocol.StatusPass && job.Status != protocol.StatusSkipped
+}
+
 func groupByCause(jobs []protocol.JobRecord) []CauseGroup {
 	names := map[protocol.Cause][]string{}
 	for _, job := range jobs {
-		if job.State == protocol.JobDone && job.Status != protocol.StatusPass && job.Status != protocol.StatusSkipped {
+		if Failed(&job) {
 			names[job.Cause] = append(names[job.Cause], job.Name)
 		}
 	}

@@ -22,6 +22,7 @@ type Source interface {
 	Run(ctx context.Context, run string) (protocol.Run, error)
 	// Runs returns every run, newest first.
 	Runs(ctx context.Context) ([]protocol.Run, error)
+	// Jobs may return what others read too, so it must not be changed.
 	Jobs(ctx context.Context, run string) ([]protocol.JobRecord, error)
 	ReadResult(ctx context.Context, object protocol.Object) (protocol.Result, error)
 }
@@ -32,31 +33,56 @@ func Diff(ctx context.Context, fleet Source, previous, run string) (Comparison, 
 	if err != nil {
 		return Comparison{}, err
 	}
-	after, err := jobsOf(ctx, fleet, current.ID)
+	jobs, err := fleet.Jobs(ctx, current.ID)
 	if err != nil {
 		return Comparison{}, err
 	}
-	baselines, err := findBaselines(ctx, fleet, current, previous)
+	c, err := Start(ctx, fleet, previous, current, jobs)
 	if err != nil {
 		return Comparison{}, err
 	}
-	before, err := lastVerdicts(ctx, fleet, baselines, after)
+	addBisections(&c.Comparison, current, c.Jobs)
+	err = c.Explain(ctx, fleet)
+	return c.Comparison, err
+}
+
+// Draft is a comparison for which no stored result has been read yet.
+type Draft struct {
+	Comparison
+	// Baselines are the earlier runs that were read. Jobs are the run's, each with its last verdict.
+	Baselines    []protocol.Run
+	Jobs, before []protocol.JobRecord
+}
+
+// Start is the part of Diff that needs only records. It is given the run's jobs.
+func Start(ctx context.Context, fleet Source, previous string, run protocol.Run, jobs []protocol.JobRecord) (*Draft, error) {
+	baselines, err := findBaselines(ctx, fleet, run, previous)
 	if err != nil {
-		return Comparison{}, err
+		return nil, err
 	}
-	comparison := compareJobs(before, after)
-	comparison.Run = current.ID
-	addBisections(&comparison, current, after)
+	c := &Draft{Jobs: withLastVerdicts(jobs)}
+	if err := c.readBaselines(ctx, fleet, baselines); err != nil {
+		return nil, err
+	}
+	c.Comparison = compareJobs(c.before, c.Jobs)
+	c.Run = run.ID
 	if len(baselines) > 0 {
-		comparison.Previous = baselines[0].ID
+		c.Previous = baselines[0].ID
 	}
-	return comparison, explain(ctx, fleet, &comparison, before, after)
+	return c, nil
+}
+
+// Explain adds what only whole results tell, to the differences that the draft still has.
+func (c *Draft) Explain(ctx context.Context, fleet Source) error {
+	return explain(ctx, fleet, &c.Comparison, c.before, c.Jobs)
 }
 
 func addBisections(comparison *Comparison, run protocol.Run, jobs []protocol.JobRecord) {
 	found := map[string]*protocol.Bisection{}
 	for _, job := range jobs {
-		found[job.ID] = run.BisectionOf(job)
+		if bisection := run.BisectionOf(job); bisection != nil {
+			found[job.ID] = bisection
+		}
 	}
 	for _, failures := range [][]Difference{comparison.NewlyFailing, comparison.NewlyFailingTests, comparison.StillFailing} {
 		for i, d := range failures {
@@ -65,62 +91,75 @@ func addBisections(comparison *Comparison, run protocol.Run, jobs []protocol.Job
 	}
 }
 
-func jobsOf(ctx context.Context, fleet Source, run string) ([]protocol.JobRecord, error) {
-	jobs, err := fleet.Jobs(ctx, run)
-	for i, job := range jobs {
-		jobs[i] = withLastVerdict(job)
+// withLastVerdicts copies the jobs only if one has to change.
+func withLastVerdicts(jobs []protocol.JobRecord) []protocol.JobRecord {
+	if !slices.ContainsFunc(jobs, func(job protocol.JobRecord) bool { return hasVerdict(job) != hasVerdict(withLastVerdict(job)) }) {
+		return jobs
 	}
-	return jobs, err
+	changed := make([]protocol.JobRecord, len(jobs))
+	for i, job := range jobs {
+		changed[i] = withLastVerdict(job)
+	}
+	return changed
 }
 
-// findBaselines returns the runs to compare with, newest first.
 func findBaselines(ctx context.Context, fleet Source, current protocol.Run, named string) ([]protocol.Run, error) {
 	if named != "" {
 		run, err := fleet.Run(ctx, named)
 		return []protocol.Run{run}, err
 	}
 	runs, err := fleet.Runs(ctx)
+	return Baselines(runs, current), err
+}
+
+// Baselines narrows a list of runs, newest first, to those that current may be compared with.
+func Baselines(runs []protocol.Run, current protocol.Run) []protocol.Run {
 	runs = slices.DeleteFunc(runs, func(run protocol.Run) bool {
 		return run.Series() != current.Series() || !run.CreatedAt.Before(current.CreatedAt)
 	})
-	return runs[:min(len(runs), maxLookBack)], err
+	return runs[:min(len(runs), maxLookBack)]
 }
 
-// lastVerdicts returns the first baseline's jobs, and from older ones the verdicts that it lacks,
+// readBaselines takes the first baseline's jobs, and from older ones the verdicts that it lacks,
 // so that a night with an outage, or cut short by its deadline, hides no regression.
-func lastVerdicts(ctx context.Context, fleet Source, baselines []protocol.Run, wanted []protocol.JobRecord) ([]protocol.JobRecord, error) {
+func (c *Draft) readBaselines(ctx context.Context, fleet Source, baselines []protocol.Run) error {
 	lacking := map[kv.JobIdentity]bool{}
-	for _, job := range wanted {
+	for _, job := range c.Jobs {
 		if hasVerdict(job) {
 			lacking[kv.IdentityOf(job)] = true
 		}
 	}
-	var found []protocol.JobRecord
 	for age, run := range baselines {
 		if age > 0 && len(lacking) == 0 {
 			break
 		}
-		jobs, err := jobsOf(ctx, fleet, run.ID)
+		jobs, err := fleet.Jobs(ctx, run.ID)
 		if err != nil {
-			return nil, err
+			return err
+		}
+		jobs, c.Baselines = withLastVerdicts(jobs), baselines[:age+1]
+		if age == 0 {
+			c.before = slices.Clip(jobs)
 		}
 		for _, job := range jobs {
-			if age == 0 || lacking[kv.IdentityOf(job)] && hasVerdict(job) {
-				found = append(found, job)
+			if age > 0 && lacking[kv.IdentityOf(job)] && hasVerdict(job) {
+				c.before = append(c.before, job)
 			}
 			if hasVerdict(job) && job.Tests != protocol.TestsError {
 				delete(lacking, kv.IdentityOf(job))
 			}
 		}
 	}
-	return found, nil
+	return nil
 }
 
 // explain adds what only whole results tell. It reads those of regressions and tunes alone.
 func explain(ctx context.Context, fleet Source, comparison *Comparison, before, after []protocol.JobRecord) error {
 	objects := map[string]*protocol.Object{}
-	for _, job := range slices.Concat(before, after) {
-		objects[job.ID] = job.Result
+	for _, jobs := range [][]protocol.JobRecord{before, after} {
+		for at := range jobs {
+			objects[jobs[at].ID] = jobs[at].Result
+		}
 	}
 	var failed error
 	result := func(id string) protocol.Result {
