@@ -48,8 +48,14 @@ func measureGrowth(ctx context.Context, dir string) (err error) {
 		if err := os.Mkdir(g.dir, 0o755); err != nil {
 			return err
 		}
-		for _, part := range []func(context.Context) error{g.twoNights, g.pages, g.cancel, g.export} {
-			if err := part(ctx); err != nil {
+		parts := map[string]func(context.Context) error{
+			"nights": g.twoNights, "commands": g.commands, "pages": g.pages, "cancel": g.cancel, "export": g.export,
+		}
+		for name := range strings.SplitSeq(*growthParts, ",") {
+			if parts[name] == nil {
+				return fmt.Errorf("-parts has %q, which growth does not measure", name)
+			}
+			if err := parts[name](ctx); err != nil {
 				return err
 			}
 		}
@@ -73,6 +79,10 @@ func (g growth) twoNights(ctx context.Context) error {
 			return err
 		}
 	}
+	return nil
+}
+
+func (g growth) commands(ctx context.Context) error {
 	return errors.Join(g.timeCommand(ctx, "status", 0, "status"), g.timeCommand(ctx, "status --json", 0, "status", "--json"),
 		g.timeCommand(ctx, "diff", 0, "diff"))
 }

@@ -34,6 +34,7 @@ var measures = map[string]func(ctx context.Context, dir string) error{
 
 var (
 	jobCounts    = flag.String("jobs", "1000,10000", "the sizes of run to time")
+	growthParts  = flag.String("parts", "nights,commands,pages,cancel,export", "what growth measures; all but cancel need nights first")
 	nodeCount    = flag.Int("nodes", 200, "node connections")
 	resultBytes  = flag.Int64("bytes", 2<<30, "the size of the large result")
 	packageCount = flag.Int("packages", 700, "unchanged packages")

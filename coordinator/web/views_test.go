@@ -29,7 +29,7 @@ var views = []struct {
 	}},
 	{"bisect", "/", map[string]string{"#newly-failing .bisection": "first bad commit 2775335c0ffe by Ada: Sum the bytes as char"}},
 	{"runs", "/runs", map[string]string{"tbody .wide": "passed"}},
-	{"run", "/runs/latest", map[string]string{"#traits": "1 with failing tests", "#grid": "1 compiler flag"}},
+	{"run", "/runs/latest", map[string]string{"#traits": "1 with failing tests", "#grid": "1 compiler flag", "#blockers": "checksum blocks 1 package"}},
 	{"filtered", "/runs/latest?trait=patched", map[string]string{"#grid tbody tr": "1 patch", "#grid [role=status]": "1 to 1 of 1"}},
 	{"twin", "/jobs/checksum", map[string]string{
 		".sides .removed": "sum 65408", ".sides .added": "sum -128", "#tests": "signed_bytes", "#tests .bad": "fails only on RISC-V",

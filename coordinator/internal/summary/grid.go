@@ -4,11 +4,15 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/portyard/portyard/protocol"
 )
 
 // PageRows keeps a page of a run of any size quick to send and to draw.
 const PageRows = 200
+
+const concurrentReads = 16
 
 // Filter narrows a run's jobs. Status is a verdict, RUNNING, WAITING or "failing", and Trait a trait's key.
 type Filter struct {
@@ -76,24 +80,26 @@ func (row Row) Lead() (id string) {
 	return id
 }
 
-// Grid returns a page of the packages that have a job which the filter admits. It reads only that page's jobs.
+// Grid returns a page of the packages that have a job which the filter admits. It reads only that page's jobs,
+// several at a time.
 func (x *Index) Grid(filter Filter, page, pageRows int, read func(number int, name string) (*protocol.JobRecord, error)) (Grid, error) {
 	grid, packages := x.overall(), x.packages(filter)
 	grid.Matching = len(packages)
 	grid.Page = max(1, min(page, (len(packages)+pageRows-1)/pageRows))
 	grid.First, grid.Last = (grid.Page-1)*pageRows+1, min(grid.Page*pageRows, len(packages))
+	var reads errgroup.Group
+	reads.SetLimit(concurrentReads)
 	for _, places := range packages[grid.First-1 : grid.Last] {
 		row := Row{Name: x.Names[places[0]], Cells: make([]*protocol.JobRecord, len(grid.Columns))}
 		for _, at := range places {
-			job, err := read(x.Numbers[at], row.Name)
-			if err != nil {
-				return Grid{}, err
-			}
-			row.Cells[slices.Index(grid.Columns, x.Kinds[x.KindOf[at]].column())] = job
+			reads.Go(func() (err error) {
+				row.Cells[slices.Index(grid.Columns, x.Kinds[x.KindOf[at]].column())], err = read(x.Numbers[at], row.Name)
+				return err
+			})
 		}
 		grid.Rows = append(grid.Rows, row)
 	}
-	return grid, nil
+	return grid, reads.Wait()
 }
 
 // overall returns a grid without rows.
