@@ -61,7 +61,7 @@ type Config struct {
 
 // Coordinator is the one writer of a fleet's records.
 //
-// Locks are taken in this order: run.write, job.write or run.reading, mu. No request to JetStream is made under mu.
+// Locks are taken in this order: run.write, run.ending, job.write or run.reading, mu. No request to JetStream is made under mu.
 // A function whose name ends in Locked needs mu. One that ends in WriteLocked needs its job's or run's
 // write lock instead, and takes mu itself.
 type Coordinator struct {

@@ -67,7 +67,11 @@ func (c *Coordinator) changes(ctx context.Context, seen watchPoint) (reply runCh
 	reply.Jobs, reply.More, reply.Run = c.jobViewsLocked(r, page, seen.Clock), more, c.runViewLocked(r)
 	reply.Next = watchPoint{Run: r.record.ID, Epoch: c.epoch, Clock: r.clock}
 	c.mu.Unlock()
-	if active || seen.Limit == noJobs {
+	if active {
+		return reply, nil
+	}
+	// A command that hears of the end may take its coordinator with it.
+	if r.awaitSummary(); seen.Limit == noJobs {
 		return reply, nil
 	}
 	all, err := c.jobsOf(ctx, r)

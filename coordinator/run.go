@@ -25,6 +25,8 @@ type run struct {
 	jobs     []*job
 	// reading lets one request read an ended run's jobs for all.
 	reading sync.Mutex
+	// ending is held from the write that ends the run until its summary is stored.
+	ending sync.Mutex
 
 	// The rest is under Coordinator.mu.
 
@@ -205,25 +207,31 @@ func (c *Coordinator) finish(ctx context.Context, r *run) error {
 	if record.Stop == protocol.CauseCancelled {
 		record.State = protocol.RunCancelled
 	}
-	jobs := withLock(c, func() []protocol.JobRecord { return c.jobViewsLocked(r, r.jobs, 0) })
-	record.Summary = c.storeSummary(ctx, r, record, jobs)
+	r.ending.Lock()
+	defer r.ending.Unlock()
 	if err := c.saveRunWriteLocked(ctx, r, record); err != nil {
 		return err
 	}
-	c.locked(func() { c.deactivateLocked(r, jobs) })
+	jobs := withLock(c, func() []protocol.JobRecord { return c.deactivateLocked(r) })
 	c.log.Info("run finished", "run", record.ID, "passed", record.Tally.Passed, "jobs", record.Tally.Total)
 	if c.config.OnRunFinished != nil {
 		c.config.OnRunFinished(record)
 	}
+	if len(jobs) > largeRun {
+		c.warn(c.storeSummaryWriteLocked(ctx, r, jobs), "cannot store a run's summary", "run", record.ID)
+	}
 	return nil
 }
 
-func (c *Coordinator) deactivateLocked(r *run, jobs []protocol.JobRecord) {
+// deactivateLocked returns the jobs as they ended.
+func (c *Coordinator) deactivateLocked(r *run) []protocol.JobRecord {
 	r.cancel()
+	jobs := c.jobViewsLocked(r, r.jobs, 0)
 	c.keepJobsLocked(r, jobs)
 	r.jobs, r.named, r.unsettled, r.dependencies = nil, nil, 0, dependencies{}
 	delete(c.active, r.record.ID)
 	r.tickLocked()
+	return jobs
 }
 
 // newestFirstLocked returns every run.

@@ -71,24 +71,31 @@ func (c *Coordinator) summaryOf(ctx context.Context, r *run, run protocol.Run) *
 	return kept
 }
 
-// storeSummary returns the summary of a large run whose jobs have all ended. The run can do without it.
-func (c *Coordinator) storeSummary(ctx context.Context, r *run, run protocol.Run, jobs []protocol.JobRecord) *protocol.Object {
-	if len(jobs) <= largeRun {
-		return nil
+// storeSummaryWriteLocked follows a large run's end, by when most of its memory is free. The run can do without it.
+func (c *Coordinator) storeSummaryWriteLocked(ctx context.Context, r *run, jobs []protocol.JobRecord) error {
+	record := r.record
+	overview, err := summary.OverviewOf(ctx, localFleet{c}, record, jobs)
+	if err != nil {
+		return err
 	}
-	overview, err := summary.OverviewOf(ctx, localFleet{c}, run, jobs)
-	c.warn(err, "cannot compare a run with the one before", "run", run.ID)
-	made := summary.Summary{Version: protocol.Version, Index: summary.IndexOf(run, jobs), Overview: overview}
-	run.Summary = nil
-	kept := c.summaryOf(ctx, r, run)
+	made := summary.Summary{Version: protocol.Version, Index: summary.IndexOf(record, jobs), Overview: overview}
+	c.locked(func() { c.keepJobsLocked(r, jobs) }) // The run before has taken their place.
+	record.Summary = nil
+	kept := c.summaryOf(ctx, r, record)
 	kept.index.Store(made.Index)
 	kept.overview.Store(made.Overview)
 	object, err := c.store.Objects.PutJSON(ctx, made)
 	if err != nil {
-		c.warn(err, "cannot store a run's summary", "run", run.ID)
-		return nil
+		return err
 	}
-	return &object
+	record.Summary = &object
+	return c.saveRunWriteLocked(ctx, r, record)
+}
+
+// awaitSummary returns once a run that has just ended has its summary.
+func (r *run) awaitSummary() {
+	r.ending.Lock()
+	defer r.ending.Unlock()
 }
 
 func (c *Coordinator) showGrid(ctx context.Context, request summary.GridRequest) (summary.Grid, error) {
@@ -120,6 +127,7 @@ func (c *Coordinator) indexOf(ctx context.Context, r *run) (*summary.Index, erro
 	if index := indexer.Index(run); len(index.Names) > 0 {
 		return index, nil
 	}
+	r.awaitSummary()
 	kept := c.summaryOf(ctx, r, run)
 	if index := kept.index.Load(); index != nil && index.Basis.Holds(run) {
 		return index, nil
@@ -138,6 +146,7 @@ func (c *Coordinator) showOverview(ctx context.Context, id string) (summary.Over
 	if err != nil {
 		return summary.Overview{}, err
 	}
+	r.awaitSummary()
 	run := withLock(c, func() protocol.Run { return c.runViewLocked(r) })
 	kept := c.summaryOf(ctx, r, run)
 	overview := kept.overview.Load()

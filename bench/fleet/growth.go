@@ -165,7 +165,7 @@ func (g growth) start(ctx context.Context, step string, args ...string) (*exec.C
 	}
 	defer func() { _ = log.Close() }()
 	cmd := exec.CommandContext(ctx, *portyardPath, append([]string{"--home", filepath.Join(g.dir, "home")}, args...)...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.Env = g.dir, log, log, append(os.Environ(), "GOGC=")
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.Env = g.dir, log, log, append(os.Environ(), "GOGC=", "GOMEMLIMIT=")
 	began := time.Now()
 	return cmd, func(code int) error {
 		if err := cmd.Wait(); cmd.ProcessState.ExitCode() != code {

@@ -63,7 +63,6 @@ func NewRunFiles(ctx context.Context, state home.Home, store RunStore, run proto
 	files := &RunFiles{
 		store:   store,
 		Writer:  &Writer{Home: state, Store: store, Run: run.ID, Specs: manifest.Jobs},
-		jobs:    make([]protocol.JobRecord, 0, len(manifest.Jobs)),
 		written: map[string]*writtenJob{},
 	}
 	return files, files.Writer.Begin()
@@ -73,18 +72,19 @@ func NewRunFiles(ctx context.Context, state home.Home, store RunStore, run proto
 func (f *RunFiles) Update(ctx context.Context, run protocol.Run, changed []protocol.JobRecord) {
 	ended := false
 	for _, job := range changed {
-		for len(f.jobs) <= job.Index {
-			f.jobs = append(f.jobs, protocol.JobRecord{})
-		}
-		f.jobs[job.Index] = job
 		if job.State == protocol.JobDone {
 			f.write(ctx, job)
 			ended = true
 		}
 	}
-	if since := time.Since(f.checkpointed); len(f.jobs) >= run.Tally.Total &&
-		(ended || since > checkpointInterval) && since > time.Duration(len(f.jobs))*checkpointPerJob {
-		if err := f.Writer.Checkpoint(run, f.jobs); err != nil {
+	since := time.Since(f.checkpointed)
+	if (ended || since > checkpointInterval) && since > time.Duration(run.Tally.Total)*checkpointPerJob {
+		// Reading the jobs again spares a long list a second copy of them.
+		jobs, err := f.store.Jobs(ctx, run.ID)
+		if err == nil {
+			err = f.Writer.Checkpoint(run, jobs)
+		}
+		if err != nil && ctx.Err() == nil {
 			slog.Warn("cannot write session.json", "error", err)
 		}
 		f.checkpointed = time.Now()
@@ -141,7 +141,7 @@ func (f *RunFiles) Wait() { f.busy.Wait() }
 // Finish writes what is still missing, and the run's summaries. With documentsOnly it makes no more zips.
 func (f *RunFiles) Finish(ctx context.Context, documentsOnly bool) (Summary, error) {
 	f.Wait()
-	f.Writer.DocumentsOnly, f.jobs = documentsOnly, nil
+	f.Writer.DocumentsOnly = documentsOnly
 	run, err := f.store.Run(ctx, f.Writer.Run)
 	if err != nil {
 		return Summary{}, err

@@ -8,20 +8,16 @@ import (
 	"time"
 )
 
-// slack is the garbage that a large heap may hold, unless that is under a quarter of what is live.
-const slack = 200 << 20
+// roomy is the memory up to which garbage may be as large as what is in use, as is Go's default.
+const roomy = 800 << 20
 
-// Bound has the garbage collector run sooner as the heap grows, unless GOGC says otherwise. By default, a process
-// takes twice the memory that it uses. It never returns.
+// Bound has the garbage collector run sooner as a process nears a gigabyte, unless GOMEMLIMIT is set. The limit
+// stays above what is in use, so that a process which needs more gets it. Bound never returns.
 func Bound() {
-	live, current := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, 100
-	for range time.Tick(200 * time.Millisecond) {
-		metrics.Read(live)
-		if percent := percentFor(live[0].Value.Uint64()); percent != current && os.Getenv("GOGC") == "" {
-			current = percent
-			debug.SetGCPercent(percent)
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	for range time.Tick(time.Second / 2) {
+		if metrics.Read(live); os.Getenv("GOMEMLIMIT") == "" {
+			debug.SetMemoryLimit(max(roomy, int64(live[0].Value.Uint64())*4/3))
 		}
 	}
 }
-
-func percentFor(live uint64) int { return int(min(100, max(25, 100*slack/max(live, 1)))) }
