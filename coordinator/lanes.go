@@ -17,6 +17,7 @@ const (
 	// coordinator, so that a cancelled run leaves little to drain.
 	offerWindow   = 256
 	auditInterval = 2 * time.Second
+	restPerJob    = 5 * time.Microsecond
 )
 
 // lane holds the queued jobs of one platform and target, best first.
@@ -92,11 +93,10 @@ func (c *Coordinator) publishOffers() {
 		}
 		var group errgroup.Group
 		group.SetLimit(concurrentWrites)
-		var searched time.Duration
-		for _, o := range withLock(c, func() []offer {
-			defer func(began time.Time) { searched = time.Since(began) }(time.Now())
-			return c.dueOffersLocked()
-		}) {
+		c.mu.Lock()
+		offers, passedOver := c.dueOffersLocked()
+		c.mu.Unlock()
+		for _, o := range offers {
 			group.Go(func() error {
 				err := c.store.Queue.Offer(c.ctx, o.lane, o.job)
 				if err != nil {
@@ -110,14 +110,14 @@ func (c *Coordinator) publishOffers() {
 			wait.For(c.ctx, time.Second)
 		}
 		// A backlog that no node can take is searched to its end, which must not be done for every change.
-		if searched > time.Millisecond {
-			wait.For(c.ctx, min(20*searched, tendInterval))
+		if passedOver > largeRun {
+			wait.For(c.ctx, min(time.Duration(passedOver)*restPerJob, tendInterval))
 		}
 	}
 }
 
-func (c *Coordinator) dueOffersLocked() []offer {
-	var offers []offer
+// dueOffersLocked also counts the jobs that it found no node could start.
+func (c *Coordinator) dueOffersLocked() (offers []offer, passedOver int) {
 	now, fleet := c.now(), c.newCapacityCache()
 	for name, l := range c.lanes {
 		// Topping up in batches keeps a long backlog from being scanned at every claim.
@@ -128,6 +128,7 @@ func (c *Coordinator) dueOffersLocked() []offer {
 		startable := 0
 		for _, j := range l.ready {
 			if !c.mayStartLocked(j, now) || !fleet.capacityLocked(j).worthOffering() {
+				passedOver++
 				continue
 			}
 			if !l.offers[j.record.ID] {
@@ -142,7 +143,7 @@ func (c *Coordinator) dueOffersLocked() []offer {
 			offers = append(offers, offer{name, id})
 		}
 	}
-	return offers
+	return offers, passedOver
 }
 
 // auditLanes forgets the offers that the queue no longer holds, so that they are made again.

@@ -94,7 +94,7 @@ func (c *Coordinator) tend(ctx context.Context, r *run) (more bool) {
 	}
 	err := errors.Join(group.Wait(), c.finish(ctx, r))
 	c.warn(err, "cannot tend a run", "run", record.ID)
-	return len(due) == tendBatch && err == nil
+	return len(due) == tendBatch && err == nil && ctx.Err() == nil
 }
 
 // jobAction runs under its job's write lock.

@@ -173,7 +173,7 @@ func TestWhatASubmitterMayNotDo(t *testing.T) {
 	t.Run("use another command", func(t *testing.T) {
 		for _, operation := range strings.Fields(`put-cache put-fixes cache fixes history retry plan-retry resume nodes drain enrol
 			stats prune admit join revoke members put-schedule schedules remove-schedule fire-schedule put-bisection
-			recipe-edition change-recipe forget-fixes keep-published damage check-store heartbeat claim commit put-image`) {
+			grid overview recipe-edition change-recipe forget-fixes keep-published damage check-store heartbeat claim commit put-image`) {
 			refused(t, conn.Call(ctx, operation, nil, nil), "needs an operator's join file")
 		}
 	})
