@@ -106,7 +106,7 @@ func TestThreeNights(t *testing.T) {
 	bad := fragile.commit(t, "no_such_thing")
 	f.cliJSON(t, 1, &second, "schedule", "run", "nightly")
 	second.expect(t, "the second night", "fragile FAIL compile-error", "steady PASS cached")
-	expectSummary("fragile (debian/qemu): FAIL compile-error")
+	expectSummary("first bad commit " + bad[:12])
 	report, _ := cli(t, f.env, 1, "diff", "--exit-code")
 	t.Log(report)
 	for _, part := range []string{first.Run, "Newly failing (1)\n  fragile", "no_such_thing", "source " + good[:12] + " -> " + bad[:12], "1 still passing"} {
