@@ -148,9 +148,10 @@ func (m *Makefile) expand(text string, depth int) string {
 func closing(text string) int {
 	depth := 0
 	for i, c := range text {
-		if c == '(' || c == '{' {
+		switch c {
+		case '(', '{':
 			depth++
-		} else if c == ')' || c == '}' {
+		case ')', '}':
 			depth--
 		}
 		if depth <= 0 && i == 0 {

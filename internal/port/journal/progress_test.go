@@ -23,7 +23,7 @@ func TestAnImagesBuildIsShownAndAllOfItLogged(t *testing.T) {
 	const told = "Building the image base:1.2. This happens once.\n  making the image now\nBuilt the image in 2m0s.\nNote: this image is emulated.\n"
 	var sink recorder
 	journal := New(&sink, time.Hour, func(error) {})
-	defer journal.Clock.Pause()
+	defer func() { _ = journal.Clock.Pause() }()
 	for line := range strings.Lines(told) {
 		if _, err := io.WriteString(journal.Progress(), line); err != nil {
 			t.Fatal(err)

@@ -60,7 +60,9 @@ mount -t tmpfs none "$root/dev" 2>/dev/null; : >"$root/dev/file"; echo $$; exec 
 	if err := syscall.Kill(-group, syscall.SIGKILL); err != nil {
 		t.Fatal(err)
 	}
-	<-ended
+	if <-ended == nil {
+		t.Fatal("the killed build reported no error")
+	}
 	if left, _ := filepath.Glob(temp + "/*/tmp/mmdebstrap.*"); len(left) != 1 {
 		t.Fatalf("the killed build left %v", left)
 	}

@@ -190,23 +190,21 @@ var lackingCrate = anyOf("no matching package named `([\\w-]+)`", "searched pack
 
 // lackingDebianCrate says where the project asks for a crate that Debian cannot give.
 func lackingDebianCrate(b *failedBuild) []*draft {
-	if !b.usesDebianCrates() {
+	lacking := captures(lackingCrate, b.Output)
+	if !b.usesDebianCrates() || len(lacking) == 0 {
 		return nil
 	}
-	for _, crate := range captures(lackingCrate, b.Output) {
-		failure := b.Failure
-		mention := regexp.MustCompile(`(?m)^(?:\[.*dependencies\.)?` + crate + `[\]. =]`)
-		place := ""
-		for _, name := range slices.Backward(b.tree.Named("Cargo.toml")) {
-			if at := mention.FindStringIndex(b.tree.Read(name)); at != nil {
-				place = fmt.Sprintf("%s:%d: ", name, lineAt(b.tree.Read(name), at[0]))
-			}
+	crate, failure := lacking[0], b.Failure
+	mention := regexp.MustCompile(`(?m)^(?:\[.*dependencies\.)?` + crate + `[\]. =]`)
+	place := ""
+	for _, name := range slices.Backward(b.tree.Named("Cargo.toml")) {
+		if at := mention.FindStringIndex(b.tree.Read(name)); at != nil {
+			place = fmt.Sprintf("%s:%d: ", name, lineAt(b.tree.Read(name), at[0]))
 		}
-		failure.Message = place + "Debian has no release of the crate " + crate + " that fits: let the node reach the registry and run with --force, " +
-			"or vendor the crates. The build's error is: " + failure.Message
-		d := b.draft("Debian lacks %s", crate)
-		d.Refusal = &failure
-		return d.only()
 	}
-	return nil
+	failure.Message = place + "Debian has no release of the crate " + crate + " that fits: let the node reach the registry and run with --force, " +
+		"or vendor the crates. The build's error is: " + failure.Message
+	d := b.draft("Debian lacks %s", crate)
+	d.Refusal = &failure
+	return d.only()
 }

@@ -74,12 +74,12 @@ var (
 
 // isRoutine reports whether a dependency is not worth a look-up before the build has asked for it.
 func isRoutine(d protocol.Dependency) bool {
-	switch {
-	case d.Kind == buildsys.KindMacro:
+	switch d.Kind {
+	case buildsys.KindMacro:
 		return true
-	case d.Kind == buildsys.KindProgram:
+	case buildsys.KindProgram:
 		return !slices.Contains(scout.Generators, d.Name) && !configProgram.MatchString(d.Name) || d.Optional && d.Name == "gawk"
-	case d.Kind == buildsys.KindHeader:
+	case buildsys.KindHeader:
 		return standardHeader.MatchString(d.Name)
 	default:
 		return routineLibrary.MatchString(d.Name) || needless.MatchString(d.Name)

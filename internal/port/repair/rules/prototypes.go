@@ -16,7 +16,7 @@ import (
 var (
 	implicitUse = regexp.MustCompile(`(?m)^(\S+?):(\d+):\d+: (?:error|warning): implicit declaration of function '(\w+)'`)
 	// wideResult matches the C library's functions that return a pointer or a float, but for those that GCC knows itself.
-	wideResult = regexp.MustCompile(`^(?:getenv|[ac]s?c?time|(?:local|gm)time(?:_r)?|strptime|inet_nto[ap]|get(?:pw|gr|host|serv|proto)(?:nam|[ug]id|by\w+|ent)|` +
+	wideResult = regexp.MustCompile(`^(?:getenv|[ac]s?c?time|(?:local|gm)time(?:_r)?|strptime|inet_ntoa|inet_ntop|get(?:pw|gr|host|serv|proto)(?:nam|[ug]id|by\w+|ent)|` +
 		`getlogin|getpass|getc?wd|get_current_dir_name|ttyname|ptsname|cuserid|crypt|strerror|strsignal|strtok(?:_r)?|strsep|strcasestr|strchrnul|` +
 		`mem(?:mem|rchr)|(?:base|dir)name|realpath|mk[d]?temp|te?mpnam|popen|fdopen|opendir|readdir|bsearch|setlocale|mmap|sbrk|tgetstr|tgoto|` +
 		`atof|strtod|[de]rand48|difftime)$`)
