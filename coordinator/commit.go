@@ -126,7 +126,7 @@ func attemptOf(result protocol.Result, stored protocol.Object) protocol.Attempt 
 	if result.Tests != nil {
 		try.Tests = kv.Shorten(result.Tests.Status, maxWordBytes)
 		try.TestCounts = result.Tests.Counts
-		for _, test := range result.Tests.Cases {
+		for _, test := range result.Tests.Cases() {
 			if test.Fails == protocol.FailsOnRISCV && len(try.RISCVFailures) < maxTestNames {
 				try.RISCVFailures = append(try.RISCVFailures, kv.Shorten(test.Name, maxTestNameBytes))
 			}

@@ -20,9 +20,9 @@ func comparing(ctx context.Context, job protocol.Job, session port.Session) port
 		result.Status, result.Cause = protocol.StatusUnverified, protocol.CauseBehavesDifferently
 		for i := range 30 {
 			failed := protocol.TestCase{Name: fmt.Sprint("t", i), Status: protocol.TestsFailed, Fails: protocol.FailsOnRISCV}
-			result.Tests.Cases = append(result.Tests.Cases, failed)
+			result.Tests.AddCase(failed)
 		}
-		result.Tests.Counts = protocol.CountTests(result.Tests.Cases)
+		result.Tests.Counts = protocol.CountTests(result.Tests.Cases())
 	}
 	return outcome
 }

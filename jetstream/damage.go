@@ -69,7 +69,7 @@ func (s *Store) damageLog() *damageLog {
 	if s.conn.server != nil {
 		return &s.conn.server.damage
 	}
-	return &s.damage
+	return s.damage
 }
 
 // Damage returns what has been found wrong since ForgetDamage, oldest first.

@@ -46,13 +46,13 @@ type Store struct {
 	replicas int
 	lease    atomic.Pointer[Lease]
 	// damage is for an external server; the embedded one has a log of its own.
-	damage   damageLog
+	damage   *damageLog
 	misreads atomic.Int64
 }
 
 // OpenStore creates the streams that are missing.
 func OpenStore(ctx context.Context, conn *Conn, config StoreConfig) (*Store, error) {
-	s := &Store{conn: conn, replicas: config.Replicas}
+	s := &Store{conn: conn, replicas: config.Replicas, damage: &damageLog{}}
 	queue, err := s.stream(ctx, queueStream, 0)
 	if err != nil {
 		return nil, err

@@ -66,7 +66,26 @@ type Tests struct {
 	TimeoutSeconds  int     `json:"timeout_seconds,omitempty"`
 	OutputTail      string  `json:"output_tail,omitempty"`
 	Reason          string  `json:"reason,omitempty"`
-	// Counts covers every case, though Cases may be cut.
+	// Counts covers every case, though the list may be cut.
 	Counts TestCounts `json:"counts,omitzero"`
-	Cases  []TestCase `json:"cases,omitempty"`
+	// CaseList is a pointer so that Tests stays comparable, as it was released. Use Cases and SetCases.
+	CaseList *[]TestCase `json:"cases,omitempty"`
 }
+
+// Cases returns the listed test cases.
+func (t Tests) Cases() []TestCase {
+	if t.CaseList == nil {
+		return nil
+	}
+	return *t.CaseList
+}
+
+// SetCases replaces the listed test cases.
+func (t *Tests) SetCases(cases []TestCase) {
+	if t.CaseList = nil; len(cases) > 0 {
+		t.CaseList = &cases
+	}
+}
+
+// AddCase lists one more test case.
+func (t *Tests) AddCase(c TestCase) { t.SetCases(append(t.Cases(), c)) }

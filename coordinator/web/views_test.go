@@ -102,13 +102,13 @@ var showcase = map[string]func(*protocol.Result, protocol.Job, port.Session){
 func withTests(result *protocol.Result, passed int, failed ...protocol.TestCase) {
 	tests := &protocol.Tests{Status: protocol.TestsPassed, Command: "ctest"}
 	for i := range passed {
-		tests.Cases = append(tests.Cases, protocol.TestCase{Name: fmt.Sprint("t", i), Status: protocol.TestsPassed})
+		tests.AddCase(protocol.TestCase{Name: fmt.Sprint("t", i), Status: protocol.TestsPassed})
 	}
 	for _, test := range failed {
 		test.Status, tests.Status = protocol.TestsFailed, protocol.TestsFailed
-		tests.Cases = append(tests.Cases, test)
+		tests.AddCase(test)
 	}
-	tests.Counts = protocol.CountTests(tests.Cases)
+	tests.Counts = protocol.CountTests(tests.Cases())
 	result.Tests, result.Evidence = tests, protocol.EvidenceTests
 }
 

@@ -98,7 +98,7 @@ check flaky test -e ran -o "$(uname -m)" = x86_64; touch ran; exit 1
 	result := p.Run().Result
 	wantVerdict(t, result, protocol.StatusUnverified, protocol.CauseBehavesDifferently)
 	got := map[string]string{}
-	for _, c := range result.Tests.Cases {
+	for _, c := range result.Tests.Cases() {
 		got[c.Name] = c.Fails
 	}
 	want := map[string]string{

@@ -202,7 +202,7 @@ func testsRecord(tests protocol.Tests, withOutput bool) object {
 		record["exit_code"], record["duration_seconds"] = tests.ExitCode, tests.DurationSeconds
 		if withOutput {
 			record["timeout_seconds"], record["output_tail"] = tests.TimeoutSeconds, plain.Tail(tests.OutputTail, 3000)
-			record["cases"] = list(tests.Cases)
+			record["cases"] = list(tests.Cases())
 		}
 	}
 	return record

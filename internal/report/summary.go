@@ -98,7 +98,7 @@ func NewRow(job protocol.JobRecord, result *protocol.Result) Row {
 		row.Excerpt, row.LogLine = result.Failure.Excerpt, result.Failure.LogLine
 	}
 	if result.Tests != nil {
-		row.cases = result.Tests.Cases
+		row.cases = result.Tests.Cases()
 	}
 	if result.Twin != nil {
 		row.Differences = result.Twin.Differences

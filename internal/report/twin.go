@@ -15,7 +15,7 @@ func (p Port) Evidence() protocol.Evidence { return evidence.Of(p.Result.Status,
 // FailedTests returns the cases that failed, those that do so only on RISC-V first.
 func (p Port) FailedTests() []protocol.TestCase {
 	var onRISCV, others []protocol.TestCase
-	for _, test := range p.tests().Cases {
+	for _, test := range p.tests().Cases() {
 		if test.Fails == protocol.FailsOnRISCV {
 			onRISCV = append(onRISCV, test)
 		} else if test.Status == protocol.TestsFailed {

@@ -14,11 +14,11 @@ import (
 
 func (f *fixture) failTests(kinds ...string) {
 	tests := f.result.Tests
-	tests.Status, tests.Cases = protocol.TestsFailed, []protocol.TestCase{{Name: "good", Status: protocol.TestsPassed}}
+	tests.Status, tests.CaseList = protocol.TestsFailed, &[]protocol.TestCase{{Name: "good", Status: protocol.TestsPassed}}
 	for _, kind := range kinds {
-		tests.Cases = append(tests.Cases, protocol.TestCase{Name: "t-" + kind, Status: protocol.TestsFailed, Fails: kind, Output: "<\x00>"})
+		tests.AddCase(protocol.TestCase{Name: "t-" + kind, Status: protocol.TestsFailed, Fails: kind, Output: "<\x00>"})
 	}
-	tests.Counts = protocol.CountTests(tests.Cases)
+	tests.Counts = protocol.CountTests(tests.Cases())
 	f.job.Tests, f.job.TestCounts = tests.Status, tests.Counts
 }
 

@@ -118,7 +118,7 @@ func writeUpstreamErrors(report *page, port Port, mended bool) {
 			shown(fmt.Sprintf("riscv64: %s\n%s\namd64: %s\n%s", d.RISCV64.Outcome, d.RISCV64.Output, d.AMD64.Outcome, d.AMD64.Output))
 		}
 	case evidence.TestsFail(tests.Status):
-		failed := slices.DeleteFunc(slices.Clone(tests.Cases), func(c protocol.TestCase) bool { return c.Status != protocol.TestsFailed })
+		failed := slices.DeleteFunc(slices.Clone(tests.Cases()), func(c protocol.TestCase) bool { return c.Status != protocol.TestsFailed })
 		report.bullets(each(first(failed, maxReported), func(c protocol.TestCase) string { return code(c.Name) + " fails." })...)
 		shown(cmp.Or(tests.OutputTail, tests.Reason))
 	case failure != nil:

@@ -62,7 +62,7 @@ func (s symptom) markOfTests(result protocol.Result) mark {
 		return good
 	case len(s.cases) == 0 || shareAny(s.cases, failingCases(result)):
 		return bad
-	case slices.ContainsFunc(tests.Cases, func(c protocol.TestCase) bool { return slices.Contains(s.cases, c.Name) }):
+	case slices.ContainsFunc(tests.Cases(), func(c protocol.TestCase) bool { return slices.Contains(s.cases, c.Name) }):
 		return good
 	}
 	return skipped
@@ -86,7 +86,7 @@ func differencesOf(result protocol.Result) (subjects []string) {
 }
 
 func failingCases(result protocol.Result) (names []string) {
-	for _, c := range cmp.Or(result.Tests, &protocol.Tests{}).Cases {
+	for _, c := range cmp.Or(result.Tests, &protocol.Tests{}).Cases() {
 		if c.Status == protocol.TestsFailed {
 			names = append(names, c.Name)
 		}

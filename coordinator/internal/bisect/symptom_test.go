@@ -17,7 +17,7 @@ func TestOnlyTheSameFailureIsBad(t *testing.T) {
 	}
 	tested := func(old, crc string) protocol.Result {
 		cases := []protocol.TestCase{{Name: "old", Status: old}, {Name: "crc", Status: crc}}
-		return protocol.Result{Status: protocol.StatusPass, Tests: &protocol.Tests{Status: protocol.TestsFailed, Cases: cases}}
+		return protocol.Result{Status: protocol.StatusPass, Tests: &protocol.Tests{Status: protocol.TestsFailed, CaseList: &cases}}
 	}
 	const passed, failed = protocol.TestsPassed, protocol.TestsFailed
 	noTwin := protocol.Result{Status: protocol.StatusPass, Twin: &protocol.Twin{Status: protocol.TwinUnavailable}}

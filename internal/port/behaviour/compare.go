@@ -81,7 +81,7 @@ func unexplainedCrashes(built *workbench.Build, starts []twin.Start, ported map[
 // avoided returns the earlier differences whose program or test is gone, which is no way to remove one.
 func (c *Checker) avoided(ported map[string]protocol.Ending, tests, twinTests *protocol.Tests) []protocol.Difference {
 	ran := func(tests *protocol.Tests, name string) bool {
-		return tests != nil && slices.ContainsFunc(tests.Cases, func(c protocol.TestCase) bool {
+		return tests != nil && slices.ContainsFunc(tests.Cases(), func(c protocol.TestCase) bool {
 			return c.Name == name && c.Status != protocol.TestsSkipped
 		})
 	}

@@ -88,7 +88,7 @@ func (m *machine) runTests(
 	defer cancel()
 	done, err := log.RunLogging(maxTestLogBytes, name, suite.Command, func(output io.Writer) (sandbox.Exit, error) {
 		reader := testlog.NewReader(suite.Framework, output)
-		defer func() { tests.Cases = reader.Cases() }()
+		defer func() { tests.SetCases(reader.Cases()) }()
 		command := m.build.Runner().Command(suite.Command, reader)
 		command.Emulated = emulate
 		return m.build.Box.Exec(limited, command)
@@ -102,14 +102,14 @@ func (m *machine) runTests(
 		tests.Status, tests.Reason = protocol.TestsTimeout, fmt.Sprintf("stopped after %s", limit.Round(time.Second))
 	case done.Failed():
 		tests.Status = protocol.TestsFailed
-	case len(tests.Cases) == 0 && suite.Empty != nil && suite.Empty(done.Output()):
+	case len(tests.Cases()) == 0 && suite.Empty != nil && suite.Empty(done.Output()):
 		tests.Status, tests.Reason = protocol.TestsSkipped, "the suite is empty"
 	default:
 		tests.Status = protocol.TestsPassed
 	}
-	counts := protocol.CountTests(tests.Cases)
-	if tests.Status == protocol.TestsFailed && counts.Failed == 0 || tests.Status == protocol.TestsPassed && len(tests.Cases) == 0 {
-		tests.Cases = append(tests.Cases, protocol.TestCase{Name: testlog.WholeSuite, Status: tests.Status, Seconds: tests.DurationSeconds})
+	counts := protocol.CountTests(tests.Cases())
+	if tests.Status == protocol.TestsFailed && counts.Failed == 0 || tests.Status == protocol.TestsPassed && len(tests.Cases()) == 0 {
+		tests.AddCase(protocol.TestCase{Name: testlog.WholeSuite, Status: tests.Status, Seconds: tests.DurationSeconds})
 	}
 	markKnown(tests, slices.Concat(m.checker.cfg.Job.Package.KnownFailures, m.build.Recipe.KnownFailures))
 	return tests, done, nil
@@ -121,9 +121,9 @@ func markKnown(tests *protocol.Tests, patterns []string) {
 	for _, pattern := range patterns {
 		expression := strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(pattern, "")), `\*`, ".*")
 		matcher, err := regexp.Compile(`(?:^| )` + expression + `$`)
-		for i, c := range tests.Cases {
+		for i, c := range tests.Cases() {
 			if err == nil && c.Status == protocol.TestsFailed && matcher.MatchString(c.Name) {
-				tests.Cases[i].Fails = protocol.FailsKnown
+				tests.Cases()[i].Fails = protocol.FailsKnown
 			}
 		}
 	}
@@ -133,10 +133,10 @@ func markKnown(tests *protocol.Tests, patterns []string) {
 // Those that are left to a board may, and it can build no twin.
 func needsTwinTests(tests *protocol.Tests) bool {
 	return tests.Reason == leftToBoard ||
-		tests.Status == protocol.TestsTimeout && tests.DurationSeconds > 0 || slices.ContainsFunc(tests.Cases, twin.Unexplained)
+		tests.Status == protocol.TestsTimeout && tests.DurationSeconds > 0 || slices.ContainsFunc(tests.Cases(), twin.Unexplained)
 }
 
 // conclusive reports whether tests ran to their end, some passed, and every failure is explained.
 func conclusive(tests *protocol.Tests) bool {
-	return tests.Status != protocol.TestsTimeout && !needsTwinTests(tests) && protocol.CountTests(tests.Cases).Passed > 0
+	return tests.Status != protocol.TestsTimeout && !needsTwinTests(tests) && protocol.CountTests(tests.Cases()).Passed > 0
 }

@@ -33,7 +33,7 @@ func (c *Checker) judge(trial *repair.Trial, tested *journal.Command) {
 		trial.Failure = c.differenceFailure(trial.Twin)
 	case required && !meetsRequirement(tests):
 		trial.Failure = c.testFailure(tests, tested)
-		for _, failed := range tests.Cases {
+		for _, failed := range tests.Cases() {
 			if blocks(failed) {
 				trial.Faults = append(trial.Faults, failed.Name)
 			}
@@ -45,11 +45,11 @@ func (c *Checker) judge(trial *repair.Trial, tested *journal.Command) {
 	default:
 		trial.Evidence = protocol.EvidenceLoads
 	}
-	tests.Counts = protocol.CountTests(tests.Cases)
-	if len(tests.Cases) > maxListedCases {
+	tests.Counts = protocol.CountTests(tests.Cases())
+	if len(tests.Cases()) > maxListedCases {
 		rank := func(c protocol.TestCase) int { return slices.Index([]string{protocol.TestsFailed}, c.Status) }
-		slices.SortStableFunc(tests.Cases, func(a, b protocol.TestCase) int { return rank(b) - rank(a) })
-		tests.Cases = tests.Cases[:maxListedCases]
+		slices.SortStableFunc(tests.Cases(), func(a, b protocol.TestCase) int { return rank(b) - rank(a) })
+		tests.SetCases(tests.Cases()[:maxListedCases])
 	}
 }
 
@@ -59,16 +59,16 @@ func blocks(c protocol.TestCase) bool {
 }
 
 func meetsRequirement(tests *protocol.Tests) bool {
-	return tests.Status != protocol.TestsTimeout && (tests.Status != protocol.TestsFailed || !slices.ContainsFunc(tests.Cases, blocks))
+	return tests.Status != protocol.TestsTimeout && (tests.Status != protocol.TestsFailed || !slices.ContainsFunc(tests.Cases(), blocks))
 }
 
 // testFailure explains tests that were required and did not pass.
 func (c *Checker) testFailure(tests *protocol.Tests, tested *journal.Command) *protocol.Failure {
 	failure := tested.Diagnose("")
 	// A failure that the twin shares is the package's, whatever the output seems to say.
-	everywhere := slices.ContainsFunc(tests.Cases, func(c protocol.TestCase) bool { return c.Fails == protocol.FailsEverywhere })
+	everywhere := slices.ContainsFunc(tests.Cases(), func(c protocol.TestCase) bool { return c.Fails == protocol.FailsEverywhere })
 	onlyEmulated := tests.Status == protocol.TestsFailed &&
-		!slices.ContainsFunc(tests.Cases, func(c protocol.TestCase) bool { return blocks(c) && c.Fails != protocol.FailsEmulated })
+		!slices.ContainsFunc(tests.Cases(), func(c protocol.TestCase) bool { return blocks(c) && c.Fails != protocol.FailsEmulated })
 	switch {
 	case failure.Cause == protocol.CauseDiskFull, failure.Cause == protocol.CauseNetwork && !everywhere:
 	case onlyEmulated, !everywhere && c.cfg.Job.Target == protocol.TargetQEMU && diagnose.EmulatorInTests.MatchString(tested.Output()):

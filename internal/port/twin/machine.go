@@ -41,10 +41,10 @@ func Observe(starts []Start, endings map[string][]protocol.Ending, tests *protoc
 			}
 		}
 	}
-	if tests != nil && len(tests.Cases) <= mostCases {
+	if tests != nil && len(tests.Cases()) <= mostCases {
 		observed.Tests = &protocol.Tests{Status: tests.Status, DurationSeconds: tests.DurationSeconds}
-		for _, c := range tests.Cases {
-			observed.Tests.Cases = append(observed.Tests.Cases, protocol.TestCase{Name: c.Name, Status: c.Status})
+		for _, c := range tests.Cases() {
+			observed.Tests.AddCase(protocol.TestCase{Name: c.Name, Status: c.Status})
 		}
 	}
 	return observed

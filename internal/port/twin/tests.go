@@ -21,12 +21,12 @@ func CompareTests(ctx context.Context, sides Sides, port *protocol.Tests) ([]pro
 		return nil, err
 	}
 	if port.Status == protocol.TestsTimeout && twin.Status == protocol.TestsPassed && HangLimit(twin).Seconds() <= port.DurationSeconds {
-		port.Cases = append(port.Cases, protocol.TestCase{Name: hang, Status: protocol.TestsFailed, Output: port.OutputTail})
+		port.AddCase(protocol.TestCase{Name: hang, Status: protocol.TestsFailed, Output: port.OutputTail})
 	}
 	var suspects []*protocol.TestCase
 	onTwin := statusesOf(twin)
-	for i := range port.Cases {
-		if c := &port.Cases[i]; Unexplained(*c) {
+	for i := range port.Cases() {
+		if c := &port.Cases()[i]; Unexplained(*c) {
 			switch onTwin.of(c.Name) {
 			case protocol.TestsPassed:
 				suspects = append(suspects, c)
@@ -87,7 +87,7 @@ type statuses struct {
 
 func statusesOf(tests *protocol.Tests) statuses {
 	s := statuses{byName: map[string]string{}, suite: tests.Status}
-	for _, c := range tests.Cases {
+	for _, c := range tests.Cases() {
 		s.byName[c.Name] = c.Status
 	}
 	return s

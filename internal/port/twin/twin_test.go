@@ -93,7 +93,7 @@ func run(names ...string) *protocol.Tests {
 		if c.Name != name {
 			c.Status, tests.Status = protocol.TestsFailed, protocol.TestsFailed
 		}
-		tests.Cases = append(tests.Cases, c)
+		tests.AddCase(c)
 	}
 	return tests
 }
@@ -124,8 +124,8 @@ func TestFailedCasesAreSorted(t *testing.T) {
 			sides := twin.Sides{Port: machine(test.again), Twin: machine(test.twin), Emulated: machine(test.emulated)}
 			differences, err := twin.CompareTests(t.Context(), sides, test.port)
 			got := ""
-			if len(test.port.Cases) > 0 {
-				got = test.port.Cases[0].Fails
+			if len(test.port.Cases()) > 0 {
+				got = test.port.Cases()[0].Fails
 			}
 			if err != nil || got != test.want || len(differences) > 0 != (got == protocol.FailsOnRISCV) {
 				t.Errorf("the first case fails as %q, with the differences %+v and the error %v; want %q", got, differences, err, test.want)

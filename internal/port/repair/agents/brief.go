@@ -78,7 +78,7 @@ func (b *brief) failure(title string, failure protocol.Failure) {
 
 func (b *brief) tests(tests *protocol.Tests) {
 	var failed []string
-	for _, c := range tests.Cases {
+	for _, c := range tests.Cases() {
 		if c.Status == protocol.TestsFailed {
 			failed = append(failed, oneLine(fmt.Sprintf("failed (%s): %s %s", cmp.Or(c.Fails, "not compared"), c.Name, c.Output), 300))
 		}

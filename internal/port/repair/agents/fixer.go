@@ -107,7 +107,7 @@ func newsOf(verdict repair.Verdict) string {
 // not apply is its author's, and tests that fail on amd64 too are no fault of the port.
 func hasNothingToDecide(trial repair.Trial) bool {
 	if trial.Failure.Cause == protocol.CauseTestsFailed && trial.Tests != nil && len(trial.Faults) > 0 {
-		return !slices.ContainsFunc(trial.Tests.Cases, func(c protocol.TestCase) bool {
+		return !slices.ContainsFunc(trial.Tests.Cases(), func(c protocol.TestCase) bool {
 			return slices.Contains(trial.Faults, c.Name) && c.Fails != protocol.FailsEverywhere
 		})
 	}

@@ -71,7 +71,7 @@ func TestNoCallWhereThereIsNothingToDecide(t *testing.T) {
 		{Failure: &protocol.Failure{Cause: protocol.CausePatch}},
 		{
 			Failure: &protocol.Failure{Cause: protocol.CauseTestsFailed}, Faults: []string{"a"},
-			Tests: &protocol.Tests{Cases: []protocol.TestCase{{Name: "a", Fails: protocol.FailsEverywhere}}},
+			Tests: &protocol.Tests{CaseList: &[]protocol.TestCase{{Name: "a", Fails: protocol.FailsEverywhere}}},
 		},
 	} {
 		session := newSession(t, 1)
