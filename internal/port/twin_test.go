@@ -84,6 +84,20 @@ func TestACrashIsComparedEvenWithoutTests(t *testing.T) {
 	}
 }
 
+func TestWithoutTestsACrashOnBothSidesStartsNoTestProgram(t *testing.T) {
+	t.Parallel()
+	p := portWithTests(t, files{
+		"a.c":      program(`if (argc == 1) raise(SIGSEGV);`),
+		"test_a.c": program(`printf("sum=%d\n", ` + onRISCV + ` ? 4 : 3);`),
+	})
+	p.Job.Options.NoTests = true
+	result := p.Run().Result
+	wantVerdict(t, result, protocol.StatusPass, "")
+	if result.Twin == nil || result.Twin.Status != protocol.TwinAlike {
+		t.Errorf("the crash was not compared: %+v", result.Twin)
+	}
+}
+
 func TestEachFailedTestIsSorted(t *testing.T) {
 	t.Parallel()
 	p := portWithTests(t, files{

@@ -141,6 +141,13 @@ func hasModelPatch(r protocol.Recipe) bool {
 // maxSidePrograms bounds the tests and examples that are started, as a tree can hold hundreds.
 const maxSidePrograms = 12
 
+// startsTestPrograms is false under --no-tests while a crash is the only reason to compare.
+func (c *Checker) startsTestPrograms(built *workbench.Build) bool {
+	options := c.cfg.Job.Options
+	return !options.NoTests || options.RequireTests || options.Compare == protocol.CompareAlways ||
+		len(c.differed) > 0 || hasModelPatch(built.Recipe)
+}
+
 // startsOf lists what to run: whatever has crashed, the import of modules, the workload, and then the programs.
 func (c *Checker) startsOf(built *workbench.Build) []twin.Start {
 	var starts []twin.Start
@@ -154,7 +161,7 @@ func (c *Checker) startsOf(built *workbench.Build) []twin.Start {
 	for _, program := range built.Outputs.Programs() {
 		if program.Primary {
 			main = append(main, program.Path)
-		} else if len(side) < maxSidePrograms {
+		} else if len(side) < maxSidePrograms && c.startsTestPrograms(built) {
 			side = append(side, program.Path)
 		}
 	}
