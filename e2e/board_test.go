@@ -83,7 +83,7 @@ func TestAChainInstallsAndUpgradesOnTheVirtualBoard(t *testing.T) {
 	u.contains(said, "riscv64", "VorbisGain v", "=> /usr/local/lib/libogg.so.0", "=> /usr/local/lib/libvorbis.so.0")
 
 	publish(porting)
-	u.contains(board("apt update; apt upgrade -y"+show), "3 upgraded", "VorbisGain v", "the second night's library")
+	u.contains(board("apt update; apt upgrade -y"+show), "Upgrading: 3,", "VorbisGain v", "the second night's library")
 }
 
 func (u *user) freePort() string {
