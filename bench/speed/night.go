@@ -36,7 +36,7 @@ var additions = map[string]string{
 
 // night times the port of a revision that differs from the last in one source file.
 func (b *bench) night(ctx context.Context) error {
-	err := b.each(ctx, func(s subject) error {
+	err := b.each(ctx, subjects, func(s subject) error {
 		return b.once(s.name, legChanged, func() (measurement, error) { return b.changeAndPort(ctx, s) })
 	})
 	b.reportNight(os.Stdout)

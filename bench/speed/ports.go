@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/portyard/portyard/protocol"
 )
@@ -31,6 +32,14 @@ var subjects = []subject{
 	{"gron", "debian:bookworm/gron", "Go"},
 }
 
+// debianSubjects names source packages of Debian's current release.
+func debianSubjects(names string) (subjects []subject) {
+	for name := range strings.FieldsSeq(names) {
+		subjects = append(subjects, subject{name: name, url: "debian:trixie/" + name})
+	}
+	return subjects
+}
+
 // The legs of a package. The first finds the recipe that the others replay, and warms the downloads.
 const (
 	legFirst    = "first"
@@ -40,7 +49,7 @@ const (
 )
 
 // each measures the wanted packages, and goes on after a failure.
-func (b *bench) each(ctx context.Context, measure func(subject) error) error {
+func (b *bench) each(ctx context.Context, subjects []subject, measure func(subject) error) error {
 	for _, name := range b.only {
 		if !slices.ContainsFunc(subjects, func(s subject) bool { return s.name == name }) {
 			return fmt.Errorf("the benchmark has no package %q", name)
@@ -57,7 +66,7 @@ func (b *bench) each(ctx context.Context, measure func(subject) error) error {
 
 func (b *bench) ports(ctx context.Context) error {
 	defer b.report(os.Stdout)
-	return b.each(ctx, func(s subject) error {
+	return b.each(ctx, subjects, func(s subject) error {
 		err := b.once(s.name, legFirst, func() (measurement, error) { return b.learn(ctx, s) })
 		if err == nil {
 			err = errors.Join(

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 
 	"gonum.org/v1/gonum/stat"
 )
@@ -14,14 +13,10 @@ const legTwin = "twin"
 
 // twin measures what comparing a port costs, against the plain amd64 build of the same recipe.
 func (b *bench) twin(ctx context.Context) error {
-	var failures error
 	var builds, wholes []float64
 	table := "| Package | amd64 | The twin's build | The comparison |\n|---|---|---|---|\n"
-	for _, s := range subjects {
-		if len(b.only) > 0 && !slices.Contains(b.only, s.name) || ctx.Err() != nil {
-			continue
-		}
-		failures = errors.Join(failures,
+	err := b.each(ctx, subjects, func(s subject) error {
+		err := errors.Join(
 			b.once(s.name, legFirst, func() (measurement, error) { return b.learn(ctx, s) }),
 			b.once(s.name, legNative, func() (measurement, error) { return b.native(ctx, s) }),
 			b.once(s.name, legTwin, func() (measurement, error) {
@@ -38,10 +33,11 @@ func (b *bench) twin(ctx context.Context) error {
 			table += fmt.Sprintf("| %s | %.1f | %.1f | %.1f |\n", s.name, native.Wall, build, seconds["compare"])
 			builds, wholes = append(builds, build/native.Wall), append(wholes, (build+seconds["compare"])/native.Wall)
 		}
-	}
+		return err
+	})
 	fmt.Printf("%s\nOver the plain amd64 build, as geometric means of %d: the twin's build %.2f, and with the comparison %.2f.\n",
 		table, len(builds), stat.GeometricMean(builds, nil), stat.GeometricMean(wholes, nil))
-	return errors.Join(failures, ctx.Err())
+	return err
 }
 
 func (b *bench) compared(ctx context.Context, s subject) (measurement, error) {

@@ -113,13 +113,9 @@ func (c *Checker) whyCompare(built *workbench.Build, tests *protocol.Tests) stri
 		return "a program crashes at its start"
 	case options.Compare == protocol.CompareNever:
 		return ""
-	case options.Compare == protocol.CompareAlways:
-		return "--compare always"
-	case len(c.differed) > 0:
-		return "an earlier build behaved differently"
-	case hasModelPatch(built.Recipe):
-		return "a model patched the source"
-	case options.NoTests && !options.RequireTests:
+	case c.whyCompareAnyway(built) != "":
+		return c.whyCompareAnyway(built)
+	case !c.wantsTests():
 		return ""
 	case recipe.HasRISCVRepairs(built.Recipe):
 		return "a repair was made for RISC-V"
@@ -134,19 +130,30 @@ func (c *Checker) whyCompare(built *workbench.Build, tests *protocol.Tests) stri
 	}
 }
 
+// whyCompareAnyway gives the reasons for a whole comparison that hold under --no-tests too.
+func (c *Checker) whyCompareAnyway(built *workbench.Build) string {
+	switch {
+	case c.cfg.Job.Options.Compare == protocol.CompareAlways:
+		return "--compare always"
+	case len(c.differed) > 0:
+		return "an earlier build behaved differently"
+	case hasModelPatch(built.Recipe):
+		return "a model patched the source"
+	default:
+		return ""
+	}
+}
+
+func (c *Checker) wantsTests() bool {
+	return !c.cfg.Job.Options.NoTests || c.cfg.Job.Options.RequireTests
+}
+
 func hasModelPatch(r protocol.Recipe) bool {
 	return slices.ContainsFunc(r.Patches, func(p protocol.Patch) bool { return p.Origin == protocol.OriginLLM })
 }
 
 // maxSidePrograms bounds the tests and examples that are started, as a tree can hold hundreds.
 const maxSidePrograms = 12
-
-// startsTestPrograms is false under --no-tests while a crash is the only reason to compare.
-func (c *Checker) startsTestPrograms(built *workbench.Build) bool {
-	options := c.cfg.Job.Options
-	return !options.NoTests || options.RequireTests || options.Compare == protocol.CompareAlways ||
-		len(c.differed) > 0 || hasModelPatch(built.Recipe)
-}
 
 // startsOf lists what to run: whatever has crashed, the import of modules, the workload, and then the programs.
 func (c *Checker) startsOf(built *workbench.Build) []twin.Start {
@@ -157,11 +164,13 @@ func (c *Checker) startsOf(built *workbench.Build) []twin.Start {
 	if command := built.ImportCommand(); command != "" {
 		starts = append(starts, twin.Start{Workload: command})
 	}
+	// Under --no-tests, a crash alone starts no test or example.
+	withSide := c.wantsTests() || c.whyCompareAnyway(built) != ""
 	var main, side []string
 	for _, program := range built.Outputs.Programs() {
 		if program.Primary {
 			main = append(main, program.Path)
-		} else if len(side) < maxSidePrograms && c.startsTestPrograms(built) {
+		} else if len(side) < maxSidePrograms && withSide {
 			side = append(side, program.Path)
 		}
 	}

@@ -42,7 +42,7 @@ func (m *machine) findTests() (buildsys.TestSuite, *protocol.Tests) {
 		return &protocol.Tests{Status: protocol.TestsSkipped, Reason: reason}
 	}
 	job := m.checker.cfg.Job
-	if job.Options.NoTests && !job.Options.RequireTests {
+	if !m.checker.wantsTests() {
 		return buildsys.TestSuite{}, skipped("turned off with --no-tests")
 	}
 	if job.BuildsForBoard() && m.build.Spec.Arch == "" {
