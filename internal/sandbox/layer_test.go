@@ -127,8 +127,8 @@ func TestGoIsNativeAndItsLibraryIsCompiled(t *testing.T) {
 		t.Errorf("the box has the layers %v (%v), but %v were promised (%v)", got.Layers, boxErr, promised.Layers, err)
 	}
 	// With -v, go build names every package that it compiles.
-	got := run(t, box, "go env GOHOSTARCH GOARCH CGO_ENABLED; go build -v .; ./hello; go install -v .; cmp hello ~/go/bin/hello")
-	if want := "riscv64\nriscv64\n1\nhello\n42"; got != want {
+	got := run(t, box, "go env GOHOSTARCH GOARCH CGO_ENABLED; go build -trimpath -v .; go build -v .; ./hello; go install -v .; cmp hello ~/go/bin/hello")
+	if want := "riscv64\nriscv64\n1\nhello\nhello\n42"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -91,7 +91,7 @@ func TestTwinHasTheSameGoWithItsLibraryCompiled(t *testing.T) {
 	spec.Arch = sandbox.AMD64
 	box := open(t, pool, spec)
 	// With -v, go build names every package that it compiles.
-	if got := run(t, box, same+"; go build -v .; ./hello"); got != want {
+	if got := run(t, box, same+"; go build -trimpath -v .; ./hello"); got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	// Only an emulator prints its version in place of running the program.

@@ -46,7 +46,7 @@ func TestGoAndCargoPlansFollowTheProject(t *testing.T) {
 				t.Fatal(err)
 			}
 			command := plan.Steps[0].Command
-			if plan.Env["GOFLAGS"] != test.goFlags {
+			if plan.BuildSystem == buildsys.Go.Name && plan.Env["GOFLAGS"] != strings.TrimSpace("-trimpath "+test.goFlags) {
 				t.Errorf("GOFLAGS is %q", plan.Env["GOFLAGS"])
 			}
 			for _, text := range test.has {

@@ -85,14 +85,10 @@ func goPlans(f Folder) []protocol.Recipe {
 		plan.Steps[0].Command, tags = goPrograms(f, patterns, packages.mains)
 		plan.Steps = append(plan.Steps, step(protocol.PhaseInstall, goInstall))
 	}
-	// Tags go in GOFLAGS, so that the tests have them too.
-	setEnv := func(recipe *protocol.Recipe, env map[string]string) {
-		if recipe.Env = env; len(tags) > 0 {
-			env["GOFLAGS"] = strings.TrimSpace(env["GOFLAGS"] + " -tags=" + strings.Join(tags, ","))
-		}
-	}
+	// These go in GOFLAGS, so that the tests share the build's compiled packages.
+	plan.Env = map[string]string{"GOFLAGS": "-trimpath"}
 	if len(tags) > 0 {
-		setEnv(&plan, map[string]string{})
+		plan.Env["GOFLAGS"] += " -tags=" + strings.Join(tags, ",")
 	}
 	if f.Has("go.mod", "go.work") {
 		return []protocol.Recipe{plan}
@@ -105,10 +101,10 @@ func goPlans(f Folder) []protocol.Recipe {
 		return []protocol.Recipe{asModule}
 	}
 	// Code vendored before modules existed is the version its authors meant, and only GOPATH mode reads it.
-	setEnv(&asModule, map[string]string{"GOFLAGS": "-mod=mod"})
+	asModule.Env["GOFLAGS"] += " -mod=mod"
 	inGopath := plan.Clone()
 	link := "/tmp/gopath/src/" + importPath
-	setEnv(&inGopath, map[string]string{"GO111MODULE": "off", "GOPATH": "/tmp/gopath"})
+	inGopath.Env["GO111MODULE"], inGopath.Env["GOPATH"] = "off", "/tmp/gopath"
 	inGopath.Steps[0].Command = "cd " + shellword.Quote(link) + " && " + inGopath.Steps[0].Command
 	inGopath.Steps = slices.Insert(inGopath.Steps, 0,
 		step(protocol.PhasePrepare, "mkdir -p "+shellword.Quote(path.Dir(link))+` && ln -sfn "$PWD" `+shellword.Quote(link)))

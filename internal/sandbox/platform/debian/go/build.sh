@@ -21,6 +21,8 @@ finish
 
 if [ -n "$ACCELERATE" ]; then
   echo "Compiling Go's standard library."
+  # Default plans build with -trimpath, and a recipe that was written by hand may not.
+  go build -trimpath std
   go build std
   # Go touches a cache entry that it finds old, and that would copy the file into each container.
   find /root/.cache/go-build -type f -name '*-[ad]' -exec touch -d 2100-01-01 {} +
