@@ -68,6 +68,15 @@ func TestWhatMakesACacheHit(t *testing.T) {
 	}
 }
 
+func TestAPlainPassWithAWorkloadDoesNotAnswerOptimize(t *testing.T) {
+	f := startFleet(t)
+	f.Node(nodeInfo{}, fleettest.Pass)
+	pkg := f.Packages("a")[0]
+	pkg.Workload = "./a"
+	f.Port(settings{}, pkg)
+	same(t, "verdicts", verdicts(f.Port(settings{Options: protocol.Options{Optimize: true}}, pkg)), "a PASS")
+}
+
 func TestANewerSystemPackageEndsAHit(t *testing.T) {
 	f := startFleet(t)
 	f.Node(nodeInfo{}, func(ctx context.Context, job protocol.Job, session port.Session) port.Outcome {

@@ -28,7 +28,7 @@ func newRetryCommand() *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 	}
 	flags, wait := addRunFlags(cmd), addWaitFlags(cmd)
-	causes := cmd.Flags().StringSlice("cause", nil, "retry only these `causes`, or all that are blamed on: package, emulator, infrastructure")
+	causes := cmd.Flags().StringSlice("cause", nil, "retry only these `causes`, or all that are blamed on: package, request, emulator, infrastructure")
 	sameRevision := cmd.Flags().Bool("same-revision", false, "build the revision that failed, not the source's current one")
 	// A default for new runs must not send a retry somewhere else.
 	commandLineOnly(cmd.Flags(), "platform", "target", "cause", "deadline", "every-core", "boards-after-qemu", "test-on")

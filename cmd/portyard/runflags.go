@@ -60,7 +60,7 @@ func addRunFlags(cmd *cobra.Command) *runFlags {
 	flags.Float64Var(&options.RunBudgetUSD, "run-budget", 0, "most `USD` that the run may spend on models")
 	flags.IntVar(&options.JobBudgetTokens, "job-tokens", 0, "most tokens that one job may spend")
 	flags.IntVar(&options.RunBudgetTokens, "run-tokens", 0, "most tokens that the run may spend")
-	// PORTYARD_MODEL is a node's own fixer, which a submitter's environment must not override.
+	// A submitter's environment must not override the node's own choice of model.
 	commandLineOnly(flags, "model")
 	return &f
 }

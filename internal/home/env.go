@@ -44,7 +44,7 @@ var atesorBoard = []string{"ATESOR_SSH_HOST", "ATESOR_SSH_HOSTNAME"}
 // settingLine matches the assignments that are taken from a .env file. The file in the working
 // directory may be another project's, so it cannot set PATH, LD_PRELOAD and the like.
 var settingLine = regexp.MustCompile(`^\s*(export\s+)?(PORTYARD_\w+|ATESOR_\w+|OPENROUTER_\w+|` +
-	`(GOOGLE|GEMINI|OPENAI|ANTHROPIC)_API_KEY|LLM_PROVIDER(_CHAIN)?|GIT_TOKEN|GH_TOKEN|REBUILD_IMAGE)\b`)
+	`(GOOGLE|OPENAI|ANTHROPIC)_API_KEY|LLM_PROVIDER|GIT_TOKEN|GH_TOKEN|REBUILD_IMAGE)\b`)
 
 // LoadEnv adds the settings of .env files to the environment. What is set already wins, and so does
 // an earlier file. It returns the files that it read.

@@ -12,8 +12,8 @@ import (
 )
 
 func program(body string) string {
-	const headers = "#include <signal.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <sys/ptrace.h>\n" +
-		"#include <sys/utsname.h>\n#include <time.h>\n#include <unistd.h>\n"
+	const headers = "#include <signal.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n" +
+		"#include <sys/ptrace.h>\n#include <sys/utsname.h>\n#include <time.h>\n#include <unistd.h>\n"
 	return headers + "int main(int argc, char **argv) {\n" + body + "\nreturn 0;\n}\n"
 }
 
@@ -62,10 +62,11 @@ func TestWhatMayDifferCostsNoPass(t *testing.T) {
 		"daemon.c":  program(`if (argc == 1) pause();`),
 		"broken.c":  program(`raise(SIGSEGV);`),
 		"tracer.c":  program(`if (argc == 1) return ptrace(PTRACE_TRACEME, 0, 0, 0) < 0;`),
+		"starter.c": program(`if (argc == 1) { char next[999]; sprintf(next, "%.*stracer", (int)strlen(*argv) - 7, *argv); execl(next, next, NULL); }`),
 	}).Run().Result
 	wantVerdict(t, result, protocol.StatusPass, "")
-	if result.Evidence != protocol.EvidenceRuns || len(result.Twin.Emulated) != 1 {
-		t.Errorf("the evidence is %q and the emulator's differences are %+v; want runs, and one for ptrace", result.Evidence, result.Twin.Emulated)
+	if result.Evidence != protocol.EvidenceRuns || len(result.Twin.Emulated) != 2 {
+		t.Errorf("the evidence is %q and the emulator's differences are %+v; want runs, and two for ptrace", result.Evidence, result.Twin.Emulated)
 	}
 }
 

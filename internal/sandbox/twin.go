@@ -25,6 +25,9 @@ var ErrNoTwin = images.ErrNoTwin
 // EmulatorPath is where a twin sees the host's qemu-x86_64, if the host has one.
 const EmulatorPath = scratchMount + "/" + emulatorName
 
+// UnderEmulator starts a program in a Command that is Emulated, even if it is a static one.
+var UnderEmulator = []string{EmulatorPath, "-E", "PORTYARD_IN_EMULATOR=1"}
+
 const emulatorName = "qemu-x86_64"
 
 func (c *container) isTwin() bool { return c.image.Profile.Arch == AMD64 }

@@ -89,8 +89,10 @@ func inputsOf(spec protocol.JobSpec, verifier int) string {
 		"require_tests": options.RequireTests, "no_accel": options.NoAccel, "no_repair": options.NoRepair, "cpu": options.EmulateCPU,
 	}
 	// An input that the first release lacked enters only when it is set, so that its keys stay the same.
-	if Effective(spec).Options.Optimize || pkg.Workload != "" {
+	if Effective(spec).Options.Optimize {
 		inputs["workload"] = pkg.Workload
+	} else if pkg.Workload != "" {
+		inputs["compared_workload"] = pkg.Workload
 	}
 	if options.Compare != "" && options.Compare != protocol.CompareAuto {
 		inputs["compare"] = options.Compare

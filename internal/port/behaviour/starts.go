@@ -58,7 +58,7 @@ func (m *machine) start(ctx context.Context, starts []twin.Start, limit time.Dur
 	runner := m.build.Runner()
 	runner.Box, runner.Recipe.Compiler = m.bare, protocol.CompilerFlags{}
 	command := runner.Command(script, &output)
-	command.Emulated = emulate && starts[0].Workload != ""
+	command.Emulated = emulate
 	if _, err := m.bare.Exec(ctx, command); err != nil {
 		return nil, err
 	}
@@ -97,7 +97,7 @@ func (m *machine) script(starts []twin.Start, limit time.Duration, results strin
 			most = workloadBytes
 		} else if program, found := counterpart(programs, start.Program); found {
 			if call = []string{"start", name, "/tmp/start/" + name, programBlocks}; emulate {
-				call = append(call, sandbox.EmulatorPath)
+				call = append(call, sandbox.UnderEmulator...)
 			}
 			call = append(append(call, program.InBox), strings.Fields(start.Argument)...)
 		} else {

@@ -79,7 +79,12 @@ func ConfigFromEnv() (Config, error) {
 		Timeout:         env.duration("PORTYARD_LLM_TIMEOUT", "ATESOR_LLM_TIMEOUT"),
 		Job:             Budget{env.number("PORTYARD_LLM_JOB_BUDGET_USD"), int(env.number("PORTYARD_LLM_JOB_BUDGET_TOKENS"))},
 		Run:             Budget{env.number("PORTYARD_LLM_RUN_BUDGET_USD"), int(env.number("PORTYARD_LLM_RUN_BUDGET_TOKENS"))},
-		Secrets:         []string{env.text("PORTYARD_GIT_TOKEN"), env.text("GIT_TOKEN"), env.text("GH_TOKEN")},
+		Secrets:         []string{env.text("GIT_TOKEN"), env.text("GH_TOKEN")},
+	}
+	for _, pair := range splitList(env.text("PORTYARD_GIT_TOKENS")) {
+		// A pair is HOST=TOKEN or HOST=USER:TOKEN.
+		_, token, _ := strings.Cut(pair, "=")
+		cfg.Secrets = append(cfg.Secrets, strings.TrimSpace(token[strings.Index(token, ":")+1:]))
 	}
 	for name, preset := range presets {
 		cfg.ProviderKeys[name] = env.key(preset.keyVariable)

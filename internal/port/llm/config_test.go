@@ -82,6 +82,13 @@ func TestNumbersAndPrices(t *testing.T) {
 	}
 }
 
+func TestGitTokensAreSecrets(t *testing.T) {
+	cfg, err := configFrom(t, "PORTYARD_GIT_TOKENS=a.example=first-token,b.example=me:second=token")
+	if err != nil || !slices.Contains(cfg.Secrets, "first-token") || !slices.Contains(cfg.Secrets, "second=token") {
+		t.Errorf("got %q, %v", cfg.Secrets, err)
+	}
+}
+
 func TestBadSettingsNameTheirRemedy(t *testing.T) {
 	for settings, want := range map[string]string{
 		"LLM_PROVIDER=bard":                 "use gemini, openai",

@@ -69,7 +69,7 @@ var (
 	// needless matches checkers, test frameworks, documentation tools, compilers and the bindings of other languages.
 	needless = regexp.MustCompile(`(?i)efence|electric-fence|dmalloc|duma|mpatrol|valgrind|tcmalloc|jemalloc|perftools|profiler|[atml]san|gcov|lcov|` +
 		`^(?:lib)?(?:check|cunit|cppunit|cmocka|gtest|gmock|criterion|benchmark)\d?(?:-dev)?$|doxygen|sphinx|latex|gtk-doc|` +
-		`^(?:lib)?(?:python|perl|ruby|php|guile|tcl|tk|java|jni|clang|llvm|mpi|openmpi|cuda)|^(?:dpkg|autotools|libc6.*|linux-libc|libboost-all)-dev$`)
+		`^(?:lib)?(?:python|perl|ruby|php|guile|tcl|tk|java|jni|clang|llvm|mpi|openmpi|cuda)|^(?:dpkg|autotools|libc6.*|linux-libc|libboost-all|selinux-policy)-dev$`)
 )
 
 // isRoutine reports whether a dependency is not worth a look-up before the build has asked for it.

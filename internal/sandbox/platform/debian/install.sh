@@ -1,9 +1,19 @@
 export DEBIAN_FRONTEND=noninteractive
 packages=$*
+# Install scripts make caches that no build needs, and take minutes over it when they are emulated.
+skipped=/var/lib/portyard-skipped
+mkdir -p $skipped
+for tool in fc-cache update-icon-caches gtk-update-icon-cache; do echo '#!/bin/sh' >$skipped/$tool; done
+# Only Python at host speed compiles whole packages. Any other compiles a module when it imports it.
+cat >$skipped/py3compile <<'SCRIPT'
+#!/bin/sh
+for displaced in /usr/bin/python3.*.emulated; do [ ! -e "$displaced" ] || exec /usr/bin/py3compile "$@"; done
+SCRIPT
+chmod +x $skipped/*
 # Images leave out documents, but a package that is compiled in must ship with its licence.
 apt_install() {
   apt-get install -qy --no-install-recommends --no-upgrade -o APT::Cmd::Pattern-Only=true -o Dpkg::Use-Pty=false \
-    -o 'Dpkg::Options::=--path-include=/usr/share/doc/*/copyright' "$@" $packages
+    -o DPkg::Path=$skipped:/usr/sbin:/usr/bin:/sbin:/bin -o 'Dpkg::Options::=--path-include=/usr/share/doc/*/copyright' "$@" $packages
 }
 
 if [ -n "${CATALOG:-}" ]; then
