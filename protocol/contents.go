@@ -35,6 +35,8 @@ type Contents struct {
 	// Libraries are the sonames that it installs, and Links those that it needs from elsewhere.
 	Libraries []string `json:"libraries,omitempty"`
 	Links     []Link   `json:"links,omitempty"`
+	// Interpreters are the distribution's packages that load its compiled modules.
+	Interpreters []string `json:"interpreters,omitempty"`
 	// Provides names its headers, libraries and pkg-config and CMake files, as Result.Missing does.
 	Provides []string `json:"provides,omitempty"`
 }

@@ -51,6 +51,7 @@ func (p *Package) writeAPK(w io.Writer, part part) error {
 			info.Depends = append(info.Depends, p.Name+"="+info.Version)
 		}
 	} else {
+		info.Depends = append(info.Depends, p.interpreters()...)
 		for _, link := range p.Result.Contents.Links {
 			info.Depends = append(info.Depends, "so:"+line(link.Soname))
 		}

@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -56,7 +57,7 @@ func (p *Package) writeDeb(w io.Writer, part part) error {
 			info.Depends = append(info.Depends, fmt.Sprintf("%s (= %s)", p.Name, p.Version))
 		}
 	} else {
-		info.Depends = append(info.Depends, p.debianLinks()...)
+		info.Depends = slices.Concat(info.Depends, p.debianLinks(), p.interpreters())
 		for _, soname := range p.Result.Contents.Libraries {
 			info.Provides = append(info.Provides, sonameMark(soname))
 		}

@@ -40,9 +40,14 @@ func (p *Package) entryRelations(part part) (relations []relation) {
 // soname changes, so this is what makes apt hold that upgrade back until the programs have followed.
 func sonameMark(soname string) string { return naming.Package("soname-" + soname) }
 
+// interpreters leaves out what is no package's name, since a node wrote these.
+func (p *Package) interpreters() []string {
+	return slices.DeleteFunc(slices.Clone(p.Result.Contents.Interpreters), func(name string) bool { return name != naming.Package(name) })
+}
+
 // SystemPackages names the distribution's packages that its parts depend on.
 func (p *Package) SystemPackages() []string {
-	names := p.headerPackages()
+	names := append(p.headerPackages(), p.interpreters()...)
 	for _, link := range p.Result.Contents.Links {
 		if link.Package != "" && !slices.Contains(names, link.Package) {
 			names = append(names, link.Package)

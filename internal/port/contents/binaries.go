@@ -7,7 +7,9 @@ import (
 	"debug/elf"
 	"fmt"
 	"io"
+	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +18,21 @@ import (
 	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/protocol"
 )
+
+// moduleNames match the compiled modules that an interpreter loads, by the interpreter's package.
+var moduleNames = map[string]*regexp.Regexp{
+	"python3": regexp.MustCompile(`\.(?:cpython-[\w-]+|abi3)\.so$`),
+	"nodejs":  regexp.MustCompile(`/(?:nodejs|node_modules)/.+\.node$`),
+}
+
+func interpretersOf(files []protocol.ShippedFile) (names []string) {
+	for _, name := range slices.Sorted(maps.Keys(moduleNames)) {
+		if slices.ContainsFunc(files, func(file protocol.ShippedFile) bool { return moduleNames[name].MatchString(file.Path) }) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
 
 // readFiles digests the files, reads what their binaries need, and sets the development files apart.
 func (s *survey) readFiles(ctx context.Context) error {
@@ -37,6 +54,7 @@ func (s *survey) readFiles(ctx context.Context) error {
 	}
 	s.contents.Digest = fmt.Sprintf("%x", digest.Sum(nil))
 	s.contents.Libraries = slices.Compact(slices.Sorted(slices.Values(s.contents.Libraries)))
+	s.contents.Interpreters = interpretersOf(files)
 	own := map[string]bool{}
 	for i, file := range files {
 		name := path.Base(file.Path)

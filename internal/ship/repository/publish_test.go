@@ -135,6 +135,14 @@ func chain(t *testing.T, number int, platform protocol.Platform, libraryHas prot
 	}, "lib/libword.so.1", "include/word.h")
 }
 
+func TestAModulesPackageDependsOnItsInterpreter(t *testing.T) {
+	root := t.TempDir()
+	publish(t, newNight(t, 1).pass("module", func(_ *protocol.Package, r *protocol.Result) {
+		r.Contents.Interpreters = []string{"python3", "no\nEssential: yes"}
+	}, "lib/module.abi3.so").publisher(root))
+	contains(t, readAsApt(t, root), "Depends: python3\n")
+}
+
 func TestAPackageDependsOnThePublishedBuildOfItsLibrary(t *testing.T) {
 	root := t.TempDir()
 	publish(t, chain(t, 1, "debian", protocol.EvidenceRuns).publisher(root))
