@@ -120,11 +120,11 @@ func (p *Pool) whyEmulated(img images.Image) string {
 	case !p.emulated(), img.Profile.Arch == AMD64:
 		return ""
 	case img.Custom:
-		return "the host-speed layer is not added to your own image, so its builds are fully emulated"
+		return "the host-speed layer is not added to your own image, so all but Go is emulated"
 	case !img.Profile.Accelerates:
-		return fmt.Sprintf("there is no host-speed layer for %s, so its builds are fully emulated", img.Profile.Name)
+		return fmt.Sprintf("there is no host-speed layer for %s, so all but Go is emulated", img.Profile.Name)
 	case !p.cfg.Accelerate:
-		return fmt.Sprintf("there is no host-speed layer for %s hosts, so builds are fully emulated", runtime.GOARCH)
+		return fmt.Sprintf("there is no host-speed layer for %s hosts, so all but Go is emulated", runtime.GOARCH)
 	}
 	return ""
 }

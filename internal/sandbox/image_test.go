@@ -68,7 +68,7 @@ func TestImages(t *testing.T) {
 		if got := run(t, bare(t, box, ""), "uname -m"); got != "riscv64" {
 			t.Errorf("uname says %q", got)
 		}
-		if !strings.Contains(progress.String(), "fully emulated") {
+		if !strings.Contains(progress.String(), "all but Go is emulated") {
 			t.Errorf("nothing says that it is emulated: %q", &progress)
 		}
 	})

@@ -90,6 +90,18 @@ func TestToolsRunAtHostSpeed(t *testing.T) {
 	}
 }
 
+func TestAnInstallMakesNoFontCache(t *testing.T) {
+	box := open(t, testbed.Sandboxes(t), sandbox.Spec{})
+	install(t, box, "fontconfig")
+	const caches = "find /var/cache -path '*/fontconfig/*' -name '*.cache-*'"
+	if got := run(t, box, caches); got != "" {
+		t.Errorf("the install made %s", got)
+	}
+	if run(t, box, "fc-cache -s; "+caches) == "" {
+		t.Error("a build cannot make the cache itself")
+	}
+}
+
 func TestBareRefusesInstructionsBeyondTheISA(t *testing.T) {
 	needLayer(t)
 	// One of the three bare boxes starts before the programs are built.
