@@ -42,6 +42,8 @@ type Build struct {
 	workspace string
 	baseline  *verify.Baseline
 	installed []string
+	// installing is the time that those packages took.
+	installing time.Duration
 	// foreign watches a riscv64 box for programs that a board could not run.
 	foreign *execwatch.Watch
 	// kept holds the outputs once they have been set aside.
@@ -139,7 +141,7 @@ func (b *Build) install(ctx context.Context, packages []string) (*journal.Comman
 		err = protocol.Errorf(protocol.CauseNetwork, "installing the system packages took over %s: check the node's link to its mirror", installLimit)
 	}
 	if err == nil && !done.Failed() {
-		b.installed = append(b.installed, missing...)
+		b.installed, b.installing = append(b.installed, missing...), b.installing+done.Duration
 	}
 	return done, err
 }

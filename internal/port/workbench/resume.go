@@ -15,8 +15,8 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// worthResuming is the build time past which going on is cheaper than a fresh container, given that
-// a success must then be replayed.
+// worthResuming is the time in installs and steps past which going on is cheaper than a fresh
+// container, given that a success must then be replayed.
 const worthResuming = 10 * time.Second
 
 var sourceFile = regexp.MustCompile(`\.(?:[ch](?:c|h|pp|xx)?|inl|[sS]|go|rs)$`)
@@ -30,7 +30,11 @@ func (w *Bench) resumes(recipe protocol.Recipe) bool {
 	}
 	w.lackedPackages = len(recipe.Patches) == len(b.Recipe.Patches) && reflect.DeepEqual(recipe.Compiler, b.Recipe.Compiler) &&
 		len(recipe.Packages) > len(b.Recipe.Packages)
-	return w.lackedPackages && lackedBefore || b.spent >= worthResuming && b.Recipe.Steps[b.trial.Step].Phase == protocol.PhaseBuild
+	saved := b.installing
+	if b.Recipe.Steps[b.trial.Step].Phase == protocol.PhaseBuild {
+		saved += b.spent
+	}
+	return w.lackedPackages && lackedBefore || saved >= worthResuming
 }
 
 // forgetChecks removes what a configure step would otherwise take for known.
