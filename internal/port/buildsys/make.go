@@ -56,7 +56,13 @@ func makeYields(f Folder) bool {
 	return f.Has("configure.sh") || !slices.ContainsFunc(makefileVariants(f), portableName.MatchString)
 }
 
+var bsdMakefile = regexp.MustCompile(`(?m)^\.\s*include\s*<bsd\.\w+\.mk>`)
+
 func makePlans(f Folder) (plans []protocol.Recipe) {
+	if !f.Has("GNUmakefile") && bsdMakefile.MatchString(f.Read("Makefile")) {
+		// Its install step expects BSD's folders and groups.
+		return []protocol.Recipe{{Packages: []string{"bmake"}, Steps: []protocol.Step{step(protocol.PhaseBuild, `bmake -j "$JOBS" MKMAN=no`)}}}
+	}
 	if f.Has(makefiles...) {
 		return makePlan(f, "make", makefiles...)
 	}

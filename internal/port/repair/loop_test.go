@@ -156,6 +156,24 @@ func TestGuessThatLeadsNowhereGivesWayToTheNext(t *testing.T) {
 	}
 }
 
+func TestAnErrorThatAnotherHidIsStillRepaired(t *testing.T) {
+	const needsBoth = needsCommon + "\n" + needsAtomic
+	outcome, _, err := mend(t, Config{}, protocol.Checkpoint{}, func(recipe protocol.Recipe) string {
+		switch common := slices.Contains(recipe.Compiler.C, "-fcommon"); {
+		case !slices.Contains(recipe.Compiler.Link, "-latomic"):
+			return needsBoth
+		case !slices.Contains(recipe.Compiler.Link, "-lm"):
+			return "a.c:(.text+0x8): undefined reference to `sqrt'"
+		case !common:
+			return needsBoth
+		}
+		return ""
+	})
+	if want := "libatomic:true link-libraries:true common-symbols:true"; err != nil || fates(outcome.Repairs) != want {
+		t.Errorf("got %s, %v; want %s", fates(outcome.Repairs), err, want)
+	}
+}
+
 func TestCheckpointResumesWithItsRecipeAndAttempts(t *testing.T) {
 	var last protocol.Checkpoint
 	var verdicts []Verdict

@@ -51,7 +51,15 @@ func (s *state) passed() bool { return s.trial.Failure == nil }
 func (s *state) advanced() bool { return s.anchor == s }
 
 // promising reports whether the search should go on from s.
-func (s *state) promising() bool { return s.advanced() || s.detour <= maxDetour && s.isNew() }
+func (s *state) promising() bool {
+	return s.advanced() || s.detour <= maxDetour && (s.isNew() || s.uncovers())
+}
+
+// uncovers reports whether s is back at the error of two edits ago, which the one between them only hid.
+func (s *state) uncovers() bool {
+	hidden := s.parent.parent
+	return hidden != nil && !s.parent.fresh && s.parent.isNew() && s.stage() == stageBuild && s.errorKey() == hidden.errorKey()
+}
 
 // continues reports whether s follows from other by progress within one plan.
 func (s *state) continues(other *state) bool { return !s.fresh && s.parent.anchor == other }

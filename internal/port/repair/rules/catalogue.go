@@ -68,6 +68,7 @@ var catalogue = []rule{
 	{"pre-standard-headers", preStandardHeaders, anyMachine},
 
 	{"docs-tools", docsTools, anyMachine},
+	{"sibling-folder", siblingFolder, anyMachine},
 	{"missing-dependency", missingDependency, anyMachine},
 	{"renamed-module", renamedModule, anyMachine},
 	{"configure-checks", configureChecks, anyMachine},
@@ -75,6 +76,7 @@ var catalogue = []rule{
 	{"include-path", includePath, anyMachine},
 	{"library-place", libraryPlace, anyMachine},
 	{"library-api", libraryAPI, anyMachine},
+	{"skipped-libraries", skippedLibraries, anyMachine},
 
 	{"werror", werror, anyMachine},
 	{"missing-include", missingInclude, anyMachine},
@@ -94,6 +96,7 @@ var catalogue = []rule{
 	{"bash", needsBash, anyMachine},
 	{"optional-feature", optionalFeature, anyMachine},
 	{"skip-docs", skipDocs, anyMachine},
+	{"go-generate", goGenerate, anyMachine},
 	{"go-examples", goExamples, anyMachine},
 	{"go-upstream-tags", goUpstreamTags, forRISCV},
 	{"make-target", makeTarget, anyMachine},

@@ -15,7 +15,9 @@ var (
 	checkResult    = regexp.MustCompile(`(?mi)^checking (?:for |whether )?(.*?) ?\.\.\. ?(.*)$`)
 	negativeResult = regexp.MustCompile(`(?i)^(?:no|not found|none|false|:|missing|failed)\b|^:?$|error|not found`)
 	checkedLibrary = regexp.MustCompile(`(?:^| )-l([\w.+-]+)`)
-	checkedHeader  = regexp.MustCompile(`[\w./+-]+\.h(?:pp|xx|h)?\b`)
+	// afterName matches what may follow a dependency's name in a check.
+	afterName     = regexp.MustCompile(`^[<>=\d-]|^(?:librar(?:y|ies)|headers?|package)$`)
+	checkedHeader = regexp.MustCompile(`[\w./+-]+\.h(?:pp|xx|h)?\b`)
 )
 
 // configureChecks reads a vague error by the checks that failed just before it.
@@ -56,7 +58,7 @@ func (b *failedBuild) checkProviders(subject string) []provider {
 			func(p provider) bool { return p.offPath && !strings.Contains(b.Failure.Message, header) })
 	}
 	name, rest, _ := strings.Cut(subject, " ")
-	if rest != "" && !strings.ContainsAny(rest[:1], "<>=-0123456789") {
+	if rest != "" && !afterName.MatchString(rest) {
 		return nil
 	}
 	if found := b.providers(need{buildsys.KindProgram, name}); len(found) > 0 && rest == "" {
@@ -102,8 +104,37 @@ func skippedPrograms(b *failedBuild) []*draft {
 	return b.installEach(append(named, others...), "a program that configure did not find", 4)
 }
 
+var failedLibraryCheck = regexp.MustCompile(`(?s)^(?:for \w+ in -l([\w.+-]+)|for ([\w./+-]+\.h))\n.*: result: no\n`)
+
+// skippedLibraries is for a configure that goes on without a library, whose names the code then uses.
+func skippedLibraries(b *failedBuild) []*draft {
+	if b.Failure.Cause != protocol.CauseCompile && b.Failure.Cause != protocol.CauseLink {
+		return nil
+	}
+	used := strings.ToLower(strings.Join(captures(unknownName, b.errors), " "))
+	var found []provider
+	for check := range strings.SplitSeq(b.Log, ": checking ") {
+		match := failedLibraryCheck.FindStringSubmatch(check)
+		if match == nil {
+			continue
+		}
+		n := need{buildsys.KindLibrary, match[1]}
+		if match[1] == "" {
+			n = need{buildsys.KindHeader, match[2]}
+		}
+		stem := strings.TrimPrefix(strings.ToLower(strings.TrimSuffix(path.Base(n.name), ".h")), "lib")
+		if len(stem) > 2 && strings.Contains(" "+used, " "+stem) {
+			found = append(found, slices.DeleteFunc(first(b.providers(n), 1), func(p provider) bool { return p.offPath })...)
+		}
+	}
+	return b.installEach(found, "a library that configure did not find", 2)
+}
+
 var (
-	complaint = regexp.MustCompile(`(?i)not (?:be )?found|missing|(?:not|n't|unable to|failed to) (?:find|locate|detect)|requir|` +
+	unknownName = anyOf(`'(\w+)' (?:undeclared|was not declared|does not name a type)`, `(?:unknown type name|declaration of function|undefined reference to) .(\w+)'`)
+	// installAdvice is the command that a failed check tells its user to run.
+	installAdvice = regexp.MustCompile(`\bapt(?:-get|itude)? +(?:-\S+ +)*install((?: +[\w.+-]+)+)`)
+	complaint     = regexp.MustCompile(`(?i)not (?:be )?found|missing|(?:not|n't|unable to|failed to) (?:find|locate|detect)|requir|` +
 		`\bneed|install|must have|\bno \w+|not available|usable|working`)
 	messageWord = regexp.MustCompile(`[A-Za-z][\w+/-]*(?:\.[\w+]+)*`)
 	//go:embed commonwords.txt
@@ -117,6 +148,11 @@ func namedDependency(b *failedBuild) []*draft {
 		return nil
 	}
 	var found []provider
+	for _, word := range first(strings.Fields(strings.Join(captures(installAdvice, b.Output), " ")), 25) {
+		if b.exists(word) {
+			found = append(found, packageNamed(word))
+		}
+	}
 	for _, word := range first(addNew(nil, messageWord.FindAllString(b.Failure.Message, -1)...), 25) {
 		switch lower := strings.ToLower(word); {
 		case slices.Contains(commonWords, lower) || len(word) < 3 || lower == strings.ToLower(b.Name) || neverInstalled.MatchString(lower):

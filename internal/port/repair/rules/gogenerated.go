@@ -39,9 +39,8 @@ func goEmbed(b *failedBuild) []*draft {
 	for _, target := range first(named, 2) {
 		commands = append(commands, "make "+shellword.Quote(target))
 	}
-	isBeside := func(name string) bool { return path.Ext(name) == ".go" && path.Dir(name) == path.Dir(at.file) }
-	if slices.ContainsFunc(b.grep(isBeside, "//go:generate "), func(name string) bool { return generateLine.MatchString(b.tree.Read(name)) }) {
-		commands = append(commands, "go generate "+shellword.Quote("./"+folder))
+	if command := b.generateCommand(at.file); command != "" {
+		commands = append(commands, command)
 	}
 	for _, target := range first(guessed, 2) {
 		commands = append(commands, "make "+shellword.Quote(target))
@@ -53,6 +52,27 @@ func goEmbed(b *failedBuild) []*draft {
 	}
 	return append(drafts, b.refuse(protocol.CauseBuild, at,
 		"the code embeds %s, which the source lacks, and no Makefile target or go:generate line made it: add the step to a recipe", pattern))
+}
+
+var undefinedName = regexp.MustCompile(`^undefined: \w+$`)
+
+// goGenerate makes the code that upstream generates and does not commit.
+func goGenerate(b *failedBuild) []*draft {
+	for _, file := range filesOf(b.sites(undefinedName)) {
+		if command := b.generateCommand(file); command != "" {
+			return b.draft("Make the missing code with %s", command).guess().generate(command).only()
+		}
+	}
+	return nil
+}
+
+// generateCommand runs the go:generate lines of a file's package. It is empty if there are none.
+func (b *failedBuild) generateCommand(file string) string {
+	isBeside := func(name string) bool { return path.Ext(name) == ".go" && path.Dir(name) == path.Dir(file) }
+	if !slices.ContainsFunc(b.grep(isBeside, "//go:generate "), func(name string) bool { return generateLine.MatchString(b.tree.Read(name)) }) {
+		return ""
+	}
+	return "go generate " + shellword.Quote("./"+strings.TrimPrefix(path.Dir(file)+"/", path.Clean(b.Recipe.Dir)+"/"))
 }
 
 // generate adds a command before the build. It belongs to the build's phase, since an error in it is

@@ -4,7 +4,9 @@ import (
 	"context"
 	"path"
 	"slices"
+	"strings"
 
+	"github.com/portyard/portyard/internal/base/shellword"
 	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/protocol"
 )
@@ -35,6 +37,33 @@ func OtherPlans(c Case) []Proposal {
 		proposals = append(proposals, d.proposal(rule{name: "other-plan", portable: anyMachine}))
 	}
 	return proposals
+}
+
+var lacksSibling = anyOf(`No rule to make target '(\.\./[\w./+-]+)'`, `(?:cannot find|error:) (\.\./[\w./+-]+): No such file`, `cannot find -l([\w.+-]*[\w+])`)
+
+// siblingFolder first builds the library that a project keeps beside its program, with a build of its own.
+func siblingFolder(b *failedBuild) []*draft {
+	lacking := captures(lacksSibling, b.errors)
+	if len(lacking) == 0 || path.Clean(b.Recipe.Dir) == "." {
+		return nil
+	}
+	for _, plan := range buildsys.Plans(b.Source, b.Name) {
+		isItsOutput := func(name string) bool {
+			return strings.HasPrefix(b.inDir(name), plan.Dir+"/") || strings.TrimPrefix(path.Base(plan.Dir), "lib") == name
+		}
+		if plan.Dir == "" || plan.Dir == b.Recipe.Dir || len(plan.Toolchains) > 0 || !slices.ContainsFunc(lacking, isItsOutput) {
+			continue
+		}
+		d := b.draft("Build %s first", plan.Dir).install(plan.Packages...).guess()
+		commands := []string{`cd "$SRC"/` + shellword.Quote(plan.Dir)}
+		for _, step := range plan.Steps {
+			if step.Phase != protocol.PhaseInstall {
+				commands = append(commands, step.Command)
+			}
+		}
+		return d.generate(strings.Join(commands, " && ")).only()
+	}
+	return nil
 }
 
 // NothingToBuild reports whether a failure only shows that the plan is not the project's build.
