@@ -102,6 +102,12 @@ func TestAnInstallMakesNoFontCache(t *testing.T) {
 	}
 }
 
+func TestSystemdCanBeInstalled(t *testing.T) {
+	box := open(t, testbed.Sandboxes(t), sandbox.Spec{})
+	install(t, box, "systemd")
+	run(t, bare(t, box, "rv64gc"), "systemctl --version")
+}
+
 func TestBareRefusesInstructionsBeyondTheISA(t *testing.T) {
 	needLayer(t)
 	// One of the three bare boxes starts before the programs are built.

@@ -10,6 +10,7 @@ if [ -n "$ACCELERATE" ]; then
   # The host's tools arrive beside the riscv64 download and are switched in before the first
   # maintainer script, so that the bootstrap itself runs at host speed. At the end the host's
   # loader leaves /usr/lib64, which configure scripts take for a sign of another distribution.
+  # /lib64 stays a link into /usr/lib, or systemd would refuse to be installed, and GTK with it.
   set -- "$@" \
     --setup-hook='mkdir -p "$1/usr/lib/portyard"' \
     --setup-hook='copy-in fetch-host switch host-base.sh /usr/lib/portyard' \
@@ -19,7 +20,7 @@ if [ -n "$ACCELERATE" ]; then
       mv "$1/usr/lib/portyard/hook.cfg" "$1/etc/dpkg/dpkg.cfg.d/portyard-switch" &&
       ln -s usr/lib64 "$1/lib64" && perl "$1/usr/lib/portyard/switch" "$1"' \
     --customize-hook='cat "$1/usr/lib/portyard/machine.py" >>"$(echo "$1"/etc/python3.*/sitecustomize.py)"' \
-    --customize-hook='cd "$1" && mkdir loader && ln -s /usr/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2 loader/ &&
-      rm -r lib64 usr/lib64 && mv loader lib64'
+    --customize-hook='cd "$1" && loader=usr/lib/portyard/lib64 && mkdir $loader &&
+      ln -s /usr/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2 $loader/ && rm -r lib64 usr/lib64 && ln -s $loader lib64'
 fi
 exec mmdebstrap "$@" "$SUITE" "$archive" ${MIRROR:+"$MIRROR"}
