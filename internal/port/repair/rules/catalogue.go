@@ -74,11 +74,13 @@ var catalogue = []rule{
 	{"configure-checks", configureChecks, anyMachine},
 	{"cmake-package", cmakePackage, anyMachine},
 	{"include-path", includePath, anyMachine},
+	{"moved-header", movedHeader, anyMachine},
 	{"library-place", libraryPlace, anyMachine},
 	{"library-api", libraryAPI, anyMachine},
 	{"skipped-libraries", skippedLibraries, anyMachine},
 
 	{"werror", werror, anyMachine},
+	{"multiline-strings", multilineStrings, anyMachine},
 	{"missing-include", missingInclude, anyMachine},
 	{"libc-clash", libcClash, anyMachine},
 	{"static-clash", staticClash, anyMachine},

@@ -28,7 +28,7 @@ var needPatterns = []struct {
 	{buildsys.KindProgram, anyOf(`([\w./+-]+): (?:[Cc]ommand )?not found$`, `^g?make(?:\[\d+\])?: ([\w./+-]+): No such file`,
 		`env: '?([\w.+-]+)'?: No such file`, `Can't exec "([\w.+-]+)"`, `Program '([\w.+-]+)[^']*' not found`,
 		`['\x60]([\w.+-]+)' is (?:missing on your system|needed)`, `: ([\w./+-]+): bad interpreter`,
-		`exec: "([\w.+-]+)": executable file not found`)},
+		`exec: "([\w.+-]+)": executable file not found`, `Unknown compiler\(s\): \[\['([\w.+-]+)'`)},
 	{buildsys.KindMacro, anyOf(`(?:possibly undefined|undefined or overquoted) macro: (\w+)`, `macro '(\w+)' not found in library`,
 		`^\./configure: line \d+: .\s*([A-Z][A-Z0-9]+_[A-Z0-9_]+)\(`)},
 	{perlModule, anyOf(`Can't locate ([\w/]+\.pm) in @INC`)},

@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	missingFolder = anyOf(`^\S*(?:install|cp|mv|ln): (?:cannot create regular file|target|failed to create [\w ]+|cannot move \S+ to) '/workspace/stage/+([\w./+-]+)'`+
+	missingFolder = anyOf(`^\S*(?:install|cp|mv|ln): (?:cannot create regular file|target|failed to create [\w ]+|cannot move \S+ to) '(?:/workspace/stage)?/+([\w./+-]+)'`+
 		`(?:: No such file|: Not a directory| is not a directory)`, `cannot create /workspace/stage/+([\w./+-]+): Directory nonexistent`)
 	installPrefix = regexp.MustCompile(`^usr(?:/local)?`)
 	// usualFolders are made too: copying to one that is absent would make a file of its name.
@@ -31,6 +31,11 @@ func installFolders(b *failedBuild) []*draft {
 	}
 	b.Failure = protocol.Failure{Cause: protocol.CauseBuild, Message: "the install step does not make the folder of /" + files[0]}
 	d := b.draft("Make the folders that the install step expects")
+	if !strings.Contains(b.Output, "'/workspace/stage/") && !strings.Contains(b.Output, "create /workspace/stage/") {
+		// The step ignores DESTDIR.
+		d.Recipe.Steps = slices.Insert(d.Recipe.Steps, at, protocol.Step{Phase: protocol.PhaseInstall, Command: "cd / && mkdir -p -- " + shellword.Join(folders...)})
+		return d.only()
+	}
 	inStage := func(command string) protocol.Step {
 		return protocol.Step{Phase: protocol.PhaseInstall, Command: `mkdir -p "$STAGE" && cd "$STAGE" && ` + command + " -- " + shellword.Join(folders...)}
 	}

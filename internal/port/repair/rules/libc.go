@@ -123,13 +123,15 @@ var (
 	ownedByLib = regexp.MustCompile(`(?m)^/usr/include/\S+ note: previous (?:declaration|definition) of '(\w+)'`)
 	// takenLater is the same clash when the project's declaration comes first.
 	takenLater = regexp.MustCompile(`(?m)^/usr/include/\S+ (error: .*)\n(?:[ \t].*\n|In file .*\n){0,12}(\S+?):(\d+):\d+: note: previous de`)
-	oldExtern  = regexp.MustCompile(`^\s*(?:extern\s+)?(?:\w+\s+)*\w+[\s*]+\w+\s*\([^(){}]*\)\s*(?:,[\s*]*\w+\s*\(\s*\)\s*)*;`)
+	// oldDefinition is a K&R function whose name the C library declares with other arguments.
+	oldDefinition = regexp.MustCompile(`(?m)In function '(\w+)':\n\S+ error: (?:.*argument .*|number of arguments) doesn't match prototype\n(?:[ \t].*\n|In file .*\n){0,12}/usr/include/`)
+	oldExtern     = regexp.MustCompile(`^\s*(?:extern\s+)?(?:\w+\s+)*\w+[\s*]+\w+\s*\([^(){}]*\)\s*(?:,[\s*]*\w+\s*\(\s*\)\s*)*;`)
 )
 
 // libcClash is for a name that the C library has since taken, or declares otherwise.
 func libcClash(b *failedBuild) []*draft {
 	taken := captures(ownedByLib, b.Output)
-	var names []string
+	names := captures(oldDefinition, b.Output)
 	var stale []site
 	sites := b.sites(redeclared)
 	for _, clash := range takenLater.FindAllStringSubmatch(b.Output, 100) {
@@ -151,17 +153,24 @@ func libcClash(b *failedBuild) []*draft {
 		}
 	}
 	d := b.draft("Keep clear of the C library's declarations").because("The C library declares the same names differently.").guess().
-		editSites(stale, func(source *cSource, at int, _ site) {
-			if oldExtern.MatchString(source.lines[at]) {
-				source.lines[at] = ""
-			}
-		})
+		editSites(stale, dropDeclaration)
 	for _, name := range names {
 		for _, file := range b.grep(tree.IsC, name) {
 			d.rename(file, name)
 		}
 	}
 	return d.only()
+}
+
+// dropDeclaration removes a function's declaration, which may share its line with those of variables.
+func dropDeclaration(source *cSource, at int, s site) {
+	if oldExtern.MatchString(source.lines[at]) {
+		source.lines[at] = ""
+		return
+	}
+	declarator := `[\s*]*\b` + captures(redeclared, s.message)[0] + `\s*\(\s*\)`
+	source.lines[at] = regexp.MustCompile(`,`+declarator).ReplaceAllString(source.lines[at], "")
+	source.lines[at] = regexp.MustCompile(declarator+`\s*,`).ReplaceAllString(source.lines[at], "")
 }
 
 func (d *draft) rename(file, name string) {

@@ -29,6 +29,7 @@ var apiChanges = []apiChange{
 	{anyOf(`too few arguments to function '.*[DE]Gif(?:Open|CloseFile)`), regexp.MustCompile(`\b([DE]GifOpen|EGifOpenFileName)\s*\(` + oneArgument + `,` + oneArgument + `\)`), "$1($2,$3, NULL)"},
 	{anyOf(`\b(?:Make|Free)MapObject\b`), regexp.MustCompile(`\b((?:Make|Free)MapObject)\b`), "Gif$1"},
 	{anyOf(`\bEVP_CIPHER_CTX_cleanup\b`), regexp.MustCompile(`\bEVP_CIPHER_CTX_cleanup\b`), "EVP_CIPHER_CTX_reset"},
+	{anyOf(`cannot convert 'gzFile_s\*\*' to 'gzFile'`), regexp.MustCompile(`\bgzFile[ \t]*\*[ \t]*`), "gzFile "},
 	{anyOf(`\blua_open\b`), regexp.MustCompile(`\blua_open\s*\(\s*\)`), "luaL_newstate()"},
 	{anyOf(`\blua_(?:objlen|strlen)\b`), regexp.MustCompile(`\blua_(?:objlen|strlen)\b`), "lua_rawlen"},
 }

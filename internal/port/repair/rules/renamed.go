@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"io/fs"
 	"path"
 	"regexp"
 	"slices"
@@ -66,6 +67,25 @@ func (b *failedBuild) newerModules(name string) (names []string) {
 		}
 	}
 	return names
+}
+
+// movedHeader is for a header that the distribution keeps outside the folder where its author had it.
+func movedHeader(b *failedBuild) []*draft {
+	for _, header := range captures(missingHeader, b.Failure.Message) {
+		base := path.Base(header)
+		if base == header || !fs.ValidPath(header) || b.ships(base) || namesMachine(path.Dir(header)) || len(b.providers(need{buildsys.KindHeader, header})) > 0 {
+			continue
+		}
+		for _, p := range first(b.providers(need{buildsys.KindHeader, base}), 1) {
+			if p.offPath || libraryKey(p.Package) != libraryKey(base) {
+				continue
+			}
+			d := b.draft("Install %s, whose %s is %s", p.Package, header, base).install(p.Package).guess().
+				because("This distribution keeps the header in another folder. The stand-in is used only where that one is absent.")
+			return d.write(path.Join(shimFolder, header), "#include <"+base+">\n").flags("-idirafter$SRC/" + shimFolder).only()
+		}
+	}
+	return nil
 }
 
 var (
