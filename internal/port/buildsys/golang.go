@@ -94,7 +94,7 @@ func goPlans(f Folder) []protocol.Recipe {
 		return []protocol.Recipe{plan}
 	}
 
-	importPath := packages.importPath(f.Project)
+	importPath := packages.importPath(f)
 	asModule := plan.Clone()
 	asModule.Steps = slices.Insert(asModule.Steps, 0, step(protocol.PhasePrepare, "go mod init "+shellword.Quote(importPath)+" && go mod tidy"))
 	if len(f.Tree.Entries(path.Join(f.Dir, "vendor"))) == 0 {
@@ -185,8 +185,10 @@ func linuxTag(tag string) bool {
 	return slices.Contains([]string{"linux", "unix", "riscv64", "amd64", "cgo", "gc"}, tag) || strings.HasPrefix(tag, "go1.")
 }
 
-// importPath guesses the path under which a tree without go.mod imports itself.
-func (g goPackages) importPath(name string) string {
+var goGetAdvice = regexp.MustCompile(`\bgo (?:get|install)(?: +-\w+)* +([\w.-]+\.\w+(?:/[\w.-]*\w)+)`)
+
+// importPath guesses the path under which a tree without go.mod imports itself. It also names a program at the root.
+func (g goPackages) importPath(f Folder) string {
 	if module.CheckImportPath(g.declared) == nil {
 		return g.declared
 	}
@@ -209,7 +211,12 @@ func (g goPackages) importPath(name string) string {
 	if len(votes) > 0 {
 		return slices.MaxFunc(slices.Sorted(maps.Keys(votes)), func(a, b string) int { return cmp.Compare(votes[a], votes[b]) })
 	}
-	if local := "local/" + name; module.CheckImportPath(local) == nil {
+	for _, advised := range firstGroups(goGetAdvice, f.Read("README.md")+f.Read("README")) {
+		if base := strings.ToLower(path.Base(advised)); module.CheckImportPath(advised) == nil && strings.HasSuffix("-"+strings.ToLower(f.Project), "-"+base) {
+			return advised
+		}
+	}
+	if local := "local/" + f.Project; module.CheckImportPath(local) == nil {
 		return local
 	}
 	return "local/project"

@@ -18,6 +18,9 @@ var Make = &System{
 	Sources: cSources,
 	Files:   []string{"Makefile", "*.mk"},
 	Detect: func(f Folder) bool {
+		if isForBSD(f) && f.Has("linux/Makefile") {
+			return false
+		}
 		return f.Has(makefiles...) || !f.Has(configureFiles...) && len(makefileVariants(f)) > 0
 	},
 	Yields:   makeYields,
@@ -58,10 +61,18 @@ func makeYields(f Folder) bool {
 
 var bsdMakefile = regexp.MustCompile(`(?m)^\.\s*include\s*<bsd\.\w+\.mk>`)
 
+func isForBSD(f Folder) bool {
+	return !f.Has("GNUmakefile") && bsdMakefile.MatchString(f.Read("Makefile"))
+}
+
 func makePlans(f Folder) (plans []protocol.Recipe) {
-	if !f.Has("GNUmakefile") && bsdMakefile.MatchString(f.Read("Makefile")) {
-		// Its install step expects BSD's folders and groups.
-		return []protocol.Recipe{{Packages: []string{"bmake"}, Steps: []protocol.Step{step(protocol.PhaseBuild, `bmake -j "$JOBS" MKMAN=no`)}}}
+	if isForBSD(f) {
+		// One for Linux, such as Makefile.linux, goes first.
+		for _, makefile := range slices.DeleteFunc(makefileVariants(f), func(name string) bool { return !portableName.MatchString(name) }) {
+			plans = append(plans, makePlan(f, "make -f "+shellword.Quote(makefile), makefile)...)
+		}
+		// There is no install step, as that expects BSD's folders and groups.
+		return append(plans, protocol.Recipe{Packages: []string{"bmake"}, Steps: []protocol.Step{step(protocol.PhaseBuild, `bmake -j "$JOBS" MKMAN=no`)}})
 	}
 	if f.Has(makefiles...) {
 		return makePlan(f, "make", makefiles...)

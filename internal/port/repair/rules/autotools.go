@@ -20,8 +20,14 @@ func configGuess(b *failedBuild) []*draft {
 	if b.Failure.Cause != protocol.CauseConfigGuess && !unknownHost.MatchString(b.Output) {
 		return nil
 	}
+	if folders := captures(absentConfigSub, b.Output); len(folders) > 0 && len(b.tree.Named("config.sub")) == 0 {
+		return b.draft("Supply config.guess and config.sub").
+			prepareFirst(`install -m 755 "$(automake --print-libdir)"/config.guess "$(automake --print-libdir)"/config.sub ` + shellword.Quote("./"+folders[0])).only()
+	}
 	return b.draft("Refresh config.guess and config.sub").prepareFirst(refreshConfigGuess).only()
 }
+
+var absentConfigSub = regexp.MustCompile(`cannot run \S+ ([\w./-]+)/config\.sub`)
 
 func anticipateConfigGuess(b *failedBuild) []*draft {
 	if !b.system().ConfigureScript || slices.ContainsFunc(b.Recipe.Steps, isAutoreconf) {
