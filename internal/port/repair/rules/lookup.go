@@ -38,10 +38,11 @@ var (
 		`^golang-|^librust-|^libghc-|^r-cran|^node-|-dbg$|-doc$|-examples?$|-source$|^lib(?:32|x32|64)|^(?:lib)?(?:gcc|clang|stdc\+\+|c\+\+).*-\d+`)
 	triplet  = regexp.MustCompile(`/riscv64-linux-(?:gnu|musl)/`)
 	safeName = regexp.MustCompile(`^[\w/][\w./+-]*$`)
-	// alternatives are programs that exist only as links, which no file index lists.
+	// alternatives are programs and headers that exist only as links, which no file index lists.
 	alternatives = map[string]string{
 		"yacc": "bison", "lex": "flex", "awk": "gawk", "nawk": "gawk", "lua": "lua5.4", "luac": "luac5.4", "convert": "convert-im7.q16", "python2": "python",
 		"mpicc": "mpicc.openmpi", "mpicxx": "mpicxx.openmpi", "f77": "gfortran", "f95": "gfortran", "g77": "gfortran", "gm4": "m4",
+		"cblas.h": "cblas-netlib.h",
 	}
 )
 
@@ -110,6 +111,9 @@ func (b *failedBuild) providers(n need) []provider {
 	base := path.Base(n.name)
 	switch n.kind {
 	case buildsys.KindHeader:
+		if target, ok := alternatives[n.name]; ok {
+			n.name, base = target, target
+		}
 		return b.ranked(n, `^/usr/include/`+regexp.QuoteMeta(n.name)+`$`, `^/usr/(include|lib/.*include)/(.*/)?`+regexp.QuoteMeta(n.name)+`$`, base)
 	case buildsys.KindLibrary:
 		return b.ranked(n, `^(/usr)?/lib/[^/]+$`, `^/usr/lib/[^/]+/[^/]+$`, "lib"+base+".so", "lib"+base+".a")

@@ -1,9 +1,10 @@
 export DEBIAN_FRONTEND=noninteractive
 packages=$*
 # Install scripts make caches that no build needs, and take minutes over it when they are emulated.
+# TeX makes a format when it is first asked for.
 skipped=/var/lib/portyard-skipped
 mkdir -p $skipped
-for tool in fc-cache update-icon-caches gtk-update-icon-cache; do echo '#!/bin/sh' >$skipped/$tool; done
+for tool in fc-cache fmtutil update-icon-caches gtk-update-icon-cache; do echo '#!/bin/sh' >$skipped/$tool; done
 # Only Python at host speed compiles whole packages. Any other compiles a module when it imports it.
 cat >$skipped/py3compile <<'SCRIPT'
 #!/bin/sh
