@@ -1,4 +1,4 @@
-.PHONY: bench bench-changed bench-modules bench-first bench-needs bench-twin bench-nightly test-toolchains
+.PHONY: bench bench-board bench-changed bench-modules bench-first bench-needs bench-twin bench-nightly test-toolchains
 
 # Whole ports, three ways. Measurements are kept in .bench: remove it to start over.
 # BENCH_FLAGS='-only gron -legs first,default' takes a part.
@@ -21,6 +21,10 @@ bench-modules: build
 bench-needs: build
 	./portyard setup
 	go run ./bench/speed needs $(BENCH_FLAGS)
+
+# How long --test-on native holds the board that PORTYARD_SSH_HOST names.
+bench-board: build
+	go run ./bench/speed board $(BENCH_FLAGS)
 
 # What the amd64 twin costs. It shares the first and amd64 legs with bench.
 bench-twin: build

@@ -1,6 +1,7 @@
 // Command speed measures what a port costs. See docs/speed.md for the method.
 //
 //	speed ports     whole ports: emulated, by default, and as a plain amd64 build
+//	speed board     the time that --test-on native holds a board, against a build on it
 //	speed first     the first result on a machine without images
 //	speed night     the port of a revision with one changed file, against a clean one
 //	speed modules   how much of a list of Go programs is compiled more than once
@@ -51,9 +52,9 @@ func run(ctx context.Context, args []string) error {
 	legs := flags.String("legs", "", "measure only these legs; none just prints the report (default: all)")
 	flags.IntVar(&b.repeats, "repeats", 3, "runs of each quick leg, of which the median counts")
 	flags.StringVar(&b.list, "list", "", "a package list of Go programs for modules (default: twenty of Debian's)")
-	benchmarks := map[string]func(context.Context) error{"ports": b.ports, "first": b.first, "twin": b.twin, "needs": b.needs, "night": b.night, "modules": b.modules}
+	benchmarks := map[string]func(context.Context) error{"ports": b.ports, "first": b.first, "twin": b.twin, "needs": b.needs, "night": b.night, "modules": b.modules, "board": b.board}
 	if len(args) == 0 || benchmarks[args[0]] == nil {
-		return errors.New("usage: speed ports|night|modules|first|needs|twin [flags]")
+		return errors.New("usage: speed ports|night|modules|first|needs|twin|board [flags]")
 	}
 	_ = flags.Parse(args[1:]) // exits on error
 	b.only, b.legs = splitList(*only), splitList(*legs)

@@ -88,21 +88,27 @@ func timed(cmd *exec.Cmd) (measurement, []byte, error) {
 
 // result is the part of `portyard run --json` that the benchmarks read.
 type result struct {
-	Name    string               `json:"name"`
-	Status  protocol.Status      `json:"status"`
-	Cached  bool                 `json:"cached"`
-	Phases  []protocol.PhaseTime `json:"phases"`
-	Repairs []json.RawMessage    `json:"repairs"`
-	Files   struct {
+	Name         string               `json:"name"`
+	Status       protocol.Status      `json:"status"`
+	Cached       bool                 `json:"cached"`
+	Phases       []protocol.PhaseTime `json:"phases"`
+	Repairs      []json.RawMessage    `json:"repairs"`
+	Seconds      float64              `json:"duration_seconds"`
+	BoardSeconds float64              `json:"board_seconds"`
+	Files        struct {
 		Folder string `json:"folder"`
 		Recipe string `json:"recipe"`
 	} `json:"files"`
 }
 
-// port times a whole portyard process, all of whose jobs must pass.
-func (b *bench) port(ctx context.Context, home string, env []string, args ...string) (measurement, []result, error) {
-	args = slices.Concat([]string{b.portyard}, args, []string{"--home", filepath.Join(b.dir, home), "--json", "--no-tests", "--no-llm"})
-	m, output, err := timed(command(ctx, env, args...))
+// port times a whole portyard process, all of whose jobs must pass. It runs no package's tests.
+func (b *bench) port(ctx context.Context, home string, args ...string) (measurement, []result, error) {
+	return b.portAndTest(ctx, home, append(args, "--no-tests")...)
+}
+
+func (b *bench) portAndTest(ctx context.Context, home string, args ...string) (measurement, []result, error) {
+	args = slices.Concat([]string{b.portyard}, args, []string{"--home", filepath.Join(b.dir, home), "--json", "--no-llm"})
+	m, output, err := timed(command(ctx, nil, args...))
 	if err != nil {
 		return m, nil, err
 	}

@@ -70,7 +70,7 @@ func (b *bench) changeAndPort(ctx context.Context, s subject) (measurement, erro
 	}
 	var recipe string
 	port := func(home string, args ...string) (measurement, error) {
-		m, results, err := b.port(ctx, home, nil, args...)
+		m, results, err := b.port(ctx, home, args...)
 		if err != nil {
 			return m, err
 		}

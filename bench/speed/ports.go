@@ -83,7 +83,7 @@ func (b *bench) ports(ctx context.Context) error {
 func (b *bench) recipePath(s subject) string { return filepath.Join(b.dir, "recipes", s.name+".json") }
 
 func (b *bench) learn(ctx context.Context, s subject) (measurement, error) {
-	m, results, err := b.port(ctx, filepath.Join("homes", s.name), nil, "run", s.url, "--force")
+	m, results, err := b.port(ctx, filepath.Join("homes", s.name), "run", s.url, "--force")
 	if err != nil {
 		return m, err
 	}
@@ -98,7 +98,7 @@ func (b *bench) learn(ctx context.Context, s subject) (measurement, error) {
 // replay ports a known recipe. Each job has a fresh container, so no compiler output is left from before.
 func (b *bench) replay(ctx context.Context, s subject, flags ...string) (measurement, error) {
 	home := filepath.Join("homes", s.name+"-replay"+fmt.Sprint(len(flags)))
-	m, results, err := b.port(ctx, home, nil, append([]string{"replay", b.recipePath(s)}, flags...)...)
+	m, results, err := b.port(ctx, home, append([]string{"replay", b.recipePath(s)}, flags...)...)
 	if err != nil {
 		return m, err
 	}

@@ -41,7 +41,7 @@ func (b *bench) twin(ctx context.Context) error {
 }
 
 func (b *bench) compared(ctx context.Context, s subject) (measurement, error) {
-	m, results, err := b.port(ctx, filepath.Join("homes", s.name+"-twin"), nil, "replay", b.recipePath(s), "--compare", "always")
+	m, results, err := b.port(ctx, filepath.Join("homes", s.name+"-twin"), "replay", b.recipePath(s), "--compare", "always")
 	if err == nil {
 		m.Phases = results[0].Phases
 	}
