@@ -128,6 +128,8 @@ func login(ctx context.Context, conn net.Conn, to hop, confirm func(host, finger
 	// The check runs again at each change of session keys, when the key has been accepted.
 	var accepted string
 	link, channels, requests, err := ssh.NewClientConn(conn, to.address(), &ssh.ClientConfig{
+		// Few boards have AES instructions, so ChaCha20 comes first.
+		Config:            ssh.Config{Ciphers: append([]string{ssh.CipherChaCha20Poly1305}, ssh.SupportedAlgorithms().Ciphers...)},
 		User:              to.get("user"),
 		Auth:              []ssh.AuthMethod{ssh.PublicKeys(own.signers...)},
 		HostKeyAlgorithms: keys.algorithms(),
