@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/portyard/portyard/internal/sandbox/engine"
@@ -43,7 +44,14 @@ func (l *Library) receive(ctx context.Context, img Image, progress io.Writer) er
 	}
 	l.Engine.Tell(progress, "Sending the image %s to %s. This happens once.", img.Name, l.Engine.Node)
 	err = engine.Pipe(
-		func(w io.Writer) error { return l.Builder.Export(ctx, built.Name, built.Profile.Arch, w) },
+		func(w io.Writer) error {
+			// Every engine reads gzip, and it spares a slow link two thirds of the bytes.
+			packed := gzip.NewWriter(w)
+			if err := l.Builder.Export(ctx, built.Name, built.Profile.Arch, packed); err != nil {
+				return err
+			}
+			return packed.Close()
+		},
 		func(r io.Reader) error { return l.Import(ctx, img.Name, img.Profile.Arch, r) })
 	return unavailable(img, err, "check the host's free space and its connection")
 }
