@@ -72,7 +72,7 @@ func makePlans(f Folder) (plans []protocol.Recipe) {
 			plans = append(plans, makePlan(f, "make -f "+shellword.Quote(makefile), makefile)...)
 		}
 		// There is no install step, as that expects BSD's folders and groups.
-		return append(plans, protocol.Recipe{Packages: []string{"bmake"}, Steps: []protocol.Step{step(protocol.PhaseBuild, `bmake -j "$JOBS" MKMAN=no`)}})
+		return append(plans, protocol.Recipe{Packages: []string{"bmake"}, Steps: []protocol.Step{step(protocol.PhaseBuild, `bmake -j "$JOBS" MKMAN=no MK_MAN=no`)}})
 	}
 	if f.Has(makefiles...) {
 		return makePlan(f, "make", makefiles...)

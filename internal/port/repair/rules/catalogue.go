@@ -67,6 +67,7 @@ var catalogue = []rule{
 	{"glibc-removals", glibcRemovals, anyMachine},
 	{"pre-standard-headers", preStandardHeaders, anyMachine},
 
+	{"bsd-library", bsdLibrary, anyMachine},
 	{"docs-tools", docsTools, anyMachine},
 	{"sibling-folder", siblingFolder, anyMachine},
 	{"missing-dependency", missingDependency, anyMachine},
@@ -92,6 +93,7 @@ var catalogue = []rule{
 	{"link-libraries", linkLibraries, anyMachine},
 	{"symbol-library", symbolLibrary, anyMachine},
 
+	{"bsd-make", bsdMake, anyMachine},
 	{"named-dependency", namedDependency, anyMachine},
 	{"skipped-programs", skippedPrograms, anyMachine},
 	{"autoreconf", autoreconf, anyMachine},

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -31,28 +32,50 @@ var unreachableRegistry = regexp.MustCompile(`download of \S+ failed|unable to u
 func anticipateDebianCrates(b *failedBuild) []*draft {
 	setting := strings.ToLower(strings.TrimSpace(os.Getenv(cratesSetting)))
 	isManifest := func(name string) bool { return tree.Matches(name, "Cargo.toml") }
-	if b.system() != buildsys.Cargo || b.Platform != platform.Debian || setting == "registry" ||
+	dir, hasCrate := b.crateDir()
+	if !hasCrate || b.Platform != platform.Debian || setting == "registry" ||
 		buildsys.HasOwnCrates(buildsys.Folder{Tree: b.tree, Dir: b.Recipe.Dir}) || len(b.grep(isManifest, "dependencies")) == 0 {
 		return nil
 	}
 	if setting != "" && setting != "debian" {
 		b.err = protocol.Errorf(protocol.CauseSandbox, "%s is %.40q: use debian or registry", cratesSetting, setting)
 	}
-	script := "cargo metadata --no-deps --offline --format-version 1 >_metadata.json"
+	script := enter(dir) + "cargo metadata --no-deps --offline --format-version 1 >_metadata.json"
 	if setting != "debian" {
 		script += "\nCARGO_NET_RETRY=1 cargo generate-lockfile 2>&1 || :"
 	}
 	scratch, ok := b.try(b.Recipe, script)
 	var metadata cargoMetadata
 	if !ok || setting != "debian" && !unreachableRegistry.MatchString(scratch.Output) ||
-		json.Unmarshal([]byte(tree.New(scratch.Dir).Read(b.inDir("_metadata.json"))), &metadata) != nil {
+		json.Unmarshal([]byte(tree.New(scratch.Dir).Read(b.inDir(path.Join(dir, "_metadata.json")))), &metadata) != nil {
 		return nil
 	}
 	b.Failure = protocol.Failure{Cause: protocol.CauseCrate, Message: "the crate registry is out of reach, or " + cratesSetting + " rules it out"}
-	return b.useDebianCrates(metadata)
+	return b.useDebianCrates(dir, metadata)
 }
 
-func (b *failedBuild) useDebianCrates(metadata cargoMetadata) []*draft {
+// crateDir finds the top Cargo.toml from the recipe's folder. A Python package may keep it further down.
+func (b *failedBuild) crateDir() (string, bool) {
+	if b.system() != buildsys.Python || !slices.Contains(b.Recipe.Toolchains, protocol.ToolchainRust) {
+		return ".", b.system() == buildsys.Cargo
+	}
+	for _, pattern := range []string{"Cargo.toml", "*/Cargo.toml", "*/*/Cargo.toml", "*/*/*/Cargo.toml"} {
+		if found := b.tree.Glob(b.inDir(pattern)); len(found) > 0 {
+			return path.Dir(strings.TrimPrefix(found[0], b.inDir(".")+"/")), true
+		}
+	}
+	return "", false
+}
+
+// enter starts a script that runs in dir.
+func enter(dir string) string {
+	if dir == "." {
+		return ""
+	}
+	return "cd " + shellword.Quote("./"+dir) + "\n"
+}
+
+func (b *failedBuild) useDebianCrates(dir string, metadata cargoMetadata) []*draft {
 	d := b.draft("Take crates from Debian").because("Debian has other releases of the crates, and lacks some. This is not for upstream.")
 	var removals []string
 	var loosened []crateDependency
@@ -85,7 +108,7 @@ func (b *failedBuild) useDebianCrates(metadata cargoMetadata) []*draft {
 	}
 	manifests := b.tree.Named("Cargo.toml")
 	if len(removals) > 0 {
-		if scratch, ok := b.try(b.Recipe, strings.Join(removals, "\n")); ok {
+		if scratch, ok := b.try(b.Recipe, enter(dir)+strings.Join(removals, "\n")); ok {
 			d.copyFrom(scratch, manifests...)
 		}
 	}
@@ -96,8 +119,9 @@ func (b *failedBuild) useDebianCrates(metadata cargoMetadata) []*draft {
 			d.edit(name, dependency.loosen)
 		}
 	}
+	unlock := "rm -f " + shellword.Quote(path.Join(dir, "Cargo.lock"))
 	return d.concede("built with Debian's crates, not with the releases that Cargo.lock or the registry would give").
-		replaceInSteps(" --locked", "").prepareFirst("rm -f Cargo.lock\n" + buildsys.CratesFrom(debianCrates)).only()
+		replaceInSteps(" --locked", "").prepareFirst(unlock + "\n" + buildsys.CratesFrom(debianCrates)).only()
 }
 
 // removeCommand edits the manifest, and then fails to bring the lock file in line, which is of no matter.

@@ -113,6 +113,8 @@ var (
 	jump       = regexp.MustCompile(`(?m)^(\s*)(?:B|BR)(\s+·)`)
 	turnsOff   = regexp.MustCompile(`^[\w\s]+= false\s*$`)
 	kernelType = regexp.MustCompile(`\b(?:Stat_t|EpollEvent|Termios|[Ss]igaction|[Ss]igcontext|\w*[Ss]hmid\w*|\w*[Ii]pc_?[Pp]erm)\s+struct\b`)
+	// ipAddressField is named like an address in memory, and has one size everywhere.
+	ipAddressField = regexp.MustCompile(`^\s*\w*[Aa]ddr\w*\s+\[(?:4|16)\](?:byte|u?int8)\s*$`)
 )
 
 // translateGoFile returns the model's file as riscv64 needs it, or a refusal. The functions of a file
@@ -138,6 +140,7 @@ func (b *failedBuild) translateGoFile(name, text string, model *machine, replace
 		}
 		isSyscall := slices.ContainsFunc(numbers, func(r replacement) bool { return r.end > from && r.end <= start })
 		if line = blankComments(line); isSyscall || goPackageClause.MatchString(strings.TrimSpace(line)) || turnsOff.MatchString(line) ||
+			shared(line) && ipAddressField.MatchString(line) ||
 			ordinary && inFunction && !namesMachine(line) && !machineBytes.MatchString(line) {
 			continue
 		}
