@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/internal/base/shellword"
+	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/sandbox/machine"
 )
 
@@ -139,7 +140,7 @@ func (f facts) checkPodman() Check {
 	case f.values["podman"] == "":
 		return failed(name, "it does not start: "+f.values["podman-error"], "run `podman info` on the board, and mend what it reports")
 	case f.values["driver"] == "vfs":
-		return warned(name, version+", with vfs storage, which copies the whole image for each job", "install fuse-overlayfs, or a kernel with overlayfs, then run `podman system reset`")
+		return warned(name, version+", with vfs storage, which copies the whole image for each job", sandbox.VFSRemedy)
 	}
 	return passed(name, version)
 }

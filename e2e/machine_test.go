@@ -39,6 +39,13 @@ func TestDoctor(t *testing.T) {
 			}
 		}
 	})
+	newUser(t, nil).step("storage that copies every image", func(u *user) {
+		testbed.NeedContainers(u.T)
+		u.withOwnImageStore()
+		if got := states(u, 0); got["storage"] != sandbox.CheckWarning {
+			u.Errorf("got %v, want a warning about the storage", got)
+		}
+	})
 	// This mirror is on loopback, and has no index.
 	mirror := httptest.NewServer(http.NotFoundHandler())
 	defer mirror.Close()

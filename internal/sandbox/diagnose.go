@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"strings"
 
 	"golang.org/x/mod/semver"
 
@@ -32,6 +33,9 @@ type Check struct {
 // roomForImages is what the base image, a toolchain and a few builds take.
 const roomForImages = 10 << 30
 
+// VFSRemedy moves podman to overlay storage. Debian 12's needs the settings of containers-storage for that.
+const VFSRemedy = "run `podman system reset`, which removes all of this user's images and containers, then install containers-storage and fuse-overlayfs"
+
 // Diagnose checks whether the host can port with spec's image. It builds no image.
 func (p *Pool) Diagnose(ctx context.Context, spec Spec) []Check {
 	var checks []Check
@@ -53,6 +57,11 @@ func (p *Pool) Diagnose(ctx context.Context, spec Spec) []Check {
 		return checks
 	}
 	add("engine", CheckOK, "%s", e.Capabilities)
+	if e.Name == engine.Podman {
+		if driver, _ := e.Output(ctx, "info", "--format", "{{.Store.GraphDriverName}}"); strings.TrimSpace(driver) == "vfs" {
+			add("storage", CheckWarning, "vfs copies the whole image for each job: %s", VFSRemedy)
+		}
+	}
 	if e.Cgroups {
 		add("limits", CheckOK, "%d MiB of memory, %d processes and %d MiB of disk a job", p.cfg.Memory>>20, p.cfg.Processes, p.cfg.Disk>>20)
 	} else {
