@@ -25,16 +25,35 @@ func Capture(ctx context.Context, host Host, stdin io.Reader, args ...string) (s
 func Stream(ctx context.Context, host Host, process Process) error {
 	var messages Tail
 	process.Stderr = io.MultiWriter(cmp.Or(process.Stderr, io.Discard), &messages)
-	code, err := host.Run(ctx, process)
+	running, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	process.Stdout = stoppingWriter{cmp.Or(process.Stdout, io.Discard), stop}
+	code, err := host.Run(running, process)
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
+	case running.Err() != nil:
+		return Classify(context.Cause(running))
 	case err != nil:
 		return Classify(err)
 	case code != 0:
 		return Classify(fmt.Errorf("%s exited with %d: %s", process.Args[0], code, messages.String()))
 	}
 	return nil
+}
+
+// stoppingWriter stops a process whose output cannot be written. `podman export` would wait for ever.
+type stoppingWriter struct {
+	to   io.Writer
+	stop context.CancelCauseFunc
+}
+
+func (w stoppingWriter) Write(data []byte) (int, error) {
+	n, err := w.to.Write(data)
+	if err != nil {
+		w.stop(err)
+	}
+	return n, err
 }
 
 // Classify gives err a cause, unless it has one or is nil.
