@@ -1,6 +1,7 @@
 package images
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -46,11 +47,13 @@ func (l *Library) receive(ctx context.Context, img Image, progress io.Writer) er
 	err = engine.Pipe(
 		func(w io.Writer) error {
 			// Every engine reads gzip, and it spares a slow link two thirds of the bytes.
-			packed := gzip.NewWriter(w)
+			// Its writes are tiny, and would each become a packet.
+			buffered := bufio.NewWriterSize(w, 256<<10)
+			packed := gzip.NewWriter(buffered)
 			if err := l.Builder.Export(ctx, built.Name, built.Profile.Arch, packed); err != nil {
 				return err
 			}
-			return packed.Close()
+			return errors.Join(packed.Close(), buffered.Flush())
 		},
 		func(r io.Reader) error { return l.Import(ctx, img.Name, img.Profile.Arch, r) })
 	return unavailable(img, err, "check the host's free space and its connection")
