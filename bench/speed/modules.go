@@ -19,9 +19,9 @@ import (
 )
 
 // goPrograms are Debian's, and small enough for the list to compile in minutes.
-var goPrograms = strings.Fields(`prometheus-snmp-exporter git-credential-oauth codesearch xmpp-dns qrterminal privatebin-cli
+var goPrograms = strings.Fields(`prometheus-snmp-exporter git-credential-oauth codesearch age qrterminal privatebin-cli
 	dh-make-golang prometheus-libvirt-exporter bombadillo goda mtail prometheus-elasticsearch-exporter go-mtpfs
-	kubernetes-split-yaml golang-honnef-go-tools slinkwatch stayrtr golang-github-sylabs-sif golang-github-onsi-ginkgo-v2
+	kubernetes-split-yaml golang-honnef-go-tools fzf direnv golang-github-sylabs-sif golang-github-onsi-ginkgo-v2
 	golang-github-emersion-go-msgauth`)
 
 // The legs of a Go program. Counting the bytes of source compiles nothing.
@@ -38,7 +38,8 @@ while read -r package version folder files; do
 done <../listed >../packages
 `
 
-const compileScript = `go build -buildvcs=false -trimpath -debug-actiongraph=../actions.json ./...`
+// compileScript accepts that some packages need a repair or a C library. Go compiles all the others.
+const compileScript = `go build -buildvcs=false -trimpath -debug-actiongraph=../actions.json ./... || test -s ../actions.json`
 
 // modules measures how much of a Go list's compiling is of a module's version that an earlier program has compiled.
 func (b *bench) modules(ctx context.Context) error {
