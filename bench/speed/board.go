@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,24 +25,11 @@ func (b *bench) board(ctx context.Context) error {
 	var shares []float64
 	table := "| Package | Held for its tests | Held for a whole port |\n|---|---|---|\n"
 	err := b.each(ctx, subjects, func(s subject) error {
-		home := filepath.Join("homes", s.name+"-board")
 		err := b.once(s.name, legFirst, func() (measurement, error) { return b.learn(ctx, s) })
 		if err == nil {
 			err = errors.Join(
-				b.once(s.name, legBoardTests, func() (measurement, error) {
-					m, results, err := b.portAndTest(ctx, home, "replay", b.recipePath(s), "--test-on", "native")
-					if err == nil {
-						m.Wall, m.Phases = results[0].BoardSeconds, results[0].Phases
-					}
-					return m, err
-				}),
-				b.once(s.name, legBoardBuilds, func() (measurement, error) {
-					m, results, err := b.portAndTest(ctx, home, "replay", b.recipePath(s), "--target", "native")
-					if err == nil {
-						m.Wall, m.Phases = results[0].Seconds, results[0].Phases
-					}
-					return m, err
-				}))
+				b.once(s.name, legBoardTests, func() (measurement, error) { return b.holdBoard(ctx, s, "--test-on") }),
+				b.once(s.name, legBoardBuilds, func() (measurement, error) { return b.holdBoard(ctx, s, "--target") }))
 		}
 		tests, haveTests := b.load(s.name, legBoardTests)
 		if builds, haveBuilds := b.load(s.name, legBoardBuilds); haveTests && haveBuilds {
@@ -52,4 +40,13 @@ func (b *bench) board(ctx context.Context) error {
 	})
 	fmt.Printf("%s\nTests / whole port, as a geometric mean of %d: %.2f; the target is at most 0.2.\n", table, len(shares), stat.GeometricMean(shares, nil))
 	return err
+}
+
+// holdBoard replays a recipe with flag set to native. A job that ran wholly on the board gives no share of its time.
+func (b *bench) holdBoard(ctx context.Context, s subject, flag string) (measurement, error) {
+	m, results, err := b.portAndTest(ctx, filepath.Join("homes", s.name+"-board"), "replay", b.recipePath(s), flag, "native")
+	if err == nil {
+		m.Wall, m.Phases = cmp.Or(results[0].BoardSeconds, results[0].Seconds), results[0].Phases
+	}
+	return m, err
 }
