@@ -2,6 +2,7 @@ VERSION ?= $(shell git describe --tags --match 'v*' 2>/dev/null | sed 's/^v//' |
 LDFLAGS := -s -w -X main.version=$(VERSION)
 # Checking with the release build's settings lets both share compiled packages.
 AS_BUILT = CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath"
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 
@@ -17,7 +18,7 @@ demo: emulator
 
 # Only root can register QEMU, which systemd has usually done already.
 emulator: deps build
-	@./portyard setup --emulator 2>/dev/null || $(if $(filter 0,$(shell id -u)),,sudo) ./portyard setup --emulator
+	@./portyard setup --emulator 2>/dev/null || $(AS_ROOT) ./portyard setup --emulator
 
 # The images are built first, so that no test's deadline pays for them.
 test: test-deps emulator
