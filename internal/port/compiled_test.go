@@ -216,3 +216,59 @@ func TestAHostileBuildChangesNoOtherProjectsOutputs(t *testing.T) {
 const uuidSums = `github.com/google/uuid v1.6.0 h1:NIvaJDMOsjHA8n1jAhLSgzrAzy1Hgr+hNrb57e+94F0=
 github.com/google/uuid v1.6.0/go.mod h1:TIyPZe4MgqvfeYDBFedMoGGpEw/LqOeaOT+nhxU+yHo=
 `
+
+// configuredSum has a configure script that reads version.h and copies a.c.
+var configuredSum = with(sumC, files{
+	"version.h": "#define VERSION 100\n",
+	"configure": "echo checking the version\nmkdir -p out/empty\ncp a.c copy.c\nrm stale\nln -s b.c link.c\n" +
+		"sed s/VERSION/V/ version.h >config.h\ntouch -d @5 out/old\n",
+	"stale":    "",
+	"Makefile": "sum: main.o copy.o link.o\n\t$(CC) $^ -o $@\n\ttest -d out/empty -a ! -e stale -a out/old -ot main.c -a config.h -nt main.c\n",
+	"main.c":   "#include <stdio.h>\n#include \"config.h\"\nint a(void), b(void);\nint main(void) { printf(\"%d\\n\", V + a() + b()); }\n",
+})
+
+func configuring(then string) func(*protocol.Job) {
+	return func(job *protocol.Job) {
+		job.Package.Recipe = makeRecipe("make")
+		configure := protocol.Step{Phase: protocol.PhaseConfigure, Command: "sh configure\n" + then}
+		job.Package.Recipe.Steps = append([]protocol.Step{configure}, job.Package.Recipe.Steps...)
+	}
+}
+
+const configuringReused = "configuring is reused"
+
+func TestConfiguringIsReusedUntilWhatItReadChanges(t *testing.T) {
+	t.Parallel()
+	n, source := newNights(t), configuredSum
+	for _, night := range []struct {
+		what    string
+		changes files
+		sum     string
+		reused  bool
+	}{
+		{"the first night", nil, "111", false},
+		{"files that it did not read", files{"a.h": "#define A 2\n", "b.c": "int b(void) { return 30; }\n"}, "132", true},
+		{"a file that it read", files{"version.h": "#define VERSION 200\n"}, "232", false},
+		{"a file that it copied", files{"a.c": "int a(void) { return 3; }\n"}, "233", false},
+		{"a new file", files{"c.c": "\n"}, "233", false},
+	} {
+		source = with(source, night.changes)
+		done := n.pass(night.what, n.port("sum", source, "./sum | grep -x "+night.sum, configuring("")), "checking the version")
+		if strings.Contains(done.log, configuringReused) != night.reused {
+			t.Fatalf("%s: want reused to be %t", night.what, night.reused)
+		}
+	}
+}
+
+func TestConfiguringThatLooksBeyondTheSourceIsNotKept(t *testing.T) {
+	t.Parallel()
+	n := newNights(t)
+	for then, why := range map[string]string{
+		"sh dated":                     "./dated may use the date",
+		"mkdir /opt/made":              "outside the source",
+		`mkdir "$STAGE/made"`:          "outside the source",
+		"git init -q && git status -s": "it reads git's data",
+	} {
+		n.pass(then, n.port("sum", with(configuredSum, files{"dated": "echo $SOURCE_DATE_EPOCH >epoch\n"}), "true", configuring(then)), why)
+	}
+}

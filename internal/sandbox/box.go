@@ -88,6 +88,10 @@ type Box interface {
 	// ends the box's processes, and stores that cache again. A box that closes without it drops the cache.
 	Recall(ctx context.Context, sources Sources)
 	Keep()
+	// RecallConfigured follows Recall. If the steps before the build would make of the tree what they made
+	// before, it does that in their place, and returns what they printed. If not, KeepConfigured follows them.
+	RecallConfigured(ctx context.Context) (printed string, found bool, err error)
+	KeepConfigured(ctx context.Context, printed string)
 	// Jobs is how many compilers to run at once.
 	Jobs() int
 	// Close removes the container and all its processes. Spec.Dir stays, and the caller can delete it.

@@ -12,6 +12,7 @@ import (
 	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/internal/sandbox/compiled"
 	"github.com/portyard/portyard/internal/sandbox/engine"
+	"github.com/portyard/portyard/protocol"
 )
 
 const (
@@ -84,6 +85,31 @@ func (c *container) Recall(ctx context.Context, sources Sources) {
 		"CCACHE": ccacheMount, "LIMIT": fmt.Sprint(c.pool.cfg.CompileCache / 8 >> 10),
 	}
 	_, _ = c.exec(ctx, Command{Script: compiled.Recall, Dir: "/", Env: c.cacheEnv}) // a broken box shows in the first step
+}
+
+// RecallConfigured implements Box.
+func (c *container) RecallConfigured(ctx context.Context) (printed string, found bool, err error) {
+	if c.cacheEnv == nil {
+		return "", false, nil
+	}
+	var output strings.Builder
+	exit, err := c.exec(ctx, Command{Script: compiled.RecallConfigured, Dir: "/", Env: c.cacheEnv, Output: &output})
+	if err == nil && exit.Code > 1 {
+		err = protocol.Errorf(protocol.CauseSandbox, "cannot restore the configured tree from the compile cache (exit code %d): check the node's free space", exit.Code)
+	}
+	return output.String(), err == nil && exit.Code == 0, err
+}
+
+// KeepConfigured implements Box.
+func (c *container) KeepConfigured(ctx context.Context, printed string) {
+	if c.cacheEnv == nil {
+		return
+	}
+	var why engine.Tail
+	command := Command{Script: compiled.KeepConfigured, Dir: "/", Env: c.cacheEnv, Stdin: strings.NewReader(printed), Output: &why}
+	if exit, err := c.exec(ctx, command); err == nil && exit.Code != 0 {
+		c.sayOfCache("configuring is not kept: %s", why.String())
+	}
 }
 
 // Keep implements Box.

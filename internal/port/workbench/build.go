@@ -152,7 +152,15 @@ func (b *Build) run(ctx context.Context, recipe protocol.Recipe) (repair.Trial, 
 		return trial, err
 	}
 	b.recallCompiled(ctx)
-	for index, step := range b.Recipe.Steps {
+	first, err := b.recallConfigured(ctx)
+	if err != nil {
+		return b.trial, err
+	}
+	for index := first; index < len(b.Recipe.Steps); index++ {
+		if index > first && index == b.configuringSteps() {
+			b.Box.KeepConfigured(ctx, b.trial.Printed)
+		}
+		step := b.Recipe.Steps[index]
 		done, err := b.runStep(ctx, step)
 		if err != nil {
 			return b.trial, err
@@ -171,7 +179,7 @@ func (b *Build) run(ctx context.Context, recipe protocol.Recipe) (repair.Trial, 
 		return b.trial, b.countObjects(ctx)
 	}
 	b.trial.Step = len(b.Recipe.Steps)
-	err := b.verify(ctx)
+	err = b.verify(ctx)
 	return b.trial, err
 }
 

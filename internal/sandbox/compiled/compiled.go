@@ -26,6 +26,8 @@ var (
 	golang string
 	//go:embed scripts/cargo.sh
 	cargo string
+	//go:embed scripts/configure.sh
+	configure string
 )
 
 // tools is the table of compilers. Each script defines recall, which lays out what was kept before a
@@ -44,9 +46,17 @@ var (
 	Keep   = forEachTool("keep")
 )
 
+// The scripts for the steps that come before the build. They are given the same.
+var (
+	RecallConfigured = prelude + "exec 2>/dev/null\n" + configure + "recall"
+	KeepConfigured   = prelude + configure + "keep"
+)
+
+const prelude = "export LC_ALL=C NOTES=/var/lib/portyard-compiled\nmkdir -p $NOTES \"$KEPT\" || exit 1\n"
+
 func forEachTool(function string) string {
 	var script strings.Builder
-	script.WriteString("export LC_ALL=C NOTES=/var/lib/portyard-compiled\nmkdir -p $NOTES \"$KEPT\" || exit\n")
+	script.WriteString(prelude)
 	for _, tool := range tools {
 		script.WriteString("(\n" + tool + function + "\n) 2>/dev/null\n")
 	}
