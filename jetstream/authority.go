@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/gofrs/flock"
 	"github.com/nats-io/nkeys"
 
 	"github.com/portyard/portyard/protocol"
@@ -73,16 +74,15 @@ func OpenAuthority(dir string) (*Authority, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("create the credentials folder: %w", err)
 	}
+	// Two commands that start together must not make a CA each.
+	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	if err := lock.Lock(); err != nil {
+		return nil, fmt.Errorf("lock the credentials folder: %w", err)
+	}
+	defer lock.Close()
 	a := &Authority{dir: dir, roster: roster{Version: protocol.Version}}
-	text, err := os.ReadFile(filepath.Join(dir, rosterFile))
-	fresh := errors.Is(err, fs.ErrNotExist)
-	if err == nil {
-		err = json.Unmarshal(text, &a.roster)
-	}
-	if err != nil && !fresh {
-		return nil, fmt.Errorf("read %s (restore it from a backup): %w", filepath.Join(dir, rosterFile), err)
-	}
-	if err := protocol.CheckVersion(rosterFile, a.roster.Version); err != nil {
+	fresh, err := a.readRoster()
+	if err != nil {
 		return nil, err
 	}
 	// A new CA beside old members would lock every one of them out.
@@ -93,6 +93,26 @@ func OpenAuthority(dir string) (*Authority, error) {
 		a.roster.Endpoint = a.OwnEndpoint(nil)
 	}
 	return a, nil
+}
+
+// readRoster takes the members from the folder, unless it has no list of them yet.
+func (a *Authority) readRoster() (fresh bool, err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	path := filepath.Join(a.dir, rosterFile)
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return true, nil
+	}
+	stored := roster{Version: protocol.Version}
+	if err == nil {
+		err = json.Unmarshal(text, &stored)
+	}
+	if err != nil {
+		return false, fmt.Errorf("read %s (restore it from a backup): %w", path, err)
+	}
+	a.roster = stored
+	return false, protocol.CheckVersion(rosterFile, stored.Version)
 }
 
 // HasAuthority reports whether a credentials folder has a fleet's members.

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -86,5 +88,44 @@ func TestPlainConnectionsStayOnLoopback(t *testing.T) {
 		if _, err := (JoinFile{Endpoint: Endpoint{Plain: true}}).DialConfig(servers); (err == nil) != allowed {
 			t.Errorf("%s: %v", servers, err)
 		}
+	}
+}
+
+func TestAServerKnowsWhatACommandChangedWhileItWaitedForTheStore(t *testing.T) {
+	dir := t.TempDir()
+	command, err := OpenAuthority(dir)
+	succeeds(t, err)
+	_, err = command.Issue(RoleNode, "removed")
+	succeeds(t, err)
+	waiting, err := OpenAuthority(dir)
+	succeeds(t, err)
+	_, err = command.Revoke("removed")
+	succeeds(t, err)
+	_, err = command.Issue(RoleNode, "added")
+	succeeds(t, err)
+
+	server, err := StartSecureServer(t.Context(), ServerConfig{Dir: t.TempDir()}, waiting, "127.0.0.1:0")
+	succeeds(t, err)
+	defer server.Close()
+	if members := waiting.Members(); len(members) != 1 || members[0].Name != "added" {
+		t.Errorf("the server lets in %v", members)
+	}
+}
+
+func TestCommandsThatStartTogetherShareOneCA(t *testing.T) {
+	dir, cas := t.TempDir(), make([]string, 8)
+	var commands sync.WaitGroup
+	for i := range cas {
+		commands.Go(func() {
+			if authority, err := OpenAuthority(dir); err != nil {
+				t.Error(err)
+			} else {
+				cas[i] = authority.OwnEndpoint(nil).CA
+			}
+		})
+	}
+	commands.Wait()
+	if distinct := len(slices.Compact(cas)); distinct != 1 {
+		t.Errorf("got %d CAs", distinct)
 	}
 }

@@ -47,6 +47,11 @@ func StartSecureServer(ctx context.Context, config ServerConfig, authority *Auth
 	if err != nil {
 		return nil, err
 	}
+	// A command that had the store open until now may have added or removed members.
+	if _, err := authority.readRoster(); err != nil {
+		s.Close()
+		return nil, err
+	}
 	if err := g.guard(s.nats); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("export the nodes' subjects: %w", err)

@@ -102,7 +102,8 @@ func (f *memberFlags) add(cmd *cobra.Command, client *coordinator.Client, args [
 	case jetstream.RoleSubmitter:
 		use = "portyard run . --no-repair --credentials " + filepath.Base(path)
 	}
-	say(cmd, "Wrote %s. It holds a secret key: move it to the machine that will use it, and there run\n  %s", path, use)
+	say(cmd, "Wrote %s, for the coordinator at %s.\nIt holds a secret key: move it to the machine that will use it, and there run\n  %s",
+		path, strings.Join(file.Servers, ", "), use)
 	roster, err := client.Roster(cmd.Context())
 	if err != nil {
 		return err
