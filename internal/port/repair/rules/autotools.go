@@ -137,6 +137,15 @@ var gettextMacros = onError(gettextTrouble, func(b *failedBuild) *draft {
 if [ -d po ]; then cp /usr/share/gettext/po/Makefile.in.in /usr/share/gettext/po/remove-potcdat* po/; fi`).prepare(runAutoreconf)
 })
 
+// configTemplate is for a project that writes its config.h.in by hand, and so describes nothing to autoheader.
+func configTemplate(b *failedBuild) []*draft {
+	isTemplate := func(name string) bool { return strings.HasSuffix(name, ".h.in") }
+	if !strings.Contains(b.Output, "autoheader: warning: missing template") || !slices.ContainsFunc(b.tree.Files(), isTemplate) {
+		return nil
+	}
+	return b.draft("Keep the source's own template of config.h").setEnv("AUTOHEADER", "true").only()
+}
+
 // topBuildDir is for a hand-written Makefile.in that uses top_builddir without setting it.
 var topBuildDir = onError(anyOf(`(?:^|[ '])/(?:libtool|config\.status|config\.h)'?(?::|,)`), func(b *failedBuild) *draft {
 	return b.draft("Define top_builddir").setEnv("top_builddir", path.Join("$SRC", b.Recipe.Dir))

@@ -17,6 +17,9 @@ var catalogue = []rule{
 	{"automake-files", automakeFiles, anyMachine},
 	{"automake-strictness", automakeStrictness, anyMachine},
 	{"gettext-macros", gettextMacros, anyMachine},
+	{"config-template", configTemplate, anyMachine},
+	{"bison-header", bisonHeaderName, anyMachine},
+	{"autogen-options", autogenOptions, anyMachine},
 	{"top-builddir", topBuildDir, anyMachine},
 	{"cmake-version", cmakeVersion, anyMachine},
 

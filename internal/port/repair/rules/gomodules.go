@@ -161,6 +161,10 @@ var (
 )
 
 func goUpgrade(b *failedBuild) []*draft {
+	// No release brings a C library that the system lacks.
+	if b.Failure.Cause == protocol.CauseMissingDep {
+		return nil
+	}
 	for _, failed := range first(b.failedDependencies(), 3) {
 		if b.modulePatchStep(failed.module) != "" {
 			continue

@@ -1,0 +1,44 @@
+package rules
+
+import (
+	"path"
+	"regexp"
+
+	"github.com/portyard/portyard/internal/base/shellword"
+	"github.com/portyard/portyard/internal/base/tree"
+)
+
+var bisonHeader = regexp.MustCompile(`\.tab\.h(?:pp|h)?$`)
+
+// bisonHeaderName is for a makefile that renames bison's header, which the parser includes since bison 3.7.
+func bisonHeaderName(b *failedBuild) []*draft {
+	d := b.draft("Keep bison's header under its own name too").because("Since bison 3.7, a parser includes its header by that name.")
+	for _, header := range captures(missingHeader, b.errors) {
+		if !bisonHeader.MatchString(header) {
+			continue
+		}
+		move := regexp.MustCompile(`(?:\bmv|\$[({]MV[)}])((?: +-f)? +(?:\S*/)?` + regexp.QuoteMeta(path.Base(header)) + `\s)`)
+		for _, name := range b.grep(tree.IsMakefile, path.Base(header)) {
+			d.edit(name, func(text string) string { return move.ReplaceAllString(text, "cp$1") })
+		}
+	}
+	return d.only()
+}
+
+var (
+	staleOptions       = regexp.MustCompile(`option template version mismatches`)
+	optionsDefinitions = regexp.MustCompile(`From the definitions +([\w./-]+)`)
+)
+
+// autogenOptions is for an option parser that a release of GNU AutoGen other than the system's has written.
+func autogenOptions(b *failedBuild) []*draft {
+	d := b.draft("Generate the option parser with the system's AutoGen")
+	for _, header := range filesOf(b.sites(staleOptions)) {
+		for _, name := range captures(optionsDefinitions, b.tree.Read(header)) {
+			if folder := path.Dir(header); b.tree.Has(path.Join(folder, name)) {
+				d.install("autogen").prepare(`cd "$SRC"/` + shellword.Quote(folder) + " && autogen " + shellword.Quote("./"+name))
+			}
+		}
+	}
+	return d.only()
+}
