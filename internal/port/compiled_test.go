@@ -219,8 +219,9 @@ github.com/google/uuid v1.6.0/go.mod h1:TIyPZe4MgqvfeYDBFedMoGGpEw/LqOeaOT+nhxU+
 
 // configuredSum has a configure script that reads version.h and copies a.c.
 var configuredSum = with(sumC, files{
-	"version.h": "#define VERSION 100\n",
-	"configure": "echo checking the version\nmkdir -p out/empty\ncp a.c copy.c\nrm stale\nln -s b.c link.c\n" +
+	"version.h":    "#define VERSION 100\n",
+	"config.guess": "year=$(date +%Y)\n",
+	"configure": "sh ./config.guess\necho checking the version\nmkdir -p out/empty\ncp a.c copy.c\nrm stale\nln -s b.c link.c\n" +
 		"sed s/VERSION/V/ version.h >config.h\ntouch -d @5 out/old\n",
 	"stale":    "",
 	"Makefile": "sum: main.o copy.o link.o\n\t$(CC) $^ -o $@\n\ttest -d out/empty -a ! -e stale -a out/old -ot main.c -a config.h -nt main.c\n",

@@ -67,7 +67,8 @@ keep() {
   find . -type f ! -newerat @1 -print0 | sort -z | comm -z -12 - "$notes/unchanged" >"$notes/untouched"
   find . -type f -print0 | sort -z | comm -z -23 - "$notes/untouched" >"$notes/used"
   if grep -qzF /.git/ "$notes/used"; then refuse "it reads git's data"; fi
-  found=$(xargs -0r grep -lIE "$dated" <"$notes/used" | head -n 1)
+  # config.guess reads the year only to word its error.
+  found=$(xargs -0r grep -lIE "$dated" <"$notes/used" | grep -v '/config\.guess$' | head -n 1)
   [ -z "$found" ] || refuse "$found may use the date"
   # A temporary file dates the folders above it.
   found=$(find / "${TREE%/*/*}" -xdev \( -path "$TREE" -o -path "$NOTES" -o -path '/tmp/portyard-wrappers' -o -path '/tmp/.portyard-*' \) -prune \
