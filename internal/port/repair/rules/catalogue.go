@@ -108,6 +108,7 @@ var catalogue = []rule{
 	{"go-upstream-tags", goUpstreamTags, forRISCV},
 	{"make-target", makeTarget, anyMachine},
 	{"serial-make", serialMake, anyMachine},
+	{"git-history", gitHistory, anyMachine},
 	{"old-dialect", oldDialect, anyMachine},
 	{"fewer-packages", fewerPackages, anyMachine},
 }
