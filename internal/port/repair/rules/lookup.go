@@ -10,6 +10,7 @@ import (
 	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/sandbox/platform"
+	"github.com/portyard/portyard/protocol"
 )
 
 // need is something that a build lacks. Its kind is one of scout's, or one of those below.
@@ -163,6 +164,9 @@ func (b *failedBuild) ranked(n need, usual, possible string, patterns ...string)
 		if strings.HasSuffix(p.Package, "-dev") == (n.kind == buildsys.KindProgram) {
 			distance += 30
 		}
+		if p.offPath && b.linksWith(p.Package) {
+			distance -= 100
+		}
 		return distance
 	}
 	// Of two versions of a library, the later name is the newer.
@@ -172,10 +176,18 @@ func (b *failedBuild) ranked(n need, usual, possible string, patterns ...string)
 	found = slices.CompactFunc(found, func(x, y provider) bool { return x.Package == y.Package })
 	// A name that many packages have, such as version.h, identifies none.
 	const common = 5
-	if len(found) > common && found[0].offPath && !strings.Contains(strings.ToLower(found[0].Package+path.Dir(found[0].Path)), stem) {
+	if len(found) > common && found[0].offPath && !b.linksWith(found[0].Package) &&
+		!strings.Contains(strings.ToLower(found[0].Package+path.Dir(found[0].Path)), stem) {
 		return nil
 	}
 	return found
+}
+
+// linksWith reports whether the build files name a package's library.
+func (b *failedBuild) linksWith(pkg string) bool {
+	return slices.ContainsFunc(b.Survey.Dependencies, func(d protocol.Dependency) bool {
+		return d.Kind == buildsys.KindLibrary && libraryKey(d.Name) == libraryKey(pkg)
+	})
 }
 
 var nonWord = regexp.MustCompile(`[^a-z0-9]+`)
