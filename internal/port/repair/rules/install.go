@@ -12,7 +12,8 @@ import (
 
 var (
 	missingFolder = anyOf(`^\S*(?:install|cp|mv|ln): (?:cannot create regular file|target|failed to create [\w ]+|cannot move \S+ to) '(?:/workspace/stage)?/+([\w./+-]+)'`+
-		`(?:: No such file|: Not a directory| is not a directory)`, `cannot create /workspace/stage/+([\w./+-]+): Directory nonexistent`)
+		`(?:: No such file|: Not a directory| is not a directory)`, `cannot create /workspace/stage/+([\w./+-]+): Directory nonexistent`,
+		`cannot access '(?:/workspace/stage)?/+([\w./+-]+)': Not a directory`)
 	installPrefix = regexp.MustCompile(`^usr(?:/local)?`)
 	// usualFolders are made too: copying to one that is absent would make a file of its name.
 	usualFolders = strings.Fields("bin sbin games lib include man/man1 man/man5 man/man6 man/man8 share/man/man1 share/man/man5 share/man/man6 share/man/man8")

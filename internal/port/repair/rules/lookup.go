@@ -10,7 +10,6 @@ import (
 	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/internal/sandbox/platform"
-	"github.com/portyard/portyard/protocol"
 )
 
 // need is something that a build lacks. Its kind is one of scout's, or one of those below.
@@ -164,10 +163,7 @@ func (b *failedBuild) ranked(n need, usual, possible string, patterns ...string)
 		if strings.HasSuffix(p.Package, "-dev") == (n.kind == buildsys.KindProgram) {
 			distance += 30
 		}
-		if p.offPath && b.linksWith(p.Package) {
-			distance -= 100
-		}
-		return distance
+		return distance - 100*b.affinity(p)
 	}
 	// Of two versions of a library, the later name is the newer.
 	slices.SortStableFunc(found, func(x, y provider) int {
@@ -176,18 +172,26 @@ func (b *failedBuild) ranked(n need, usual, possible string, patterns ...string)
 	found = slices.CompactFunc(found, func(x, y provider) bool { return x.Package == y.Package })
 	// A name that many packages have, such as version.h, identifies none.
 	const common = 5
-	if len(found) > common && found[0].offPath && !b.linksWith(found[0].Package) &&
+	if len(found) > common && found[0].offPath && b.affinity(found[0]) == 0 &&
 		!strings.Contains(strings.ToLower(found[0].Package+path.Dir(found[0].Path)), stem) {
 		return nil
 	}
 	return found
 }
 
-// linksWith reports whether the build files name a package's library.
-func (b *failedBuild) linksWith(pkg string) bool {
-	return slices.ContainsFunc(b.Survey.Dependencies, func(d protocol.Dependency) bool {
-		return d.Kind == buildsys.KindLibrary && libraryKey(d.Name) == libraryKey(pkg)
-	})
+// affinity is 1 for a file off the path whose library the build files link with, and 2 if its
+// folder has that very name, which tells one release of the library from another.
+func (b *failedBuild) affinity(p provider) (most int) {
+	for _, linked := range b.Survey.Dependencies {
+		switch {
+		case !p.offPath || linked.Kind != buildsys.KindLibrary:
+		case linked.Name == path.Base(path.Dir(p.Path)):
+			return 2
+		case libraryKey(linked.Name) == libraryKey(p.Package):
+			most = 1
+		}
+	}
+	return most
 }
 
 var nonWord = regexp.MustCompile(`[^a-z0-9]+`)
