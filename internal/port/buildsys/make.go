@@ -66,21 +66,21 @@ func isForBSD(f Folder) bool {
 }
 
 func makePlans(f Folder) (plans []protocol.Recipe) {
-	if isForBSD(f) {
-		// One for Linux, such as Makefile.linux, goes first.
-		for _, makefile := range slices.DeleteFunc(makefileVariants(f), func(name string) bool { return !portableName.MatchString(name) }) {
+	for _, makefile := range makefileVariants(f) {
+		// Beside a default makefile, only one such as Makefile.linux is worth a try.
+		if !f.Has(makefiles...) || portableName.MatchString(makefile) {
 			plans = append(plans, makePlan(f, "make -f "+shellword.Quote(makefile), makefile)...)
 		}
+	}
+	switch {
+	case isForBSD(f):
 		// There is no install step, as that expects BSD's folders and groups.
 		return append(plans, protocol.Recipe{Packages: []string{"bmake"}, Steps: []protocol.Step{step(protocol.PhaseBuild, `bmake -j "$JOBS" MKMAN=no MK_MAN=no`)}})
+	case f.Has(makefiles...):
+		return append(makePlan(f, "make", makefiles...), plans...)
+	default:
+		return plans
 	}
-	if f.Has(makefiles...) {
-		return makePlan(f, "make", makefiles...)
-	}
-	for _, makefile := range makefileVariants(f) {
-		plans = append(plans, makePlan(f, "make -f "+shellword.Quote(makefile), makefile)...)
-	}
-	return plans
 }
 
 func makePlan(f Folder, command string, files ...string) []protocol.Recipe {
