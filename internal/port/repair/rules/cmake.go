@@ -14,7 +14,9 @@ var (
 	cmakeMissing = anyOf(`Could NOT find ([\w+-]+)`, `provided by "([\w+-]+)"`, `"Find([\w+-]+)\.cmake"`, `Find([\w+-]+)\.cmake:\d+`,
 		`\b([A-Za-z0-9]+)\w*-NOTFOUND`, `(?m)^\s*([A-Za-z0-9]+)_(?:\w+_)?(?:LIBRARY|LIBRARIES|INCLUDE_DIRS?|INCLUDE_PATH)(?: \(ADVANCED\))?$`,
 		`links to:?\s+(?:target\s+)?"?(\w+)::`)
-	cmakeNames   = regexp.MustCompile(`Could not find \w+ using the following (?:names|files):\s+([\w./+-]+)`)
+	cmakeNames = regexp.MustCompile(`Could not find \w+ using the following (?:names|files):\s+([\w./+-]+)`)
+	// cmakePart is one library of a package, as in X11_Xmu_LIB or X11::Xmu.
+	cmakePart    = regexp.MustCompile(`\b[A-Z][A-Za-z0-9]*(?:_([A-Za-z0-9]+)_(?:LIB|LIBRARY|FOUND|INCLUDE_PATH)\b|::(\w+))`)
 	cmakeHelpers = regexp.MustCompile(`^(?:PackageHandleStandardArgs|PkgConfig|Threads|Package)$`)
 	cmakeSearch  = regexp.MustCompile(`(?is)\b(find_path|find_library|find_program|` +
 		`pkg_check_modules)\s*\(\s*\S+\s+(?:(?:NAMES?|QUIET|REQUIRED)\s+)*"?([\w./+-]+)`)
@@ -43,6 +45,9 @@ func cmakePackage(b *failedBuild) []*draft {
 	}
 	for _, name := range captures(cmakeNames, report) {
 		drafts = append(drafts, b.installEach(slices.Concat(b.providers(need{buildsys.KindHeader, name}), b.providersByName(name)), name, 2)...)
+	}
+	for _, name := range first(captures(cmakePart, report), 3) {
+		drafts = append(drafts, b.installEach(first(b.providers(need{buildsys.KindLibrary, name}), 1), name, 1)...)
 	}
 	for _, name := range first(slices.DeleteFunc(names, cmakeHelpers.MatchString), 3) {
 		config, sought := first(b.providers(need{buildsys.KindCMake, name}), 1), b.soughtByModule(name)
