@@ -53,6 +53,8 @@ func TestTheLayerDoesNotShow(t *testing.T) {
 		perl -MConfig -MData::Dumper -e 'print "$Config{archname}\n"'
 		python3 -c 'import ctypes, cProfile, platform, sysconfig; print(platform.machine(), sysconfig.get_config_var("EXT_SUFFIX"))'
 		pkg-config --variable pc_path pkg-config; pkg-config --libs libcrypt
+		printf 'msgid ""\nmsgstr "Content-Type: text/plain; charset=ISO-8859-1"\nmsgid "a"\nmsgstr "\351"\n' >de.po
+		msgfmt -o de.mo de.po 2>/dev/null; sha256sum de.mo
 		cmake -P host.cmake; ls -d /usr/lib64 2>/dev/null || true
 		echo 'extern "C" int answer();' >/usr/local/include/local.h
 		mkdir lib; cc -g -O2 -c lib.c; ar rc lib/libanswer.a lib.o

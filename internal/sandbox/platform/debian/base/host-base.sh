@@ -17,7 +17,8 @@ python=$(depends python3 '\(python3\.[0-9]*\)')
   gettext-base git gperf grep gzip m4 make mawk ninja-build openssl patch pkgconf-bin sed sqv tar \
   util-linux xz-utils zstd
 cp -a "$trees/libc6/usr/lib64" "$ROOT/usr/"
-rm -rf "$host/gconv" "$host/security"
+# gconv stays: msgfmt and git need it for any charset but UTF-8.
+rm -rf "$host/security"
 
 # Programs that report the machine stay riscv64.
 sed -i -E '/\/(uname|arch|stdbuf|libstdbuf\.so)$/d' "$home/tools/coreutils"
