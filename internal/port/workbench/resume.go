@@ -76,6 +76,10 @@ func (b *Build) canResume(recipe protocol.Recipe) bool {
 		len(recipe.Patches) < len(old.Patches) || !slices.Equal(old.Patches, recipe.Patches[:len(old.Patches)]) {
 		return false
 	}
+	// The objects of a failed link are current for make, so it would not compile them otherwise.
+	if failedLink.MatchString(b.trial.Output) && !compilesAlike(old, recipe) {
+		return false
+	}
 	// A generator has recorded the compiler's path, and would not find a new wrapper.
 	if buildsys.Of(recipe).Generator && old.Compiler.IsZero() != recipe.Compiler.IsZero() {
 		return false
@@ -87,4 +91,11 @@ func (b *Build) canResume(recipe protocol.Recipe) bool {
 		}
 	}
 	return true
+}
+
+var failedLink = regexp.MustCompile(`ld returned \d+ exit status|linker command failed`)
+
+func compilesAlike(a, b protocol.Recipe) bool {
+	a.Compiler.Link, b.Compiler.Link = nil, nil
+	return len(a.Patches) == len(b.Patches) && reflect.DeepEqual(a.Compiler, b.Compiler)
 }
