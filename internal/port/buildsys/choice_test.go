@@ -59,6 +59,8 @@ func TestThePlanBuildsWhatTheProjectIs(t *testing.T) {
 		{"the same, with a folder for Linux", files{"Makefile": ".include <bsd.prog.mk>\n", "linux/Makefile": "VPATH = ..\n" + compiling, "a.c": mainC}, buildsys.Make, `make -j "$JOBS"`},
 		{"the same, with a makefile for Linux", files{"Makefile": ".include <bsd.prog.mk>\n", "Makefile.linux": compiling, "a.c": mainC}, buildsys.Make, "make -f Makefile.linux"},
 		{"Go that only its README names", files{"main.go": mainGo, "README.md": "go get example.org/other\ngo get -u example.org/me/tool\n"}, buildsys.Go, "go mod init example.org/me/tool "},
+		{"a Go library whose program is a module of its own", files{"go.mod": "module a\n", "a.go": "package a\n", "cmd/a/go.mod": "module b\n", "cmd/a/main.go": mainGo},
+			buildsys.Go, `go build -C cmd/a -buildvcs=false -o "$PWD"/_build/bin/ ./...`},
 		{"Prolog is not qmake", files{"rules.pro": "likes(a, b).\n", "a.c": mainC}, buildsys.Loose, ""},
 		{"a makefile that is run from above", files{"unix/Makefile": compiling, "a.c": mainC}, buildsys.Make, "make -f unix/Makefile "},
 		{"a makefile that reaches above", files{"unix/Makefile": "VPATH = ..\n" + compiling, "a.c": mainC}, buildsys.Make, "make -j"},

@@ -90,6 +90,9 @@ func goPlans(f Folder) []protocol.Recipe {
 	if len(tags) > 0 {
 		plan.Env["GOFLAGS"] += " -tags=" + strings.Join(tags, ",")
 	}
+	if modules := commandModules(f); !packages.hasProgram() && len(modules) > 0 {
+		return commandModulePlans(plan, modules)
+	}
 	if f.Has("go.mod", "go.work") {
 		return []protocol.Recipe{plan}
 	}
