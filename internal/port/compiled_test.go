@@ -221,7 +221,7 @@ github.com/google/uuid v1.6.0/go.mod h1:TIyPZe4MgqvfeYDBFedMoGGpEw/LqOeaOT+nhxU+
 var configuredSum = with(sumC, files{
 	"version.h":    "#define VERSION 100\n",
 	"config.guess": "year=$(date +%Y)\n",
-	"configure": "sh ./config.guess\necho checking the version\nmkdir -p out/empty\ncp a.c copy.c\nrm stale\nln -s b.c link.c\n" +
+	"configure": "sh ./config.guess\npython3 -c pass\necho checking the version\nmkdir -p out/empty\ncp a.c copy.c\nrm stale\nln -s b.c link.c\n" +
 		"sed s/VERSION/V/ version.h >config.h\ntouch -d @5 out/old\n",
 	"stale":    "",
 	"Makefile": "sum: main.o copy.o link.o\n\t$(CC) $^ -o $@\n\ttest -d out/empty -a ! -e stale -a out/old -ot main.c -a config.h -nt main.c\n",

@@ -67,12 +67,12 @@ keep() {
   find . -type f ! -newerat @1 -print0 | sort -z | comm -z -12 - "$notes/unchanged" >"$notes/untouched"
   find . -type f -print0 | sort -z | comm -z -23 - "$notes/untouched" >"$notes/used"
   if grep -qzF /.git/ "$notes/used"; then refuse "it reads git's data"; fi
-  # config.guess reads the year only to word its error.
-  found=$(xargs -0r grep -lIE "$dated" <"$notes/used" | grep -v '/config\.guess$' | head -n 1)
+  # config.guess and libtool read the year only to word their messages.
+  found=$(xargs -0r grep -lIE "$dated" <"$notes/used" | grep -vE '/(config\.guess|libtool|ltmain\.sh)$' | head -n 1)
   [ -z "$found" ] || refuse "$found may use the date"
-  # A temporary file dates the folders above it.
-  found=$(find / "${TREE%/*/*}" -xdev \( -path "$TREE" -o -path "$NOTES" -o -path '/tmp/portyard-wrappers' -o -path '/tmp/.portyard-*' \) -prune \
-    -o -cnewer "$notes/sums" ! -path "${TREE%/*}" ! -path / ! -path /tmp ! -path /var ! -path /var/tmp -print -quit)
+  # A temporary file dates the folders above it, and Python compiles what it imports.
+  found=$(find / "${TREE%/*/*}" -xdev \( -path "$TREE" -o -path "$NOTES" -o -path '/tmp/portyard-wrappers' -o -path '/tmp/.portyard-*' -o -name __pycache__ \) -prune \
+    -o \( -newer "$notes/sums" -o ! -type d -cnewer "$notes/sums" \) ! -path "${TREE%/*}" ! -path / ! -path /tmp ! -path /var ! -path /var/tmp -print -quit)
   [ -z "$found" ] || refuse "it writes $found, outside the source"
 
   new=$KEPT/configuring
