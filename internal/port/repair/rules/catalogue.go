@@ -88,6 +88,7 @@ var catalogue = []rule{
 	{"missing-include", missingInclude, anyMachine},
 	{"libc-clash", libcClash, anyMachine},
 	{"static-clash", staticClash, anyMachine},
+	{"template-syntax", templateSyntax, anyMachine},
 	{"missing-declaration", missingDeclaration, anyMachine},
 	{"permissive-c", permissiveC, anyMachine},
 	{"common-symbols", commonSymbols, anyMachine},

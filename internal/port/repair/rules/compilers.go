@@ -228,3 +228,13 @@ func (b *failedBuild) linkWith(libraries []string) *draft {
 	d.Summary = "Link with " + strings.Join(d.Recipe.Compiler.Link, " ")
 	return d
 }
+
+var bareSpecialization = regexp.MustCompile(`specializing member .* requires 'template<>' syntax`)
+
+// templateSyntax is for C++ from before GCC 3.4, which no dialect accepts today.
+func templateSyntax(b *failedBuild) []*draft {
+	d := b.draft("Mark specializations with template<>").because("Standard C++ requires it.")
+	return d.editSites(b.sites(bareSpecialization), func(source *cSource, at int, _ site) {
+		source.lines[at] = "template<> " + source.lines[at]
+	}).only()
+}
