@@ -2,7 +2,6 @@ package buildsys
 
 import (
 	"path"
-	"strings"
 
 	"github.com/portyard/portyard/internal/base/shellword"
 	"github.com/portyard/portyard/protocol"
@@ -27,15 +26,11 @@ func commandModules(f Folder) (modules []string) {
 	return modules
 }
 
-// commandModulePlans builds a library's programs or, failing that, the library alone.
-func commandModulePlans(library protocol.Recipe, modules []string) []protocol.Recipe {
-	programs := library.Clone()
-	programs.Steps = nil
+// commandModuleSteps builds and installs those programs.
+func commandModuleSteps(modules []string) (steps []protocol.Step) {
 	for _, folder := range modules {
 		command := "go build -C " + shellword.Quote(folder) + ` -buildvcs=false -o "$PWD"/` + OutDir + "/bin/ ./..."
-		programs.Steps = append(programs.Steps, step(protocol.PhaseBuild, command))
+		steps = append(steps, step(protocol.PhaseBuild, command))
 	}
-	programs.Steps = append(programs.Steps, step(protocol.PhaseInstall, goInstall))
-	library.Concessions = []string{"the programs in " + strings.Join(modules, ", ") + " are not built"}
-	return []protocol.Recipe{programs, library}
+	return append(steps, step(protocol.PhaseInstall, goInstall))
 }

@@ -84,14 +84,13 @@ func goPlans(f Folder) []protocol.Recipe {
 	if packages.hasProgram() {
 		plan.Steps[0].Command, tags = goPrograms(f, patterns, packages.mains)
 		plan.Steps = append(plan.Steps, step(protocol.PhaseInstall, goInstall))
+	} else if modules := commandModules(f); len(modules) > 0 {
+		plan.Steps = commandModuleSteps(modules)
 	}
 	// These go in GOFLAGS, so that the tests share the build's compiled packages.
 	plan.Env = map[string]string{"GOFLAGS": "-trimpath"}
 	if len(tags) > 0 {
 		plan.Env["GOFLAGS"] += " -tags=" + strings.Join(tags, ",")
-	}
-	if modules := commandModules(f); !packages.hasProgram() && len(modules) > 0 {
-		return commandModulePlans(plan, modules)
 	}
 	if f.Has("go.mod", "go.work") {
 		return []protocol.Recipe{plan}
