@@ -59,6 +59,7 @@ func (p *Pool) Open(ctx context.Context, spec Spec) (Box, error) {
 	if err := p.engine.Ready(ctx); err != nil {
 		return nil, err
 	}
+	p.engine.Go(p.engine.FindBridge)
 	img, err := p.images.Get(ctx, spec.request())
 	if err != nil {
 		return nil, err

@@ -69,7 +69,7 @@ func endsHostPython(name string) bool {
 // narrowLists writes, in the box's scratch folder, the part of the package lists that an install can
 // need, and returns where the box sees it. Reading whole lists takes longer than most installs.
 func (c *container) narrowLists(list *catalog.Lists, packages []string, installed map[string]string) (string, error) {
-	lists, err := c.image.Profile.NarrowLists(os.DirFS(list.Dir), packages, installed)
+	lists, err := list.Narrow(c.image.Profile, packages, installed)
 	if err != nil {
 		return "", err
 	}

@@ -16,14 +16,24 @@ type Stanza string
 
 // Read calls each for every paragraph of content.
 func Read(content io.Reader, each func(Stanza)) error {
-	lines := bufio.NewScanner(content)
-	lines.Buffer(make([]byte, 256<<10), longestLine)
+	return ReadWithEnds(content, func(s Stanza, _ int) { each(s) })
+}
+
+// ReadWithEnds also gives the offset at which each paragraph ends.
+func ReadWithEnds(content io.Reader, each func(s Stanza, end int)) error {
+	lines, offset := bufio.NewScanner(content), 0
+	lines.Buffer(make([]byte, 64<<10), longestLine)
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		advance, line, err := bufio.ScanLines(data, atEOF)
+		offset += advance
+		return advance, line, err
+	})
 	var text []byte
 	for more := true; more; {
 		if more = lines.Scan(); more && len(lines.Bytes()) > 0 {
 			text = append(append(text, '\n'), lines.Bytes()...)
 		} else if len(text) > 0 {
-			each(Stanza(text))
+			each(Stanza(text), offset)
 			text = text[:0]
 		}
 	}

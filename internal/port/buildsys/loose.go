@@ -104,15 +104,7 @@ func advice(f Folder, main string) (name string, flags []string) {
 	if name == "main" || !programName.MatchString(name) || versionSuffix.ReplaceAllString(name, "") == f.Project {
 		name = f.Project
 	}
-	text := f.Read(main)
-	for _, dir := range []string{f.Dir, "."} {
-		for _, entry := range f.Tree.Entries(dir) {
-			if upper := strings.ToUpper(entry.Name()); strings.HasPrefix(upper, "README") || strings.HasPrefix(upper, "INSTALL") {
-				text += "\n" + f.Tree.Read(path.Join(dir, entry.Name()))
-			}
-		}
-	}
-	for _, line := range compileAdvice.FindAllString(text, -1) {
+	for _, line := range compileAdvice.FindAllString(f.Read(main)+instructions(f), -1) {
 		words := strings.Fields(strings.ReplaceAll(line, "`", " "))
 		if !slices.ContainsFunc(words, func(word string) bool { return path.Base(word) == main || path.Base(word) == "*"+path.Ext(main) }) {
 			continue

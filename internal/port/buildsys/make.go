@@ -128,8 +128,9 @@ var (
 	makefileVariant = regexp.MustCompile(`(?i)^(?:gnu)?makefile[._-](.+)$|^(.+)\.(?:mak|mk|make)$`)
 	otherSystem     = regexp.MustCompile(`(?i)^(?:am|in|pl|inc|common|conf|config|dep|deps|rules|old|orig|bak)$|\.in$` +
 		`|win|msvc|nmake|\bvc|mingw|dos|os2|mac|osx|darwin|bsd|sun|solaris|aix|amiga|vms|bcc|watcom|icc|cuda`)
-	otherMachine = regexp.MustCompile(`(?i)sse|avx|x86|i386|amd64|arm|neon|ppc|mic|mpi`)
-	portableName = regexp.MustCompile(`(?i)linux|unix|unx|posix|generic|gcc|gnu`)
+	otherMachine   = regexp.MustCompile(`(?i)sse|avx|x86|i386|amd64|arm|neon|ppc|mic|mpi`)
+	portableName   = regexp.MustCompile(`(?i)linux|unix|unx|posix|generic|gcc|gnu`)
+	makefileAdvice = regexp.MustCompile(`\bg?make +-f *(?:\./)?([\w./-]*\w)`)
 )
 
 // makefileVariants lists makefiles such as Makefile.linux, the most portable first.
@@ -153,8 +154,16 @@ func makefileVariants(f Folder) []string {
 			names = append(names, entry.Name())
 		}
 	}
+	if len(names) < 2 {
+		return names
+	}
+	advised := firstGroups(makefileAdvice, instructions(f))
 	score := func(name string) int {
 		score := len(name)
+		// Variants that name no system are for different programs, and the instructions begin with the main one.
+		if at := slices.Index(advised, name); at >= 0 && !portableName.MatchString(name) {
+			score = min(at, 20) - 20
+		}
 		if otherMachine.MatchString(name) {
 			score += 200
 		}

@@ -45,7 +45,7 @@ func (s *survey) addCrates() {
 	}
 }
 
-// noticeFunctions print the licence files of the first of their folders that has any.
+// noticeFunctions print the licence files of the first of their folders that has any. They avoid `go env`, which is emulated.
 const noticeFunctions = `notices() {
   for folder; do
     found=
@@ -55,7 +55,10 @@ const noticeFunctions = `notices() {
     [ -z "$found" ] || return 0
   done
 }
-module() { : "${modules:=$(go env GOMODCACHE)}"; notices "$modules/$1" "vendor/$2"; }
+module() {
+  [ -d "${modules:=${GOMODCACHE:-${GOPATH:-$HOME/go}/pkg/mod}}/$1" ] || [ -d "vendor/$2" ] || modules=$(go env GOMODCACHE)
+  notices "$modules/$1" "vendor/$2"
+}
 `
 
 // noticeCommand prints a component's licence files.
@@ -65,7 +68,7 @@ func noticeCommand(c protocol.Component) string {
 		return fmt.Sprintf(`notices "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/%[1]s-%[2]s vendor/%[1]s-%[2]s vendor/%[1]s `+
 			`/usr/share/cargo/registry/%[1]s-%[2]s /usr/share/doc/librust-%[1]s-dev`, c.Name, c.Version)
 	case c.Name == goLibrary:
-		return `notices "$(go env GOROOT)" /usr/share/doc/golang-*-src`
+		return `notices "$(go list -find -f '{{.Root}}' unsafe || go env GOROOT)" /usr/share/doc/golang-*-src`
 	default:
 		name, _ := module.EscapePath(c.Name) // a bad name finds no folder
 		version, _ := module.EscapeVersion(c.Version)

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -36,6 +37,7 @@ const (
 
 	versionsFile = "versions"
 	digestsFile  = "digests"
+	placesFile   = "places-v1"
 	// listsAge is short enough for every nightly run to see that day's archive.
 	listsAge = 12 * time.Hour
 )
@@ -70,6 +72,27 @@ func (t table) lookup(key string) string {
 
 // Version returns the version that an install would bring, or "" for an unknown package.
 func (l *Lists) Version(name string) string { return l.versions.lookup(name) }
+
+// derived returns a file that is made from the lists when it is first needed.
+func (l *Lists) derived(name string, derive func(lists fs.FS) ([]byte, error)) ([]byte, error) {
+	file := filepath.Join(l.Dir, name)
+	content, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		if content, err = derive(os.DirFS(l.Dir)); err == nil {
+			err = fileutil.ReplaceUnsynced(file, 0o644, fileutil.Bytes(content))
+		}
+	}
+	return content, err
+}
+
+// Narrow returns the part of the lists that an install can need, by file name. The profile must have NarrowLists.
+func (l *Lists) Narrow(profile *platform.Profile, wanted []string, installed map[string]string) (map[string][]byte, error) {
+	index, err := l.derived(placesFile, profile.IndexLists)
+	if err != nil {
+		return nil, err
+	}
+	return profile.NarrowLists(os.DirFS(l.Dir), index, wanted, installed)
+}
 
 // Digests returns a function that gives a download's SHA-256 by the newest lists in a catalog folder,
 // or "" if they lack it.

@@ -6,13 +6,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/portyard/portyard/internal/base/fileutil"
 	"github.com/portyard/portyard/internal/sandbox/engine"
 	"github.com/portyard/portyard/internal/sandbox/platform"
 )
@@ -49,13 +46,7 @@ func (l *Lists) loadNeeds(profile *platform.Profile) (map[string]string, error) 
 	if l.needs != nil {
 		return l.needs, nil
 	}
-	file := filepath.Join(l.Dir, needsFile)
-	lines, err := os.ReadFile(file)
-	if errors.Is(err, fs.ErrNotExist) {
-		if lines, err = tabulateNeeds(profile, os.DirFS(l.Dir)); err == nil {
-			err = fileutil.ReplaceUnsynced(file, 0o644, fileutil.Bytes(lines))
-		}
-	}
+	lines, err := l.derived(needsFile, func(lists fs.FS) ([]byte, error) { return tabulateNeeds(profile, lists) })
 	if err != nil {
 		return nil, err
 	}

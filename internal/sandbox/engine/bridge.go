@@ -17,6 +17,16 @@ read -r kind <addr_assign_type; read -r address <address
 // is the lowest of the ports' addresses, so a container loses its network when another starts or ends.
 // Podman deletes a bridge with its last container, so this must follow the start of each.
 func (e *Engine) PinBridge(ctx context.Context) {
+	if e.FindBridge(ctx); e.bridge == "" {
+		return
+	}
+	if _, err := Capture(ctx, e.Host, nil, "sh", "-c", pinScript, e.bridge); err != nil && ctx.Err() == nil {
+		slog.Warn("containers may lose their network: install iproute2", "bridge", e.bridge, "error", err)
+	}
+}
+
+// FindBridge does the part of PinBridge that need not wait for a container.
+func (e *Engine) FindBridge(ctx context.Context) {
 	if e.Name != Podman || e.Rootless {
 		return
 	}
@@ -26,12 +36,6 @@ func (e *Engine) PinBridge(ctx context.Context) {
 			"network", "inspect", "--format", `{{if eq .Driver "bridge"}}{{.NetworkInterface}}{{end}}`, cmp.Or(e.Network, "podman"))
 		e.bridge = strings.TrimSpace(name)
 	})
-	if e.bridge == "" {
-		return
-	}
-	if _, err := Capture(ctx, e.Host, nil, "sh", "-c", pinScript, e.bridge); err != nil && ctx.Err() == nil {
-		slog.Warn("containers may lose their network: install iproute2", "bridge", e.bridge, "error", err)
-	}
 }
 
 // announceStart begins a script whose standard error is a pinOnStart. It prints a form feed, which

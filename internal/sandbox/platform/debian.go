@@ -36,6 +36,7 @@ var debian = &Profile{
 	},
 	ReadPackages: debianPackageReader(RISCV64),
 	ReadFiles:    readDebianContents,
+	IndexLists:   indexDebianLists,
 	NarrowLists:  narrowDebianLists,
 	Newer:        newerDebianVersion,
 

@@ -46,9 +46,17 @@ Package: unrelated
 Version: 1
 `
 
+func indexAndNarrow(lists fstest.MapFS, wanted []string, installed map[string]string) (map[string][]byte, error) {
+	index, err := indexDebianLists(lists)
+	if err != nil {
+		return nil, err
+	}
+	return narrowDebianLists(lists, index, wanted, installed)
+}
+
 func TestNarrowListsHoldAllThatAnInstallCanDrawIn(t *testing.T) {
-	narrow, err := narrowDebianLists(fstest.MapFS{
-		"main_Packages": {Data: []byte(wideList)}, "security_Packages": {Data: []byte("Package: second\nVersion: 2\n")},
+	narrow, err := indexAndNarrow(fstest.MapFS{
+		"main_Packages": {Data: []byte(wideList)}, "security_Packages": {Data: []byte("\r\n\r\nPackage: unrelated\r\n\r\n\r\nPackage: second\r\nVersion: 2")},
 		"updates_Packages": {}, "main_InRelease": {Data: []byte("signed")}, "srcpkgcache.bin": {},
 	}, []string{"wanted", "unknown"}, map[string]string{"current": "1", "outdated": "1"})
 	if err != nil {
@@ -73,7 +81,7 @@ func TestNarrowListsHoldAllThatAnInstallCanDrawIn(t *testing.T) {
 func FuzzNarrowLists(f *testing.F) {
 	f.Add([]byte(wideList), "wanted")
 	f.Fuzz(func(t *testing.T, list []byte, wanted string) {
-		narrow, _ := narrowDebianLists(fstest.MapFS{"a_Packages": {Data: list}}, []string{wanted}, nil)
+		narrow, _ := indexAndNarrow(fstest.MapFS{"a_Packages": {Data: list}}, []string{wanted}, nil)
 		for text := range bytes.SplitSeq(narrow["a_Packages"], []byte("\n")) {
 			if !bytes.Contains(list, text) {
 				t.Errorf("%q is not in the list", text)

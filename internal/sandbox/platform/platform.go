@@ -46,8 +46,10 @@ type Profile struct {
 	// Both ignore files that are not theirs.
 	ReadPackages func(name string, content io.Reader, found func(Package)) error
 	ReadFiles    func(name string, content io.Reader, found func(path, pkg []byte)) error
-	// NarrowLists, if set, cuts the files of Scripts.Catalog down to what installing wanted can need.
-	NarrowLists func(lists fs.FS, wanted []string, installed map[string]string) (map[string][]byte, error)
+	// NarrowLists, if set, cuts the files of Scripts.Catalog down to what installing wanted can need. It is
+	// given what IndexLists has made of them.
+	IndexLists  func(lists fs.FS) ([]byte, error)
+	NarrowLists func(lists fs.FS, index []byte, wanted []string, installed map[string]string) (map[string][]byte, error)
 	// Newer reports whether version a supersedes b.
 	Newer func(a, b string) bool
 	// BorrowsFiles names a platform whose file index fills the gaps in this one's.

@@ -167,9 +167,8 @@ func linkLibraries(b *failedBuild) []*draft {
 }
 
 // exportsScript prints "LIBRARY SYMBOL" for the installed libraries that have one of its arguments.
-const exportsScript = `cd "/usr/lib/$(cc -print-multiarch)"
-for library in lib*.so; do
-  nm -D --defined-only "$library" 2>/dev/null | sed 's/.* //; s/@.*//' | grep -xF "$(printf '%s\n' "$@")" | sed "s/^/$library /"
+const exportsScript = `for library in "/usr/lib/$(cc -print-multiarch)"/lib*.so /usr/lib/lib*.so; do
+  nm -D --defined-only "$library" 2>/dev/null | sed 's/.* //; s/@.*//' | grep -xF "$(printf '%s\n' "$@")" | sed "s/^/${library##*/} /"
 done`
 
 var export = regexp.MustCompile(`(?m)^lib([\w.+-]+)\.so (\w+)$`)
