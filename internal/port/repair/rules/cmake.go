@@ -123,3 +123,17 @@ func cmakeVersion(b *failedBuild) []*draft {
 }
 
 var cmakeErrorFile = regexp.MustCompile(`CMake Error at (\S+):\d+`)
+
+// cmakeInSource is for a project whose commands look for its files in the build folder.
+func cmakeInSource(b *failedBuild) []*draft {
+	if b.system() != buildsys.CMake || !lacksOwnFile.MatchString(b.Failure.Excerpt) && len(b.sites(missingHeader)) == 0 {
+		return nil
+	}
+	d := b.draft("Build in the source folder").guess()
+	for _, option := range []string{"-B ", "--build ", "--install "} {
+		d.replaceInSteps(option+buildsys.OutDir, option+".")
+	}
+	return d.only()
+}
+
+var lacksOwnFile = anyOf(`No such file|No rule to make target|(?i:(?:not|n't|unable to|failed to) (?:open|read|stat))|Cannot find source file|INSTALL cannot find`)

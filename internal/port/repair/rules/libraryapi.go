@@ -21,6 +21,9 @@ const (
 	oneArgument = `((?:[^(),]|\([^()]*\))+)`
 )
 
+// oldDES is OpenSSL's compatibility with libdes, which took a key schedule by name and not by address.
+var oldDES = anyOf(`'des_\w+'.* did you mean 'DES_`)
+
 var apiChanges = []apiChange{
 	{anyOf(`'png_struct'`), regexp.MustCompile(operand + `->jmpbuf\b`), "png_jmpbuf($1)"},
 	{anyOf(`png_set_gray_1_2_4_to_8`), regexp.MustCompile(`\bpng_set_gray_1_2_4_to_8\b`), "png_set_expand_gray_1_2_4_to_8"},
@@ -29,6 +32,11 @@ var apiChanges = []apiChange{
 	{anyOf(`too few arguments to function '.*[DE]Gif(?:Open|CloseFile)`), regexp.MustCompile(`\b([DE]GifOpen|EGifOpenFileName)\s*\(` + oneArgument + `,` + oneArgument + `\)`), "$1($2,$3, NULL)"},
 	{anyOf(`\b(?:Make|Free)MapObject\b`), regexp.MustCompile(`\b((?:Make|Free)MapObject)\b`), "Gif$1"},
 	{anyOf(`\bEVP_CIPHER_CTX_cleanup\b`), regexp.MustCompile(`\bEVP_CIPHER_CTX_cleanup\b`), "EVP_CIPHER_CTX_reset"},
+	{oldDES, regexp.MustCompile(`\bdes_(cblock|key_schedule|set_odd_parity|is_weak_key|string_to_key|random_key)\b`), "DES_$1"},
+	{oldDES, regexp.MustCompile(`\bdes_(set_key(?:_checked|_unchecked)?|key_sched)\s*\(` + oneArgument + `,\s*` + oneArgument + `\)`), "DES_$1($2, &($3))"},
+	{oldDES, regexp.MustCompile(`\bdes_(ecb_encrypt)\s*\(` + oneArgument + `,` + oneArgument + `,\s*` + oneArgument + `,`), "DES_$1($2,$3, &($4),"},
+	{oldDES, regexp.MustCompile(`\bdes_([np]?cbc_encrypt)\s*\(` + oneArgument + `,` + oneArgument + `,` + oneArgument + `,\s*` + oneArgument + `,`), "DES_$1($2,$3,$4, &($5),"},
+	{anyOf(`\bz_crc_t\b`), regexp.MustCompile(`\b(?:unsigned long(?: int)?|uLongf?)(\s*\*\s*\w+\s*=\s*get_crc_table\b)`), "z_crc_t$1"},
 	{anyOf(`cannot convert 'gzFile_s\*\*' to 'gzFile'`), regexp.MustCompile(`\bgzFile[ \t]*\*[ \t]*`), "gzFile "},
 	{anyOf(`\blua_open\b`), regexp.MustCompile(`\blua_open\s*\(\s*\)`), "luaL_newstate()"},
 	{anyOf(`\blua_(?:objlen|strlen)\b`), regexp.MustCompile(`\blua_(?:objlen|strlen)\b`), "lua_rawlen"},

@@ -174,3 +174,34 @@ func (d *draft) declareAbove(call site, declaration string) {
 		return withInclude(text, declaration, declaration, call.line)
 	})
 }
+
+var (
+	emptyListClash = regexp.MustCompile(`(?m)^(\S+?):(\d+):\d+: error: conflicting types for '(\w+)'.*\n(?:[ \t].*\n)*` +
+		`\S+ note: .* cannot match an empty parameter name list.*\n(?:[ \t].*\n|In file .*\n)*(\S+?):(\d+):\d+: note: previous de`)
+	// emptyList is a line that declares one function, and says nothing of its parameters.
+	emptyList = regexp.MustCompile(`^\s*\w[\w\s*]*[\s*](\w+)\s*\(\s*\)\s*;\s*$`)
+)
+
+// emptyParameters is for f(), which may not declare a function that takes a char, a float or any number of arguments.
+func emptyParameters(b *failedBuild) []*draft {
+	d := b.draft("Declare functions with their parameters").guess().
+		because("An empty parameter list promises arguments as wide as an int or a double, and no ellipsis.")
+	for _, clash := range emptyListClash.FindAllStringSubmatch(b.Output, 100) {
+		name := clash[3]
+		replace := func(sites []site, with string) {
+			d.editSites(sites, func(source *cSource, at int, _ site) {
+				if slices.Contains(captures(emptyList, blankComments(source.lines[at])), name) {
+					source.lines[at] = with
+				}
+			})
+		}
+		later := b.siteAt(clash[1], clash[2], name)
+		replace(later, "\n")
+		for _, s := range later {
+			if prototype := prototypeIn(b.tree.Read(s.file), name); prototype != "" {
+				replace(b.siteAt(clash[4], clash[5], name), prototype)
+			}
+		}
+	}
+	return d.only()
+}
