@@ -33,8 +33,8 @@ var symptoms = []symptom{
 		`Error: (?:illegal operands|unknown pseudo-op)`)},
 	{protocol.CauseLibc, anyOf(`\b(?:execinfo|error|sys/cdefs|sys/sysctl|gnu/libc-version)\.h: No such`, `\bmallinfo2?\b`,
 		`'(?:struct )?(?:off|ino|stat|dirent|lseek|fopen|open|fseeko|ftello|pread|pwrite|mmap)64(?:_t)?'`, `port gnulib`)},
-	{protocol.CauseUnsupportedArch, anyOf(`(?i)(?:unsupported|unknown|unrecognized|not supported|unimplemented).*(?:arch|cpu|platform|processor|`+
-		`machine|riscv)`, `(?i)(?:arch\w*|cpu|platform|processor|riscv64).*(?:unsupported|not (?:yet )?supported|unknown)`,
+	{protocol.CauseUnsupportedArch, anyOf(`(?i)(?:unsupported|unknown|unrecognized|not supported|unimplemented).*(?:`+archWord+`|cpu|platform|processor|`+
+		`machine|riscv)`, `(?i)(?:`+archWord+`|cpu|platform|processor|riscv64).*(?:unsupported|not (?:yet )?supported|unknown)`,
 		`build constraints exclude all`, `missing function body`, `relocation truncated`, `__atomic_\w+_\d+'`)},
 	{protocol.CauseAutotools, anyOf(`possibly undefined macro`, `is missing on your system`, `required file '.*' not found`,
 		`cannot find (?:install-sh|required auxiliary|input file)`, `^\./configure: .*[Ss]yntax error`, `\./configure: (?:not found|No such file)`,
@@ -76,3 +76,6 @@ func classify(message string, lines []string, at int) protocol.Cause {
 	}
 	return protocol.CauseBuild
 }
+
+// archWord is no part of "search" or "archive".
+const archWord = `(?:\b|_|go|m)arch(?:\b|_|s|itect)`

@@ -32,6 +32,7 @@ var logs = []struct {
 	{protocol.CauseIntrinsics, "→a.c:7:10: fatal error: xmmintrin.h: No such file or directory" + makeFailed},
 	{protocol.CauseAssembly, "a.c: Assembler messages:\n→a.c:4: Error: unrecognized opcode `pause'" + makeFailed},
 	{protocol.CauseUnsupportedArch, "→a.h:9:2: error: #error unsupported architecture" + makeFailed},
+	{protocol.CauseCompile, "→search.h:8:19: error: unknown type name 'archive_entry'" + makeFailed},
 	{protocol.CauseNewerCompiler, "→a.h:20:90: error: ISO C++17 does not allow dynamic exception specifications" + makeFailed},
 	{protocol.CauseToolchainTooOld, "→go: go.mod requires go >= 1.99 (running go 1.24.4; GOTOOLCHAIN=local)\n"},
 	{protocol.CauseLibc, "→a.c:1:10: fatal error: execinfo.h: No such file or directory" + makeFailed},

@@ -80,6 +80,7 @@ var catalogue = []rule{
 	{"config-script", configScript, anyMachine},
 	{"configure-checks", configureChecks, anyMachine},
 	{"cmake-package", cmakePackage, anyMachine},
+	{"generated-header", generatedHeader, anyMachine},
 	{"include-path", includePath, anyMachine},
 	{"moved-header", movedHeader, anyMachine},
 	{"library-place", libraryPlace, anyMachine},

@@ -29,6 +29,7 @@ func configureChecks(b *failedBuild) []*draft {
 	before, _, _ := strings.Cut(b.Output, b.Failure.Message)
 	checks := checkResult.FindAllStringSubmatch(before+b.Failure.Message, -1)
 	var named, recent []provider
+	var together []string
 	failed := 0
 	for i, check := range slices.Backward(checks) {
 		if !negativeResult.MatchString(check[2]) {
@@ -38,6 +39,9 @@ func configureChecks(b *failedBuild) []*draft {
 			break
 		}
 		for _, p := range slices.DeleteFunc(first(b.checkProviders(check[1]), 1), b.installed) {
+			if i >= len(checks)-failed && isForBuilding(p.Package) {
+				together = addNew(together, p.Package)
+			}
 			stem := strings.TrimPrefix(strings.TrimSuffix(path.Base(p.Path), path.Ext(p.Path)), "lib")
 			if strings.Contains(strings.ToLower(b.Failure.Message), strings.ToLower(stem)) {
 				named = append(named, p)
@@ -46,7 +50,13 @@ func configureChecks(b *failedBuild) []*draft {
 			}
 		}
 	}
-	return b.installEach(slices.Concat(named, b.lastProbeProviders(), recent), "a failed configure check", 4)
+	drafts := b.installEach(slices.Concat(named, b.lastProbeProviders(), recent), "a failed configure check", 4)
+	// One error may follow several checks, and stay the same until all of them pass.
+	if len(together) > 1 {
+		all := b.draft("Install %s for the last configure checks", strings.Join(together, ", ")).install(together...).guess()
+		drafts = slices.Insert(drafts, min(1, len(drafts)), all)
+	}
+	return drafts
 }
 
 func (b *failedBuild) checkProviders(subject string) []provider {

@@ -1,8 +1,12 @@
 package rules
 
 import (
+	"path"
+	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/internal/base/tree"
 	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/protocol"
 )
@@ -33,4 +37,19 @@ func serialMake(b *failedBuild) []*draft {
 		return nil
 	}
 	return oneJob(b, "Run one job at a time, as the build's jobs race").guess().only()
+}
+
+var makeCommand = regexp.MustCompile(`^[bg]?make\b(?: -f \S+)?`)
+
+// generatedHeader is for a makefile that can make a header, and does not say which objects need it.
+func generatedHeader(b *failedBuild) []*draft {
+	command := makeCommand.FindString(b.Failure.Command)
+	for _, header := range captures(missingHeader, b.Failure.Message) {
+		rule := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(header) + ` *:`)
+		hasRule := func(name string) bool { return path.Dir(name) == b.inDir(".") && rule.MatchString(b.tree.Read(name)) }
+		if command != "" && !strings.HasPrefix(header, "-") && slices.ContainsFunc(b.grep(tree.IsMakefile, header), hasRule) {
+			return b.draft("Make %s first", header).generate(command + " " + header).guess().only()
+		}
+	}
+	return nil
 }

@@ -90,6 +90,8 @@ var removals = []struct {
 	{"SIGUNUSED", regexp.MustCompile(`\bSIGUNUSED\b`), "SIGSYS"},
 	{"struct ucontext", regexp.MustCompile(`\bstruct\s+ucontext\b`), "ucontext_t"},
 	{"CLK_TCK", regexp.MustCompile(`([-*/(=,][ \t]*|\b(?:double|float|long|int)\)[ \t]*)CLK_TCK\b`), "${1}sysconf(_SC_CLK_TCK)"},
+	{"asm/system.h", regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include[ \t]*<asm/system\.h>.*\n`), ""},
+	{"asm/page.h", regexp.MustCompile(`<asm/page\.h>`), "<unistd.h>"},
 	{"linux/config.h", regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include[ \t]*<linux/config\.h>.*\n`), ""},
 	{"net/bpf.h", regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include[ \t]*<net/bpf\.h>.*\n`), onLinux("pcap.h")},
 	{"pthread_yield", regexp.MustCompile(`\bpthread_yield\b`), "sched_yield"},

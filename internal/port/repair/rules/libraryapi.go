@@ -38,13 +38,15 @@ var apiChanges = []apiChange{
 	{oldDES, regexp.MustCompile(`\bdes_([np]?cbc_encrypt)\s*\(` + oneArgument + `,` + oneArgument + `,` + oneArgument + `,\s*` + oneArgument + `,`), "DES_$1($2,$3,$4, &($5),"},
 	{anyOf(`\bz_crc_t\b`), regexp.MustCompile(`\b(?:unsigned long(?: int)?|uLongf?)(\s*\*\s*\w+\s*=\s*get_crc_table\b)`), "z_crc_t$1"},
 	{anyOf(`cannot convert 'gzFile_s\*\*' to 'gzFile'`), regexp.MustCompile(`\bgzFile[ \t]*\*[ \t]*`), "gzFile "},
+	{anyOf(`ext2_inode\w*' has no member named 'i_dir_acl'`), regexp.MustCompile(`\bi_dir_acl\b`), "i_size_high"},
 	{anyOf(`\blua_open\b`), regexp.MustCompile(`\blua_open\s*\(\s*\)`), "luaL_newstate()"},
 	{anyOf(`\blua_(?:objlen|strlen)\b`), regexp.MustCompile(`\blua_(?:objlen|strlen)\b`), "lua_rawlen"},
 }
 
 // libraryAPI follows the changes of well-known libraries that have one exact translation.
 func libraryAPI(b *failedBuild) []*draft {
-	d := b.draft("Follow the changes in a library's interface").because("The library's current releases no longer have the old form.")
+	d := b.draft("Follow the changes in a library's interface").because("The library's current releases no longer have the old form.").
+		useGetters()
 	for _, change := range apiChanges {
 		if b.hasError(change.symptom) {
 			for _, name := range b.grep(tree.IsC, "") {
@@ -52,7 +54,22 @@ func libraryAPI(b *failedBuild) []*draft {
 			}
 		}
 	}
-	return d.editSites(b.sites(opaquePNGInfo), readPNGInfo).only()
+	for _, hidden := range hiddenByDefault {
+		if b.hasError(hidden.symptom) {
+			d.flags(hidden.flags...)
+		}
+	}
+	return d.editSites(b.sites(opaquePNGInfo), readPNGInfo).allocateContexts().only()
+}
+
+// hiddenByDefault are the structures whose fields a library's headers still show on request.
+var hiddenByDefault = []struct {
+	symptom *regexp.Regexp
+	flags   []string
+}{
+	{anyOf(`incomplete type(?:def)? '(?:WINDOW|ITEM|MENU|FIELD|FORM|PANEL)' \{aka '(?:struct )?(?:_win_st|tagITEM|tagMENU|fieldnode|formnode|panel)'`),
+		[]string{"-DNCURSES_INTERNALS=1"}},
+	{anyOf(`'Tcl_Interp'.* has no member named '(?:result|errorLine)'`), []string{"-DUSE_INTERP_RESULT", "-DUSE_INTERP_ERRORLINE"}},
 }
 
 var (
