@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -38,4 +39,47 @@ func TestABoardTestsWhatAQEMUNodeBuilt(t *testing.T) {
 	if wrong.Cause != protocol.CauseBehavesDifferently || wrong.TestedOn != good.Node {
 		t.Errorf("got %+v", wrong)
 	}
+}
+
+func TestABoardRunsGoTestsThatCameCompiled(t *testing.T) {
+	testbed.NeedContainers(t)
+	t.Parallel()
+	const tests = `package main
+
+import (
+	"os"
+	"runtime"
+	"testing"
+)
+
+func TestReadsItsFolder(t *testing.T) {
+	if _, err := os.Stat("main.go"); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestMachine(t *testing.T) {
+	if runtime.GOARCH == %q {
+		t.Fatal("wrong here")
+	}
+}
+`
+	files := map[string]string{}
+	for name, failsOn := range map[string]string{"good": "none", "wrong": "riscv64"} {
+		files[name+"/go.mod"], files[name+"/cmd/tool/main.go"] = "module example.org/tool\ngo 1.22\n", "package main\nfunc main() {}\n"
+		files[name+"/cmd/tool/main_test.go"] = fmt.Sprintf(tests, failsOn)
+	}
+	u := newUser(t, files)
+	u.env = append(u.env, sshd.Start(t).Env()...)
+	summary := u.run(1, "run", "./good", "./wrong", "--test-on", "native", "--no-llm", "--json").summary()
+	if good := u.row(summary, "good"); good.Status != protocol.StatusPass || good.Evidence != protocol.EvidenceTests {
+		t.Errorf("got %+v", good)
+	}
+	if wrong := u.row(summary, "wrong"); wrong.Cause != protocol.CauseBehavesDifferently {
+		t.Errorf("got %+v", wrong)
+	}
+	log := u.run(0, "logs", summary.Run, "wrong").stdout.String()
+	u.contains(log, "as the QEMU node compiled it")
+	u.contains(log, "example.org/tool/cmd/tool TestMachine")
+	u.contains(u.run(0, "publish", summary.Run, "--to", "repository").stdout.String(), "good")
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/portyard/portyard/internal/base/archive"
 	"github.com/portyard/portyard/internal/port/repair"
@@ -56,7 +57,11 @@ func (p *porting) conclude(ctx context.Context, trial *repair.Trial) error {
 	if err != nil {
 		return err
 	}
-	roots = append(roots, optimized...)
+	tests, err := p.bench.CompileTests(ctx, built)
+	if err != nil {
+		return err
+	}
+	roots = slices.Concat(roots, optimized, tests)
 	p.journal.Enter("pack")
 	p.outcome.Outputs = filepath.Join(p.session.Dir(), "outputs.tar.zst")
 	return pack(ctx, roots, p.outcome.Outputs)

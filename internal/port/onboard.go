@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 
 	"github.com/portyard/portyard/internal/base/archive"
+	"github.com/portyard/portyard/internal/base/fileutil"
+	"github.com/portyard/portyard/internal/port/workbench"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -36,18 +38,29 @@ func (p *porting) testBuilt(ctx context.Context) error {
 	if trial.Failure != nil {
 		result.Verification = cmp.Or(trial.Verification, result.Verification)
 		p.fail(trial.Failure)
-		return nil
+		return p.repack(ctx, nil)
 	}
 	built, err := p.bench.Finished(ctx, *result.Recipe)
 	if err != nil {
 		return err
 	}
 	optimized, err := p.optimize(ctx, built)
-	if err != nil || len(optimized) == 0 {
+	if err != nil {
 		return err
 	}
+	return p.repack(ctx, optimized)
+}
+
+// repack adds a tune's files to the builder's outputs, and takes its compiled tests out.
+func (p *porting) repack(ctx context.Context, optimized []archive.Root) error {
+	if len(optimized) == 0 && !p.bench.HasCompiledTests() {
+		return nil
+	}
 	p.journal.Enter("pack")
-	return pack(ctx, append([]archive.Root{{Dir: p.bench.Prebuilt}}, optimized...), outputs)
+	if err := fileutil.RemoveTree(filepath.Join(p.bench.Prebuilt, workbench.CompiledTestsFolder)); err != nil {
+		return err
+	}
+	return pack(ctx, append([]archive.Root{{Dir: p.bench.Prebuilt}}, optimized...), p.outcome.Outputs)
 }
 
 // receive takes over the builder's result, log and trace, and unpacks its outputs, whose file it returns.

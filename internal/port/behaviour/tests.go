@@ -48,14 +48,18 @@ func (m *machine) findTests() (buildsys.TestSuite, *protocol.Tests) {
 	if job.BuildsForBoard() && m.build.Spec.Arch == "" {
 		return buildsys.TestSuite{}, skipped(leftToBoard)
 	}
-	if command := cmp.Or(job.Package.Test, m.build.Recipe.Test); command != "" {
-		return buildsys.TestSuite{Framework: "command", Command: command}, nil
-	}
-	suite, found := buildsys.FindTests(m.build.Tree().Local, m.build.Recipe)
+	suite, found := m.suite()
 	if !found {
 		return suite, skipped(`no test suite was found: name one with "test" in the list or the recipe`)
 	}
 	return suite, nil
+}
+
+func (m *machine) suite() (buildsys.TestSuite, bool) {
+	if command := cmp.Or(m.checker.cfg.Job.Package.Test, m.build.Recipe.Test); command != "" {
+		return buildsys.TestSuite{Framework: "command", Command: command}, true
+	}
+	return buildsys.FindTests(m.build.Tree().Local, m.build.Recipe)
 }
 
 func (m *machine) test(ctx context.Context, emulate bool) (*protocol.Tests, error) {
@@ -84,12 +88,16 @@ func (m *machine) runTests(
 	} else if m.build.Spec.Arch != "" {
 		name = "test of the twin"
 	}
+	script := suite.Command
+	if suite.RunCompiled != "" && m.build.HasCompiledTests() {
+		name, script = "test, as the QEMU node compiled it", compiledTestsSetting(m.build)+suite.RunCompiled
+	}
 	limited, cancel := awake.WithTimeout(ctx, limit)
 	defer cancel()
 	done, err := log.RunLogging(maxTestLogBytes, name, suite.Command, func(output io.Writer) (sandbox.Exit, error) {
 		reader := testlog.NewReader(suite.Framework, output)
 		defer func() { tests.SetCases(reader.Cases()) }()
-		command := m.build.Runner().Command(suite.Command, reader)
+		command := m.build.Runner().Command(script, reader)
 		command.Emulated = emulate
 		return m.build.Box.Exec(limited, command)
 	})

@@ -41,12 +41,6 @@ func isGo(f Folder) bool {
 	return f.Has("go.mod") || len(goproject.Workspace(f.Tree, f.Dir)) > 0 || f.Dir == "." && mostlyGo && !f.census.names["go.mod"]
 }
 
-func goTests(f Folder) *TestSuite {
-	patterns, _ := goScope(f)
-	empty := func(string) bool { return true } // every Go test is listed by name
-	return &TestSuite{Framework: "go", Command: "go test -buildvcs=false -vet=off -json " + patterns, Empty: empty}
-}
-
 func goBuildsAll(args []string) bool {
 	return slices.ContainsFunc(Operands(args, "-o", "-p", "-tags"), func(arg string) bool { return arg == "./..." || strings.HasPrefix(arg, "$") })
 }

@@ -132,6 +132,8 @@ type TestSuite struct {
 	Command   string
 	// Empty reports whether a run that listed no case succeeded only because it found no test. It may be nil.
 	Empty func(output string) bool
+	// Compile, if set, leaves the tests' programs in the folder $COMPILED_TESTS, and RunCompiled then stands for Command.
+	Compile, RunCompiled string
 }
 
 // FindTests looks for a test suite in a built tree.

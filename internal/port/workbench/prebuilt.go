@@ -17,12 +17,34 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
+// CompiledTestsFolder is the top folder of outputs that holds the tests which were compiled for a board.
+// The board leaves it out of its own, and one of an earlier release passes over it.
+const CompiledTestsFolder = "tests"
+
+// CompiledTests is where a QEMU node leaves those tests, and where the board finds them.
+func (b *Build) CompiledTests() verify.Folder { return b.folder(CompiledTestsFolder, ".tests") }
+
+// HasCompiledTests reports whether the prebuilt outputs came with their tests.
+func (w *Config) HasCompiledTests() bool {
+	info, err := os.Lstat(filepath.Join(w.Prebuilt, CompiledTestsFolder))
+	return w.Prebuilt != "" && err == nil && info.IsDir()
+}
+
+// CompiledTestsRoot returns those tests for packing.
+func (b *Build) CompiledTestsRoot(ctx context.Context) ([]archive.Root, error) {
+	if err := b.Box.Pull(ctx); err != nil {
+		return nil, err
+	}
+	folder := b.CompiledTests()
+	return []archive.Root{{Dir: folder.Local, Prefix: folder.Name}}, b.checkFolder(folder.Local)
+}
+
 // layOutPrebuilt replaces the workspace's folders by those that another node built.
 func (b *Build) layOutPrebuilt(ctx context.Context) error {
 	// Outputs leave out git's data, which tests may ask for a version.
 	git, aside := filepath.Join(b.Tree().Local, ".git"), filepath.Join(b.workspace, ".git")
 	hasGit := os.Rename(git, aside) == nil
-	for _, folder := range b.folders() {
+	for _, folder := range append(b.folders(), b.CompiledTests()) {
 		from := filepath.Join(b.Prebuilt, folder.Name)
 		if info, err := os.Lstat(from); errors.Is(err, fs.ErrNotExist) {
 			continue

@@ -32,6 +32,7 @@ var catalogue = []rule{
 	{"go-sums", goSums, anyMachine},
 	{"go-toolchain", goToolchain, anyMachine},
 	{"go-directive", goDirective, anyMachine},
+	{"go-plugins", goPlugins, anyMachine},
 	{"go-embed", goEmbed, anyMachine},
 	{"go-successor", goSuccessor, forRISCV},
 	{"go-upgrade", goUpgrade, forRISCV},

@@ -12,8 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/portyard/portyard/internal/base/shellword"
-	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -259,27 +257,3 @@ func alsoRISCV(expr constraint.Expr, model string) constraint.Expr {
 	}
 	return expr
 }
-
-var goSideFolder = regexp.MustCompile(`^((?:[\w.-]+/)*?(?:examples?|samples?|demos?|docs?|bench\w*|contrib|hack|scripts|misc))/`)
-
-// goExamples leaves out the examples and helper programs of a module whose own code builds.
-func goExamples(b *failedBuild) []*draft {
-	var folders []string
-	for _, s := range b.sites(anything) {
-		folder := captures(goSideFolder, strings.TrimPrefix(s.file, b.Recipe.Dir+"/"))
-		if len(folder) == 0 {
-			return nil
-		}
-		folders = addNew(folders, folder[0])
-	}
-	if b.system() != buildsys.Go || len(folders) == 0 || strings.Contains(b.Failure.Command, "grep -v") {
-		return nil
-	}
-	list := strings.Join(folders, ", ")
-	rest := "$(go list -buildvcs=false -e ./... | grep -vE " + shellword.Quote("/("+strings.Join(folders, "|")+")(/|$)") + ")"
-	d := b.draft("Leave %s out of the build", list).concede("%s is not built", list).replaceInSteps("./...", rest)
-	d.Retarget = true
-	return d.only()
-}
-
-var anything = regexp.MustCompile(``)
