@@ -16,8 +16,10 @@ var (
 	generateLine = regexp.MustCompile(`(?m)^//go:generate `)
 	// placeholder matches a command that makes an empty stand-in, as projects do for their linters.
 	placeholder = regexp.MustCompile(`\btouch\b|(?i:placeholder|dummy|stub|\.gitkeep)`)
+	plainTouch  = regexp.MustCompile(`^touch (\w[\w.-]*)/[\w./-]+$`)
+	makesKey    = regexp.MustCompile(`\bssh-keygen\b|\bopenssl +(?:gen|req|rand|ecparam)`)
 	// notGenerator matches the targets that do more, or other things, than make a build's inputs.
-	notGenerator = regexp.MustCompile(`(?i)^\.[A-Z]|%|clean|test|lint|check|release|publish|deploy|docker|install|watch|serve|^(?:run|dev)\b|stub|fake|dummy`)
+	notGenerator = regexp.MustCompile(`^\.[A-Z]|(?i)%|clean|test|lint|check|release|publish|deploy|docker|install|watch|serve|^(?:run|dev)\b|stub|fake|dummy`)
 	generatorish = regexp.MustCompile(`(?i)^(?:build[-_])?(?:gen(?:erate)?|assets|embed|ui|web(?:ui)?|frontend|static)(?:[-_]build)?$`)
 	makesNothing = regexp.MustCompile(`^(?:rm|mkdir|test|\[|git (?:diff|clean))\s[^;&|]*$|^echo [^>]*$`)
 	compilesGo   = regexp.MustCompile(`\bgo (?:build|install|test)\b[^@]*$`)
@@ -48,6 +50,11 @@ func goEmbed(b *failedBuild) []*draft {
 	var drafts []*draft
 	for _, command := range commands {
 		d := b.draft("Make %s with %s", pattern, command).guess().generate(command)
+		for _, rule := range makefile.Reach(strings.TrimPrefix(command, "make ")) {
+			if slices.ContainsFunc(rule.Commands, makesKey.MatchString) {
+				d.concede("the program embeds %s, a key that this build made: all who get these files share it", pattern)
+			}
+		}
 		drafts = append(drafts, d)
 	}
 	return append(drafts, b.refuse(protocol.CauseBuild, at,
@@ -93,13 +100,19 @@ func generatorTargets(makefile *goproject.Makefile, pattern string) (named, gues
 		stem = path.Dir(pattern[:at] + "x")
 	}
 	mention := regexp.MustCompile(`(?:^|[\s=/>'"])` + regexp.QuoteMeta(stem) + `(?:$|[\s/'";])`)
+	// Touching a file in another top folder makes no stand-in for this one.
+	top, _, _ := strings.Cut(stem, "/")
+	standsIn := func(command string) bool {
+		elsewhere := plainTouch.FindStringSubmatch(command)
+		return placeholder.MatchString(command) && (elsewhere == nil || elsewhere[1] == top || top == ".")
+	}
 	for _, rule := range makefile.Rules {
 		var all []string
 		for _, reached := range makefile.Reach(rule.Target) {
 			all = append(all, reached.Commands...)
 		}
 		if notGenerator.MatchString(rule.Target) || strings.Contains(rule.Target, "⟦") || strings.HasPrefix(rule.Target, "-") ||
-			slices.ContainsFunc(all, compilesGo.MatchString) || slices.ContainsFunc(all, placeholder.MatchString) ||
+			slices.ContainsFunc(all, compilesGo.MatchString) || slices.ContainsFunc(all, standsIn) ||
 			!slices.ContainsFunc(all, func(command string) bool { return !makesNothing.MatchString(command) }) {
 			continue
 		}

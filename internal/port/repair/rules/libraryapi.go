@@ -39,8 +39,6 @@ var apiChanges = []apiChange{
 	{anyOf(`\bz_crc_t\b`), regexp.MustCompile(`\b(?:unsigned long(?: int)?|uLongf?)(\s*\*\s*\w+\s*=\s*get_crc_table\b)`), "z_crc_t$1"},
 	{anyOf(`cannot convert 'gzFile_s\*\*' to 'gzFile'`), regexp.MustCompile(`\bgzFile[ \t]*\*[ \t]*`), "gzFile "},
 	{anyOf(`ext2_inode\w*' has no member named 'i_dir_acl'`), regexp.MustCompile(`\bi_dir_acl\b`), "i_size_high"},
-	{anyOf(`no matching function for call to 'absl::.*MutexLock\(absl::.*Mutex&\)'`),
-		regexp.MustCompile(`\b(absl::(?:Reader|Writer)?MutexLock \w+)\(([^&(),](?:[^(),]|\([^()]*\))*)\);`), "$1(&($2));"},
 	{anyOf(`\blua_open\b`), regexp.MustCompile(`\blua_open\s*\(\s*\)`), "luaL_newstate()"},
 	{anyOf(`\blua_(?:objlen|strlen)\b`), regexp.MustCompile(`\blua_(?:objlen|strlen)\b`), "lua_rawlen"},
 }
@@ -61,7 +59,17 @@ func libraryAPI(b *failedBuild) []*draft {
 			d.flags(hidden.flags...)
 		}
 	}
-	return d.editSites(b.sites(opaquePNGInfo), readPNGInfo).allocateContexts().only()
+	return d.editSites(b.sites(opaquePNGInfo), readPNGInfo).editSites(b.sites(lockByReference), lockByPointer).allocateContexts().only()
+}
+
+var (
+	lockByReference = regexp.MustCompile(`no matching function for call to 'absl::.*MutexLock\(absl::.*Mutex&\)'`)
+	abseilLock      = regexp.MustCompile(`(MutexLock \w+)\(` + oneArgument + `\)`)
+)
+
+// lockByPointer is for code that is newer than the distribution's Abseil.
+func lockByPointer(source *cSource, at int, _ site) {
+	source.lines[at] = abseilLock.ReplaceAllString(source.lines[at], "$1(&($2))")
 }
 
 // hiddenByDefault are the structures whose fields a library's headers still show on request.
