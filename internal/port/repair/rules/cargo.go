@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"path"
 	"regexp"
 	"strings"
 
@@ -43,3 +44,23 @@ func (d *draft) pinCrates(command string) *draft {
 	}
 	return d
 }
+
+var (
+	deniedWarning  = regexp.MustCompile("implied by `#\\[(?:deny|forbid)\\(warnings\\)\\]`")
+	deniesWarnings = regexp.MustCompile(`(#!?\[)(?:deny|forbid)(\([^()]*\bwarnings\b)`)
+)
+
+// rustWarnings is for a crate that refuses every warning, even those of compilers newer than itself.
+func rustWarnings(b *failedBuild) []*draft {
+	if !deniedWarning.MatchString(b.Output) {
+		return nil
+	}
+	d := b.draft("Let warnings be warnings").because("Each release of Rust adds warnings.")
+	for _, name := range b.grep(func(name string) bool { return path.Ext(name) == ".rs" && !bundledCrate.MatchString(name) }, "warnings") {
+		d.edit(name, func(text string) string { return deniesWarnings.ReplaceAllString(text, "${1}warn$2") })
+	}
+	return d.only()
+}
+
+// bundledCrate has checksums, and Cargo hides its warnings anyway.
+var bundledCrate = regexp.MustCompile(`(?:^|/)vendor/`)
