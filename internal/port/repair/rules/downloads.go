@@ -118,8 +118,9 @@ func (b *failedBuild) packagedContent(file, name, call string) []fetched {
 	if slices.Contains(names, "googletest") && b.exists("googletest") {
 		return []fetched{{pick: pick{"googletest", declared}}}
 	}
-	// A package has no source folder for the build to reach into.
-	if len(b.grep(tree.IsCMake, strings.ToLower(name)+"_SOURCE_DIR")) > 0 {
+	// A package has no source folder for the build to reach into, unless the build seeks the package first.
+	seeksFirst := regexp.MustCompile(`(?i:find_package)\s*\(\s*` + regexp.QuoteMeta(name) + `[\s)]`).MatchString(b.tree.Read(file))
+	if !seeksFirst && len(b.grep(tree.IsCMake, strings.ToLower(name)+"_SOURCE_DIR")) > 0 {
 		return nil
 	}
 	for _, config := range names {

@@ -111,7 +111,13 @@ func withInclude(original, header, directive string, line int) string {
 	return strings.Join(slices.Insert(source.lines, at, directive), "")
 }
 
-var preStandard = strings.Fields("iostream iomanip fstream istream ostream strstream streambuf vector list map set deque new")
+// preStandard maps each old header to the standard ones that hold its names.
+var preStandard = map[string]string{
+	"iostream.h": "iostream", "iomanip.h": "iomanip", "fstream.h": "fstream", "istream.h": "istream", "ostream.h": "ostream",
+	"strstream.h": "strstream", "streambuf.h": "streambuf", "stream.h": "iostream", "new.h": "new",
+	"vector.h": "vector", "list.h": "list", "map.h": "map", "set.h": "set", "deque.h": "deque", "algo.h": "algorithm numeric", "pair.h": "utility",
+	"std.h": "cstddef cstdlib cstring cstdio cerrno unistd.h fcntl.h",
+}
 
 // preStandardHeaders supplies the headers of C++ before its standard, such as iostream.h.
 func preStandardHeaders(b *failedBuild) []*draft {
@@ -119,17 +125,15 @@ func preStandardHeaders(b *failedBuild) []*draft {
 	if b.Failure.Phase == protocol.PhaseConfigure {
 		evidence = b.Log[max(len(b.Log)-20_000, 0):]
 	}
-	isOld := func(header string) bool {
-		return slices.Contains(preStandard, strings.TrimSuffix(header, ".h")) && !b.ships(header)
-	}
+	isOld := func(header string) bool { return preStandard[header] != "" && !b.ships(header) }
 	if !slices.ContainsFunc(captures(missingHeader, evidence), isOld) {
 		return nil
 	}
 	d := b.draft("Supply the headers of pre-standard C++").because("Compilers have dropped iostream.h and its " +
 		"kin.").cxxFlags("-idirafter$SRC/" + shimFolder).guess()
-	for _, name := range preStandard {
-		if header := name + ".h"; isOld(header) && (strings.Contains(evidence, " "+header) || len(b.grep(tree.IsC, "<"+header+">")) > 0) {
-			d.write(path.Join(shimFolder, header), "#include <"+name+">\nusing namespace std;\n")
+	for header, standard := range preStandard {
+		if isOld(header) && (strings.Contains(evidence, " "+header) || len(b.grep(tree.IsC, "<"+header+">")) > 0) {
+			d.write(path.Join(shimFolder, header), "#include <"+strings.ReplaceAll(standard, " ", ">\n#include <")+">\nusing namespace std;\n")
 		}
 	}
 	return d.only()

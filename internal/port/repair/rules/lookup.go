@@ -42,6 +42,8 @@ var (
 	alternatives = map[string]string{
 		"yacc": "bison", "lex": "flex", "awk": "gawk", "nawk": "gawk", "lua": "lua5.4", "luac": "luac5.4", "convert": "convert-im7.q16", "python2": "python",
 		"mpicc": "mpicc.openmpi", "mpicxx": "mpicxx.openmpi", "f77": "gfortran", "f95": "gfortran", "g77": "gfortran", "gm4": "m4",
+		"ctags": "ctags-universal", "etags": "ctags-universal", "csh": "bsd-csh", "ksh": "ksh93", "gnuplot": "gnuplot-nox", "fakeroot": "fakeroot-sysv",
+		"magick": "magick-im7.q16", "mogrify": "mogrify-im7.q16", "identify": "identify-im7.q16", "mpif90": "mpif90.openmpi", "mpic++": "mpic++.openmpi",
 		"cblas.h": "cblas-netlib.h",
 	}
 )
