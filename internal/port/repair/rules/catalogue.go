@@ -102,6 +102,7 @@ var catalogue = []rule{
 	{"gnu-inline", gnuInline, anyMachine},
 	{"language-standard", languageStandard, anyMachine},
 	{"gnu-names", gnuNames, anyMachine},
+	{"early-headers", earlyHeaders, anyMachine},
 	{"link-libraries", linkLibraries, anyMachine},
 	{"symbol-library", symbolLibrary, anyMachine},
 

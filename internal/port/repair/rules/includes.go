@@ -138,3 +138,23 @@ func preStandardHeaders(b *failedBuild) []*draft {
 	}
 	return d.only()
 }
+
+// errorInStandardHeader has the chain of includes that led to an error in C++'s own library, innermost first.
+var (
+	errorInStandardHeader = regexp.MustCompile(`(?m)^In file included from .*\n(?: +from .*\n)*/usr/include/c\+\+/(?:.*: In .*\n/usr/include/c\+\+/)?\S+ error: `)
+	standardCXXHeader     = regexp.MustCompile(`/usr/include/c\+\+/\d+/([\w.]+):`)
+)
+
+// earlyHeaders is for a standard header that is included inside a namespace or extern "C", or after a macro that it trips on.
+func earlyHeaders(b *failedBuild) []*draft {
+	var headers []string
+	d := b.draft("").guess()
+	for _, report := range errorInStandardHeader.FindAllString(b.Output, 20) {
+		for _, header := range captures(standardCXXHeader, report) {
+			headers = addNew(headers, header)
+			d.cxxFlags("-include" + header)
+		}
+	}
+	d.Summary = "Give every C++ file " + strings.Join(headers, ", ") + " before its own code"
+	return d.only()
+}
