@@ -150,3 +150,17 @@ func configTemplate(b *failedBuild) []*draft {
 var topBuildDir = onError(anyOf(`(?:^|[ '])/(?:libtool|config\.status|config\.h)'?(?::|,)`), func(b *failedBuild) *draft {
 	return b.draft("Define top_builddir").setEnv("top_builddir", path.Join("$SRC", b.Recipe.Dir))
 })
+
+var definedType = regexp.MustCompile(`(?m)error: (?:two or more data types|duplicate '|both '|conflicting types|redeclaration of C\+\+ built-in).*\n *\d+ \| #\s*define (\w+_t) `)
+
+// configureTypes is for a configure that seeks a type in too few headers, and so defines it over the C library's.
+func configureTypes(b *failedBuild) []*draft {
+	types := captures(definedType, b.Output)
+	d := b.draft("Tell configure that the system has %s", strings.Join(types, ", ")).guess()
+	for _, name := range types {
+		if variable := "ac_cv_type_" + name; strings.Contains(b.tree.Read(b.inDir("configure"))+b.Log, name) {
+			d.setEnv(variable, "yes")
+		}
+	}
+	return d.only()
+}

@@ -89,6 +89,10 @@ func missingDependency(b *failedBuild) []*draft {
 		if len(found) == 0 {
 			continue
 		}
+		// Once a release of a library is chosen, its other headers come from that one too.
+		if at := slices.IndexFunc(found, b.installed); at >= 0 && found[at].offPath {
+			found = found[at : at+1]
+		}
 		if lead == nil || n.kind == buildsys.KindHeader && leadNeed.kind != buildsys.KindHeader {
 			lead, leadNeed = found, n
 		}

@@ -3,6 +3,8 @@ package rules
 import (
 	"fmt"
 	"strings"
+
+	"github.com/portyard/portyard/internal/base/tree"
 )
 
 // commitSource is a format of the tag. The commit's dates are fixed, so that its hash is too.
@@ -17,10 +19,14 @@ if [ ! -e .git ]; then
   git tag -am source %s
 fi`
 
+// emptyVersion is all that shows of git's failure where a script hides its messages.
+var emptyVersion = anyOf(`AC_INIT should be called with package and version`, `VERSION keyword not followed by a value`, `VERSION "" format invalid`)
+
 // gitHistory is for an archive whose build insists on asking git for its version. The tag is no
 // real version, since the recipe will serve later releases too.
 func gitHistory(b *failedBuild) []*draft {
-	if !strings.Contains(b.Output, "fatal: not a git repository") {
+	if !strings.Contains(b.Output, "fatal: not a git repository") &&
+		(!emptyVersion.MatchString(b.Output) || len(b.grep(func(name string) bool { return !tree.IsC(name) }, "describe")) == 0) {
 		return nil
 	}
 	var drafts []*draft

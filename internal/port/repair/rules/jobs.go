@@ -36,6 +36,12 @@ func serialMake(b *failedBuild) []*draft {
 	if b.Failure.Phase != protocol.PhaseBuild || b.system().ParallelSafe || !silent && !b.hasError(raceSymptom) {
 		return nil
 	}
+	// No other job makes a header that the distribution has.
+	if slices.ContainsFunc(b.needsIn(b.Failure.Message), func(n need) bool {
+		return n.kind == buildsys.KindHeader && slices.ContainsFunc(b.providers(n), b.installed)
+	}) {
+		return nil
+	}
 	return oneJob(b, "Run one job at a time, as the build's jobs race").guess().only()
 }
 

@@ -172,9 +172,13 @@ func (b *failedBuild) ranked(n need, usual, possible string, patterns ...string)
 		return cmp.Or(cmp.Compare(distance(x), distance(y)), cmp.Compare(y.Package, x.Package))
 	})
 	found = slices.CompactFunc(found, func(x, y provider) bool { return x.Package == y.Package })
-	// A name that many packages have, such as version.h, identifies none.
+	// A name that many libraries have, such as version.h, identifies none.
 	const common = 5
-	if len(found) > common && found[0].offPath && b.affinity(found[0]) == 0 &&
+	var libraries []string
+	for _, p := range found {
+		libraries = addNew(libraries, libraryKey(p.Package))
+	}
+	if len(libraries) > common && found[0].offPath && b.affinity(found[0]) == 0 &&
 		!strings.Contains(strings.ToLower(found[0].Package+path.Dir(found[0].Path)), stem) {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -61,6 +62,9 @@ func portableSwitch(b *failedBuild) []*draft {
 
 var advisedSwitch = regexp.MustCompile(`--(?:disable|without)-[a-z0-9][\w-]*|-D\w+=(?:OFF|false|disabled)`)
 
+// optionNames are what options call a feature that an error names otherwise.
+var optionNames = map[string]string{"kernel": `(?:kernel|kmod|(?:kernel[_-]?)?modules?)`}
+
 // optionalFeature gives up a feature whose dependency no package provides.
 func optionalFeature(b *failedBuild) []*draft {
 	if b.Failure.Phase != protocol.PhaseConfigure {
@@ -76,7 +80,7 @@ func optionalFeature(b *failedBuild) []*draft {
 		if len(word) < 3 || slices.Contains(commonWords, word) || strings.Contains(strings.ToLower(b.Name), word) {
 			continue
 		}
-		if args := b.turnOff(regexp.MustCompile(`(?i)(?:^|[_-])(?:lib)?` + regexp.QuoteMeta(word) + `$`)); len(args) > 0 && len(drafts) < 3 {
+		if args := b.turnOff(regexp.MustCompile(`(?i)(?:^|[_-])(?:lib)?` + cmp.Or(optionNames[word], regexp.QuoteMeta(word)) + `$`)); len(args) > 0 && len(drafts) < 3 {
 			drafts = append(drafts, b.draft("Build without %s", word).with(args...).guess())
 		}
 	}
