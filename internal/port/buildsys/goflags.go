@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/mod/modfile"
+	"golang.org/x/mod/module"
+
 	"github.com/portyard/portyard/internal/base/shellword"
 	"github.com/portyard/portyard/internal/port/goproject"
 )
@@ -70,5 +73,31 @@ func goPrograms(f Folder, patterns string, mains []string) (command string, tags
 			add(build, shellword.Quote("./"+build.Main))
 		}
 	}
-	return strings.TrimSpace(strings.Join(lines, "")), tags
+	return strings.TrimSpace(strings.Join(lines, "") + renames(f, mains, builds)), tags
+}
+
+// vagueFolders would name a program after no project.
+var vagueFolders = []string{"cmd", "main", "src"}
+
+// renames returns the commands that give such a program upstream's name for it, or else its module's.
+func renames(f Folder, mains []string, builds []goproject.Build) (commands string) {
+	modulePath, _, _ := module.SplitPathVersion(modfile.ModulePath([]byte(f.Read("go.mod"))))
+	var taken []string
+	for _, folder := range mains {
+		taken = append(taken, path.Base(folder))
+	}
+	for _, folder := range mains {
+		name := path.Base(modulePath)
+		if at := slices.IndexFunc(builds, func(b goproject.Build) bool { return path.Join(f.Dir, b.Main) == folder && b.Name != "" }); at >= 0 {
+			name = builds[at].Name
+		}
+		vague := folder != f.Dir && slices.Contains(vagueFolders, path.Base(folder))
+		if vague && module.CheckFilePath(name) == nil && !slices.Contains(taken, name) && !slices.Contains(mains, f.Dir) {
+			built := OutDir + "/bin/" + path.Base(folder)
+			// The recipe outlives this revision's folders.
+			commands += "[ ! -e " + built + " ] || mv " + built + " " + shellword.Quote(OutDir+"/bin/"+name) + "\n"
+			taken = append(taken, name)
+		}
+	}
+	return commands
 }

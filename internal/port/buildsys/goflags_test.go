@@ -30,6 +30,18 @@ func TestGoAndCargoPlansFollowTheProject(t *testing.T) {
 			},
 			has: []string{"-o _build/bin/ ./app/..."}, lacks: []string{"examples", "outside", "go mod init"},
 		},
+		"a program in cmd gets upstream's name": {
+			files: map[string]string{"go.mod": module, "cmd/main.go": program, "Makefile": "build:\n\tgo build -o bin/tool-$(shell uname) cmd/main.go\n"},
+			has:   []string{"mv _build/bin/cmd _build/bin/tool"},
+		},
+		"or else its module's": {
+			files: map[string]string{"go.mod": "module example.test/tool/v2\n", "src/main.go": program},
+			has:   []string{"mv _build/bin/src _build/bin/tool"},
+		},
+		"but not another program's": {
+			files: map[string]string{"go.mod": module, "cmd/main.go": program, "cmd/m/main.go": program},
+			lacks: []string{"mv "},
+		},
 		"a library's examples are no programs": {
 			files: map[string]string{"go.mod": module, "m.go": "package m\n", "examples/hello/main.go": program},
 			has:   []string{"_build/pkg/"}, lacks: []string{"_build/bin/"},

@@ -135,6 +135,10 @@ func rankOf(f Folder, system *System) int {
 	if f.Dir == "." && !system.CompilesC() && own < f.census.most && (!hasCBuild(f) || !f.census.hasCProgram(f.Tree)) {
 		own *= 10
 	}
+	// Likewise a C build at the root wins over the modules in its subfolders, which are its bindings.
+	if f.Dir == "." && system.CompilesC() && hasCBuild(f) && !f.Has("go.mod", "go.work", "Cargo.toml") {
+		own *= 4
+	}
 	switch {
 	case own < f.census.most:
 		return inOtherLanguage

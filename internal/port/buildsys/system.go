@@ -26,6 +26,7 @@ var All = []*System{
 	SCons,
 	QMake,
 	Imake,
+	Icmake,
 	Script,
 	Loose,
 }

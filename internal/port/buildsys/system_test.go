@@ -29,6 +29,7 @@ var samples = map[string]map[string]string{
 	"scons":        {"SConstruct": "Program('a.c')\n"},
 	"qmake":        {"demo.pro": "SOURCES += a.cpp\n"},
 	"imake":        {"Imakefile": "SimpleProgramTarget(demo)\n"},
+	"icmake":       {"icmconf": "", "main.cc": ""},
 	"script":       {"build.sh": "cc a.c\n", "a.c": ""},
 	"sources":      {"a.c": "int main(void) { return 0; }\n"},
 }

@@ -35,6 +35,8 @@ func Workspace(source *tree.Tree, dir string) []string {
 type Build struct {
 	// Main is the program's folder, relative to the module's, or AllPrograms.
 	Main string
+	// Name is the program's, without its system and machine, if upstream gives one.
+	Name string
 	Tags []string
 	// stamps are the linker's -X settings, which may hold marks.
 	stamps []string
@@ -138,6 +140,8 @@ func (b *Build) readArguments(args []string) (packages []string) {
 			value = args[i]
 		}
 		switch name {
+		case "o":
+			b.Name = programName(value)
 		case "tags":
 			b.addTags(value)
 		case "ldflags":
@@ -145,6 +149,17 @@ func (b *Build) readArguments(args []string) (packages []string) {
 		}
 	}
 	return packages
+}
+
+var (
+	machineSuffix = regexp.MustCompile(`(?:[-_.]?⟦|[-_.]linux).*`)
+	plainName     = regexp.MustCompile(`^\w[\w.-]*\w$`)
+)
+
+// programName returns the name in an output path such as bin/tool-linux-amd64, or nothing.
+func programName(output string) string {
+	_, file := path.Split(output)
+	return plainName.FindString(machineSuffix.ReplaceAllString(file, ""))
 }
 
 var flagsWithValue = strings.Fields("C o p tags ldflags gcflags asmflags mod modfile buildmode installsuffix pgo")

@@ -18,7 +18,7 @@ const (
 )
 
 type releaserBuild struct {
-	Builder, Dir, Main, Skip                    string
+	Builder, Dir, Main, Binary, Skip            string
 	Goos, Goarch, Targets, Flags, Tags, Ldflags stringList
 }
 
@@ -67,7 +67,7 @@ func releaserBuilds(source *tree.Tree, dir string) []Build {
 		slices.SortStableFunc(listed, func(a, b releaserBuild) int { return b.nearness() - a.nearness() })
 		var builds []Build
 		for _, r := range listed {
-			build := Build{Main: mainFolder(r.Main)}
+			build := Build{Main: mainFolder(r.Main), Name: programName(fillTemplate([]string{cmp.Or(r.Binary, file.ProjectName)}, file.ProjectName))}
 			build.readArguments(fields(fillTemplate(r.Flags, file.ProjectName)))
 			build.addTags(fillTemplate(r.Tags, file.ProjectName))
 			if r.Ldflags == nil {

@@ -92,6 +92,7 @@ var catalogue = []rule{
 	{"werror", werror, anyMachine},
 	{"multiline-strings", multilineStrings, anyMachine},
 	{"missing-include", missingInclude, anyMachine},
+	{"kernel-headers", kernelHeaders, anyMachine},
 	{"configure-types", configureTypes, anyMachine},
 	{"libc-clash", libcClash, anyMachine},
 	{"static-clash", staticClash, anyMachine},
