@@ -7,14 +7,17 @@ import (
 	"github.com/portyard/portyard/protocol"
 )
 
-// commandModules lists the programs in cmd that have a go.mod of their own, which ./... leaves out.
+// commandModules lists the programs in cmd or cli that have a go.mod of their own, which ./... leaves out.
 func commandModules(f Folder) (modules []string) {
 	if !f.Has("go.mod") || f.Has("go.work") {
 		return nil
 	}
-	folders := []string{"cmd"}
-	for _, entry := range f.Tree.Entries(path.Join(f.Dir, "cmd")) {
-		folders = append(folders, path.Join("cmd", entry.Name()))
+	var folders []string
+	for _, parent := range []string{"cmd", "cli"} {
+		folders = append(folders, parent)
+		for _, entry := range f.Tree.Entries(path.Join(f.Dir, parent)) {
+			folders = append(folders, path.Join(parent, entry.Name()))
+		}
 	}
 	for _, folder := range folders {
 		if inner := (Folder{Tree: f.Tree, Dir: path.Join(f.Dir, folder)}); inner.Has("go.mod") {

@@ -31,7 +31,7 @@ func TestGoAndCargoPlansFollowTheProject(t *testing.T) {
 			has: []string{"-o _build/bin/ ./app/..."}, lacks: []string{"examples", "outside", "go mod init"},
 		},
 		"a program in cmd gets upstream's name": {
-			files: map[string]string{"go.mod": module, "cmd/main.go": program, "Makefile": "build:\n\tgo build -o bin/tool-$(shell uname) cmd/main.go\n"},
+			files: map[string]string{"go.mod": module, "cmd/main.go": program, "Makefile": "build:\n\tgo build -o bin/tool-$(GOOS)-$(shell uname -m) cmd/main.go\n"},
 			has:   []string{"mv _build/bin/cmd _build/bin/tool"},
 		},
 		"or else its module's": {
@@ -41,6 +41,10 @@ func TestGoAndCargoPlansFollowTheProject(t *testing.T) {
 		"but not another program's": {
 			files: map[string]string{"go.mod": module, "cmd/main.go": program, "cmd/m/main.go": program},
 			lacks: []string{"mv "},
+		},
+		"a library's program is a module in cli": {
+			files: map[string]string{"go.mod": module, "m.go": "package m\n", "cli/tool/go.mod": module, "cli/tool/main.go": program},
+			has:   []string{"go build -C cli/tool "},
 		},
 		"a library's examples are no programs": {
 			files: map[string]string{"go.mod": module, "m.go": "package m\n", "examples/hello/main.go": program},

@@ -14,6 +14,7 @@ var Icmake = &System{
 	Files:        []string{"icmconf"},
 	Detect:       func(f Folder) bool { return f.Has("icmconf") },
 	Plan:         icmakePlan,
+	Tools:        []Tool{{Names: []string{"icmbuild", "build"}, Verbs: []string{"program"}, BuildsAll: func([]string) bool { return true }}},
 	ParallelSafe: true,
 }
 

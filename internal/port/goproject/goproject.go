@@ -152,7 +152,7 @@ func (b *Build) readArguments(args []string) (packages []string) {
 }
 
 var (
-	machineSuffix = regexp.MustCompile(`(?:[-_.]?⟦|[-_.]linux).*`)
+	machineSuffix = regexp.MustCompile(`[-_.]*(?:⟦.*|[-_.]linux.*|$)`)
 	plainName     = regexp.MustCompile(`^\w[\w.-]*\w$`)
 )
 

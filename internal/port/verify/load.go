@@ -70,9 +70,7 @@ func (o *Outputs) Load(ctx context.Context, open func() (sandbox.Box, error), is
 	}
 	defer box.Close()
 	var output bytes.Buffer
-	// The script comes on stdin, as it can outgrow an argument.
-	script := strings.NewReader(o.script(files))
-	if _, err := box.Exec(ctx, sandbox.Command{Script: "exec sh -s", Stdin: script, Output: &output}); err != nil {
+	if _, err := box.Exec(ctx, sandbox.Command{Script: o.script(files), Output: &output}); err != nil {
 		return err
 	}
 	results := loadResult.FindAllStringSubmatch(output.String(), -1)

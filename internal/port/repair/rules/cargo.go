@@ -18,6 +18,29 @@ func cargoLock(b *failedBuild) []*draft {
 		"manifest.").pinCrates("cargo update --workspace").only()
 }
 
+var (
+	absentTarget = regexp.MustCompile("can't find `[\\w-]+` (?:bench|example) at")
+	sideTarget   = regexp.MustCompile(`(?m)^\[\[(bench|example)\]\].*\n(?:\w.*\n)*?name *= *"([\w-]+)".*\n(?:\w.*\n)*\n?`)
+)
+
+// cargoTargets is for a published crate that leaves out benchmarks or examples which its manifest names.
+func cargoTargets(b *failedBuild) []*draft {
+	if !absentTarget.MatchString(b.Output) {
+		return nil
+	}
+	// Cargo reports one at a time.
+	dropIfAbsent := func(table string) string {
+		target := sideTarget.FindStringSubmatch(table)
+		stem := b.inDir(path.Join(map[string]string{"bench": "benches", "example": "examples"}[target[1]], target[2]))
+		if strings.Contains(table, "\npath") || b.tree.Has(stem+".rs") || b.tree.Has(stem+"/main.rs") {
+			return table
+		}
+		return ""
+	}
+	return b.draft("Drop the benchmarks and examples that the source lacks").because("Cargo refuses a manifest that names them.").
+		edit(b.inDir("Cargo.toml"), func(text string) string { return sideTarget.ReplaceAllStringFunc(text, dropIfAbsent) }).only()
+}
+
 var failedCrate = regexp.MustCompile("(?:could not compile|failed to run custom build command for) `([\\w-]+)")
 
 // crateUpgrade moves a crate that does not build to the last release that its dependents allow.

@@ -44,6 +44,7 @@ var catalogue = []rule{
 	{"rust-toolchain", rustToolchain, anyMachine},
 	{"debian-crates", lackingDebianCrate, anyMachine},
 	{"cargo-lock", cargoLock, anyMachine},
+	{"cargo-targets", cargoTargets, anyMachine},
 	{"rust-warnings", rustWarnings, anyMachine},
 	{"crate-upgrade", crateUpgrade, forRISCV},
 
