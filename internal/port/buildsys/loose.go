@@ -104,7 +104,7 @@ func advice(f Folder, main string) (name string, flags []string) {
 	if name == "main" || !programName.MatchString(name) || versionSuffix.ReplaceAllString(name, "") == f.Project {
 		name = f.Project
 	}
-	for _, line := range compileAdvice.FindAllString(f.Read(main)+instructions(f), -1) {
+	for _, line := range compileAdvice.FindAllString(f.Read(main)+Instructions(f), -1) {
 		words := strings.Fields(strings.ReplaceAll(line, "`", " "))
 		if !slices.ContainsFunc(words, func(word string) bool { return path.Base(word) == main || path.Base(word) == "*"+path.Ext(main) }) {
 			continue

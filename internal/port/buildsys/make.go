@@ -157,7 +157,7 @@ func makefileVariants(f Folder) []string {
 	if len(names) < 2 {
 		return names
 	}
-	advised := firstGroups(makefileAdvice, instructions(f))
+	advised := firstGroups(makefileAdvice, Instructions(f))
 	score := func(name string) int {
 		score := len(name)
 		// Variants that name no system are for different programs, and the instructions begin with the main one.

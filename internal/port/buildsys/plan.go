@@ -39,8 +39,8 @@ func (f Folder) Read(name string) string {
 	return text
 }
 
-// instructions returns the README and INSTALL files of the folder and of the tree.
-func instructions(f Folder) (text string) {
+// Instructions returns the README and INSTALL files of the folder and of the tree.
+func Instructions(f Folder) (text string) {
 	for _, dir := range slices.Compact([]string{f.Dir, "."}) {
 		for _, entry := range f.Tree.Entries(dir) {
 			if upper := strings.ToUpper(entry.Name()); strings.HasPrefix(upper, "README") || strings.HasPrefix(upper, "INSTALL") {

@@ -25,7 +25,7 @@ func configureChecks(b *failedBuild) []*draft {
 	if b.Failure.Phase != protocol.PhaseConfigure || b.system().Generator || b.Failure.Cause == protocol.CauseConfigGuess {
 		return nil
 	}
-	const reach, patience = 25, 6
+	const reach, patience, group = 25, 12, 6
 	before, _, _ := strings.Cut(b.Output, b.Failure.Message)
 	checks := checkResult.FindAllStringSubmatch(before+b.Failure.Message, -1)
 	var named, recent []provider
@@ -39,7 +39,7 @@ func configureChecks(b *failedBuild) []*draft {
 			break
 		}
 		for _, p := range slices.DeleteFunc(first(b.checkProviders(check[1]), 1), b.installed) {
-			if i >= len(checks)-failed && isForBuilding(p.Package) {
+			if i >= len(checks)-failed && failed <= group && isForBuilding(p.Package) {
 				together = addNew(together, p.Package)
 			}
 			stem := strings.TrimPrefix(strings.TrimSuffix(path.Base(p.Path), path.Ext(p.Path)), "lib")
@@ -146,7 +146,9 @@ var (
 	installAdvice = regexp.MustCompile(`\bapt(?:-get|itude)? +(?:-\S+ +)*install((?: +[\w.+-]+)+)`)
 	complaint     = regexp.MustCompile(`(?i)not (?:be )?found|missing|(?:not|n't|unable to|failed to) (?:find|locate|detect)|requir|` +
 		`\bneed|install|must have|\bno \w+|not available|usable|working`)
-	messageWord = regexp.MustCompile(`[A-Za-z][\w+/-]*(?:\.[\w+]+)*`)
+	// makefileError is what $(error) prints.
+	makefileError = regexp.MustCompile(`^\S+:\d+: \*\*\* `)
+	messageWord   = regexp.MustCompile(`[A-Za-z][\w+/-]*(?:\.[\w+]+)*`)
 	//go:embed commonwords.txt
 	commonWordsText string
 	commonWords     = strings.Fields(commonWordsText)
@@ -154,7 +156,8 @@ var (
 
 // namedDependency takes the words of a hand-written complaint for names of packages.
 func namedDependency(b *failedBuild) []*draft {
-	if b.Failure.Phase == protocol.PhaseBuild && b.Failure.Cause != protocol.CauseBuild || !complaint.MatchString(b.Failure.Message) {
+	handWritten := b.Failure.Phase != protocol.PhaseBuild || b.Failure.Cause == protocol.CauseBuild || makefileError.MatchString(b.Failure.Message)
+	if !handWritten || !complaint.MatchString(b.Failure.Message) {
 		return nil
 	}
 	var found []provider

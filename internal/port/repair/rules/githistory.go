@@ -2,6 +2,8 @@ package rules
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/portyard/portyard/internal/base/tree"
@@ -19,14 +21,18 @@ if [ ! -e .git ]; then
   git tag -am source %s
 fi`
 
-// emptyVersion is all that shows of git's failure where a script hides its messages.
-var emptyVersion = anyOf(`AC_INIT should be called with package and version`, `VERSION keyword not followed by a value`, `VERSION "" format invalid`)
+// lacksVersion is all that shows where a build hides git's messages, or first looks for its folder.
+var (
+	lacksVersion = anyOf(`AC_INIT should be called with package and version`, `VERSION keyword not followed by a value`, `VERSION "" format invalid`,
+		`(?i:error: .*version.* git\b)`, `(?i:error: [\w./-]*(?:version|commit|revision)\w*\.h(?:pp)?: No such file)`)
+	asksGit = regexp.MustCompile(`(?i)git\S* +(?:\S+ +)?(?:describe|log|rev-parse)\b`)
+)
 
 // gitHistory is for an archive whose build insists on asking git for its version. The tag is no
 // real version, since the recipe will serve later releases too.
 func gitHistory(b *failedBuild) []*draft {
-	if !strings.Contains(b.Output, "fatal: not a git repository") &&
-		(!emptyVersion.MatchString(b.Output) || len(b.grep(func(name string) bool { return !tree.IsC(name) }, "describe")) == 0) {
+	isAsking := func(name string) bool { return !tree.IsC(name) && asksGit.MatchString(b.tree.Read(name)) }
+	if !strings.Contains(b.Output, "fatal: not a git repository") && (!lacksVersion.MatchString(b.Output) || !slices.ContainsFunc(b.tree.Files(), isAsking)) {
 		return nil
 	}
 	var drafts []*draft

@@ -157,7 +157,7 @@ var goUpgradeScript string
 
 var (
 	upgradedTo  = regexp.MustCompile(`upgraded to (v\S+)`)
-	linkerError = regexp.MustCompile(`relocation target|invalid reference`)
+	linkerError = regexp.MustCompile(`.*(?:relocation target|invalid reference).*`)
 )
 
 func goUpgrade(b *failedBuild) []*draft {
@@ -165,13 +165,22 @@ func goUpgrade(b *failedBuild) []*draft {
 	if b.Failure.Cause == protocol.CauseMissingDep {
 		return nil
 	}
-	for _, failed := range first(b.failedDependencies(), 3) {
+	// Whether a module links shows only once all others compile, so those go first.
+	var compiling, linking []goDependency
+	for _, failed := range b.failedDependencies() {
+		if strings.Contains(strings.Join(linkerError.FindAllString(b.errors, -1), "\n"), failed.module) {
+			linking = append(linking, failed)
+		} else {
+			compiling = append(compiling, failed)
+		}
+	}
+	for _, failed := range first(slices.Concat(compiling, linking), 3) {
 		if b.modulePatchStep(failed.module) != "" {
 			continue
 		}
 		d := b.withoutVendor(b.draft("").because("The pinned version does not build for riscv64. This is the first later release that does."))
 		settings := fmt.Sprintf("module=%s package=%s link=%t learned=%s\n",
-			shellword.Quote(failed.module), shellword.Quote(failed.pkg), b.hasError(linkerError), shellword.Quote(b.learnedRelease(failed.module)))
+			shellword.Quote(failed.module), shellword.Quote(failed.pkg), slices.Contains(linking, failed), shellword.Quote(b.learnedRelease(failed.module)))
 		if scratch, ok := d.pinModules(goUpgradeScript, settings); ok {
 			d.Summary = "Upgrade " + failed.module + " to " + strings.Join(captures(upgradedTo, scratch.Output), "")
 			return d.only()

@@ -27,7 +27,7 @@ func headerOf(name string) string {
 var (
 	undeclared = anyOf(`implicit declaration of function '(\w+)'`,
 		`'(?:std)?(?:::)?(\w+)' (?:was not declared|has not been declared|undeclared|does not name a|is not a member of 'std'|in namespace 'std')`,
-		`unknown type name '(\w+)'`)
+		`unknown type name '(\w+)'`, `incomplete type '(?:const )?(?:class |struct )?std::(?:__cxx11::)?(\w+)`)
 	includeHint = anyOf(`^(\S+?):\d+:\d+: note: (?:include '<([\w./]+)>' or provide|'[\w:]+' is defined in header '<([\w./]+)>')`)
 	includeLine = regexp.MustCompile(`^\s*#\s*include\b`)
 )

@@ -93,6 +93,7 @@ var removals = []struct {
 	{"asm/system.h", regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include[ \t]*<asm/system\.h>.*\n`), ""},
 	{"asm/page.h", regexp.MustCompile(`<asm/page\.h>`), "<unistd.h>"},
 	{"linux/config.h", regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include[ \t]*<linux/config\.h>.*\n`), ""},
+	{"linux/videodev.h", regexp.MustCompile(`<linux/videodev\.h>`), "<linux/videodev2.h>"},
 	{"net/bpf.h", regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include[ \t]*<net/bpf\.h>.*\n`), onLinux("pcap.h")},
 	{"pthread_yield", regexp.MustCompile(`\bpthread_yield\b`), "sched_yield"},
 }
@@ -121,13 +122,28 @@ func glibcRemovals(b *failedBuild) []*draft {
 }
 
 var (
+	notConstant    = regexp.MustCompile(`initializer element is not constant`)
+	streamVariable = regexp.MustCompile(`^((?:static\s+)?FILE\s*\*\s*(\w+))\s*=\s*(std(?:in|out|err))\s*;`)
+)
+
+// streamConstants is for a global that starts as stderr, which only older C libraries made a constant.
+func streamConstants(b *failedBuild) []*draft {
+	d := b.draft("Set standard streams at the program's start").because("stdin, stdout and stderr are variables, so they cannot initialize a global.")
+	return d.editSites(b.sites(notConstant), func(source *cSource, at int, _ site) {
+		source.lines[at] = streamVariable.ReplaceAllString(source.lines[at], "$1;\n__attribute__((constructor)) static void start_$2(void) { $2 = $3; }")
+	}).only()
+}
+
+var (
 	redeclared = anyOf(`conflicting types for '(\w+)'`, `'(\w+)' redeclared as different kind`, `static declaration of '(\w+)' follows non-static`)
 	ownedByLib = regexp.MustCompile(`(?m)^/usr/include/\S+ note: previous (?:declaration|definition) of '(\w+)'`)
 	// takenLater is the same clash when the project's declaration comes first.
 	takenLater = regexp.MustCompile(`(?m)^/usr/include/\S+ (error: .*)\n(?:[ \t].*\n|In file .*\n){0,12}(\S+?):(\d+):\d+: note: previous de`)
 	// oldDefinition is a K&R function whose name the C library declares with other arguments.
 	oldDefinition = regexp.MustCompile(`(?m)In function '(\w+)':\n\S+ error: (?:.*argument .*|number of arguments) doesn't match prototype\n(?:[ \t].*\n|In file .*\n){0,12}/usr/include/`)
-	oldExtern     = regexp.MustCompile(`^\s*(?:extern\s+)?(?:\w+\s+)*\w+[\s*]+\w+\s*\([^(){}]*\)\s*(?:,[\s*]*\w+\s*\(\s*\)\s*)*;`)
+	// sizedTypedef supplies a type whose meaning a standard has since fixed.
+	sizedTypedef = regexp.MustCompile(`^\s*typedef\s+[\w\s]+\s(?:u?_?int(?:8|16|32|64|ptr|max)_t|s?size_t|socklen_t|ptrdiff_t)\s*;\s*(?:/\*.*\*/\s*)?$`)
+	oldExtern    = regexp.MustCompile(`^\s*(?:extern\s+)?(?:\w+\s+)*\w+[\s*]+\w+\s*\([^(){}]*\)\s*(?:,[\s*]*\w+\s*\(\s*\)\s*)*;`)
 )
 
 // libcClash is for a name that the C library has since taken, or declares otherwise.
@@ -166,7 +182,7 @@ func libcClash(b *failedBuild) []*draft {
 
 // dropDeclaration removes a function's declaration, which may share its line with those of variables.
 func dropDeclaration(source *cSource, at int, s site) {
-	if oldExtern.MatchString(source.lines[at]) {
+	if oldExtern.MatchString(source.lines[at]) || sizedTypedef.MatchString(source.lines[at]) {
 		source.lines[at] = ""
 		return
 	}

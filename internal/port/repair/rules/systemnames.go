@@ -1,0 +1,86 @@
+package rules
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/portyard/portyard/internal/base/tree"
+)
+
+// posixHeaders has those that others include first, so that a name is found in its own.
+const posixHeaders = `stddef.h stdint.h stdarg.h stdbool.h limits.h float.h errno.h sys/types.h stdio.h string.h stdlib.h ctype.h time.h math.h
+inttypes.h locale.h wchar.h setjmp.h signal.h fcntl.h unistd.h dirent.h pwd.h grp.h termios.h poll.h syslog.h paths.h sysexits.h getopt.h
+sched.h pthread.h semaphore.h dlfcn.h glob.h regex.h fnmatch.h langinfo.h utime.h utmp.h mntent.h sys/time.h sys/times.h sys/stat.h
+sys/file.h sys/resource.h sys/wait.h sys/mman.h sys/uio.h sys/ioctl.h sys/param.h sys/utsname.h sys/statvfs.h sys/ipc.h sys/shm.h
+sys/sem.h sys/msg.h sys/socket.h sys/un.h netinet/in.h netinet/tcp.h netdb.h net/if.h sys/prctl.h sys/sysinfo.h sys/xattr.h`
+
+// systemNamesScript prints the first of its arguments that has each of $names.
+const systemNamesScript = `has() {
+  { printf '#include <%s>\n' "$@"
+    case $name in
+      struct:*) echo "int probe = sizeof(struct ${name#*:});" ;;
+      *) printf '#ifndef %s\n__typeof__(%s) *probe;\n#endif\n' "$name" "$name" ;;
+    esac
+  } | cc -w -fsyntax-only -xc - 2>/dev/null
+}
+for name in $names; do
+  has "$@" || continue
+  for header; do
+    if has "$header"; then echo "FOUND $name $header"; break; fi
+  done
+done`
+
+var (
+	unknownSystemName = anyOf(`error: '(\w+)' (?:undeclared|was not declared in this scope|does not name a type)`, `error: unknown type name '(\w+)'`)
+	unknownStruct     = regexp.MustCompile(`error: .*(?:undefined|incomplete) type '(?:const )?struct (\w+)'`)
+	unsizedVariable   = regexp.MustCompile(`error: (?:storage size of|field) '\w+' (?:isn't known|has incomplete type)`)
+	structName        = regexp.MustCompile(`\bstruct\s+(\w+)`)
+	foundName         = regexp.MustCompile(`(?m)^FOUND (\S+) ([\w/]+\.h)$`)
+)
+
+// systemNames asks the C library which header has a constant or a type that the code uses without it.
+func systemNames(b *failedBuild) []*draft {
+	uses := map[string][]site{}
+	var names []string
+	for _, s := range b.sites(anyOf(unknownSystemName.String(), unknownStruct.String(), unsizedVariable.String())) {
+		// A name that the project defines is not the C library's.
+		if name := b.unknownNameAt(s); name != "" && len(names) < 8 && !b.definesMacro(name) {
+			names, uses[name] = addNew(names, name), append(uses[name], s)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	scratch, _ := b.try(b.Recipe, "names='"+strings.Join(names, " ")+"'\nset -- "+strings.Join(strings.Fields(posixHeaders), " ")+"\n"+systemNamesScript)
+	d := b.draft("").because("The code relied on another header to include it.").guess()
+	var headers []string
+	for _, found := range foundName.FindAllStringSubmatch(scratch.Output, -1) {
+		headers = addNew(headers, found[2])
+		for _, s := range uses[found[1]] {
+			d.include(s.file, found[2], s.line)
+		}
+	}
+	d.Summary = includeTitle + strings.Join(headers, ", ")
+	return d.only()
+}
+
+// unknownNameAt returns the name that an error misses, as systemNamesScript takes it.
+func (b *failedBuild) unknownNameAt(s site) string {
+	if names := captures(unknownSystemName, s.message); len(names) > 0 {
+		return names[0]
+	}
+	structs := captures(unknownStruct, s.message)
+	if lines := strings.Split(b.tree.Read(s.file), "\n"); len(structs) == 0 && s.line >= 1 && s.line <= len(lines) {
+		structs = captures(structName, lines[s.line-1])
+	}
+	if len(structs) == 0 {
+		return ""
+	}
+	return "struct:" + structs[0]
+}
+
+func (b *failedBuild) definesMacro(name string) bool {
+	definition := regexp.MustCompile(`(?m)^\s*#\s*define\s+` + name + `\b`)
+	return slices.ContainsFunc(b.grep(tree.IsC, name), func(file string) bool { return definition.MatchString(b.tree.Read(file)) })
+}
