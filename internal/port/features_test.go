@@ -34,3 +34,23 @@ echo 'checking for magic_open in -lmagic... no'
 		t.Errorf("the concessions are %q", result.Recipe.Concessions)
 	}
 }
+
+func TestConfigureSeesThePackagesThatAResumedBuildAdded(t *testing.T) {
+	t.Parallel()
+	p := testbed.NewPort(t, testbed.Tree(t, map[string]string{
+		"configure": "#!/bin/sh\nif [ -e /usr/include/bzlib.h ]; then echo 'FOUND = true' >config.mk; fi\n",
+		"Makefile": `FOUND = false
+-include config.mk
+prog: main.c
+	for name in zlib bzlib; do echo "#include <$$name.h>" | cc -E - >/dev/null || exit 1; done
+	$(FOUND)
+	$(CC) -o prog main.c
+install:
+`,
+		"main.c": "int main(void) { return 0; }\n",
+	}))
+	p.Job.Options.NoTests = true
+	if result := p.Run().Result; result.Status != protocol.StatusPass || !strings.Contains(p.Text.String(), "==> resuming at the failed step") {
+		t.Fatalf("want a PASS after a resumed step, and got %s:\n%s", result.Status, p.Text.String())
+	}
+}

@@ -80,7 +80,7 @@ func (w *Bench) Build(ctx context.Context, plan protocol.Recipe) (repair.Trial, 
 		w.Journal.Printf("==> resuming at the failed step")
 		trial, err := w.current.resume(ctx, plan)
 		// The same error again may only mean that stale objects were kept.
-		if err != nil || trial.Failure != nil && trial.Failure.Signature != before {
+		if err != nil || trial.Failure != nil && trial.Failure.Signature != before && !w.current.mayBeStale() {
 			return trial, err
 		}
 		w.Journal.Printf("==> replaying the recipe from the pristine source")

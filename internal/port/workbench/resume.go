@@ -43,6 +43,9 @@ const forgetChecks = "rm -f config.cache " + buildsys.OutDir + "/CMakeCache.txt"
 // resume amends the build and runs the failed step again. A trial without a failure proves nothing.
 func (b *Build) resume(ctx context.Context, recipe protocol.Recipe) (repair.Trial, error) {
 	index := b.trial.Step
+	if steps := b.configuringSteps(); steps > 0 && index >= steps && !containsAll(b.installed, recipe.Packages) {
+		b.configuredEarly = true
+	}
 	if trial, err := b.amend(ctx, recipe); err != nil || trial.Failure != nil {
 		return trial, err
 	}
@@ -62,6 +65,12 @@ func (b *Build) resume(ctx context.Context, recipe protocol.Recipe) (repair.Tria
 	b.trial.Step, b.trial.Output = index, done.Output()
 	err = b.countObjects(ctx)
 	return b.trial, err
+}
+
+// mayBeStale reports whether a resumed build's failure may come from a configure step that lacked today's packages.
+func (b *Build) mayBeStale() bool {
+	cause := b.trial.Failure.Cause
+	return b.configuredEarly && b.trial.Step >= 0 && cause != protocol.CauseMissingDep && cause != protocol.CauseMissingTool
 }
 
 // canResume reports whether recipe differs from the failed one only in what the failed step picks up by itself.

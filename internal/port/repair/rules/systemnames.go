@@ -32,7 +32,7 @@ for name in $names; do
 done`
 
 var (
-	unknownSystemName = anyOf(`error: '(\w+)' (?:undeclared|was not declared in this scope|does not name a type)`, `error: unknown type name '(\w+)'`)
+	unknownSystemName = anyOf(`error: '(\w+)' (?:undeclared|was not declared in this scope|has not been declared|does not name a type)`, `error: unknown type name '(\w+)'`)
 	unknownStruct     = regexp.MustCompile(`error: .*(?:undefined|incomplete) type '(?:const )?struct (\w+)'`)
 	unsizedVariable   = regexp.MustCompile(`error: (?:storage size of|field) '\w+' (?:isn't known|has incomplete type)`)
 	structName        = regexp.MustCompile(`\bstruct\s+(\w+)`)
