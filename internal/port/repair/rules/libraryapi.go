@@ -32,6 +32,7 @@ var apiChanges = []apiChange{
 	{anyOf(`too few arguments to function '.*[DE]Gif(?:Open|CloseFile)`), regexp.MustCompile(`\b([DE]GifOpen|EGifOpenFileName)\s*\(` + oneArgument + `,` + oneArgument + `\)`), "$1($2,$3, NULL)"},
 	{anyOf(`\b(?:Make|Free)MapObject\b`), regexp.MustCompile(`\b((?:Make|Free)MapObject)\b`), "Gif$1"},
 	{anyOf(`\bEVP_CIPHER_CTX_cleanup\b`), regexp.MustCompile(`\bEVP_CIPHER_CTX_cleanup\b`), "EVP_CIPHER_CTX_reset"},
+	{anyOf(`\bERR_GET_FUNC\b`), regexp.MustCompile(`\bERR_GET_FUNC\s*\(` + oneArgument + `\)`), "((void)($1), 0)"},
 	{oldDES, regexp.MustCompile(`\bdes_(cblock|key_schedule|set_odd_parity|is_weak_key|string_to_key|random_key)\b`), "DES_$1"},
 	{oldDES, regexp.MustCompile(`\bdes_(set_key(?:_checked|_unchecked)?|key_sched)\s*\(` + oneArgument + `,\s*` + oneArgument + `\)`), "DES_$1($2, &($3))"},
 	{oldDES, regexp.MustCompile(`\bdes_(ecb_encrypt)\s*\(` + oneArgument + `,` + oneArgument + `,\s*` + oneArgument + `,`), "DES_$1($2,$3, &($4),"},
