@@ -16,16 +16,17 @@ func oldPCREInterface(b *failedBuild) []*draft {
 		len(b.providers(need{buildsys.KindPkgConfig, "libpcre"})) > 0 {
 		return nil
 	}
-	for _, p := range first(b.providers(need{buildsys.KindPkgConfig, "libpcre2-8"}), 1) {
-		folder := path.Join(shimFolder, "pcre")
-		d := b.draft("Let PCRE2 stand in for PCRE").install(p.Package).guess().because("PCRE is no longer maintained, nor packaged.").
-			concede("regular expressions are read by PCRE2, which refuses a few that PCRE took").
-			write(path.Join(folder, "pcre-config"), configScriptFor("libpcre")).prepareFirst(`sh "$SRC/` + folder + `/install.sh"`)
-		for _, name := range []string{"pcre.h", "pcre.c.txt", "install.sh"} {
-			text, _ := shims.ReadFile("shims/pcre/" + name) // embedded
-			d.write(path.Join(folder, name), string(text))
-		}
-		return d.only()
+	successors := b.providers(need{buildsys.KindPkgConfig, "libpcre2-8"})
+	if len(successors) == 0 {
+		return nil
 	}
-	return nil
+	folder := path.Join(shimFolder, "pcre")
+	d := b.draft("Let PCRE2 stand in for PCRE").install(successors[0].Package).guess().because("PCRE is no longer maintained, nor packaged.").
+		concede("regular expressions are read by PCRE2, which refuses a few that PCRE took").
+		write(path.Join(folder, "pcre-config"), configScriptFor("libpcre")).prepareFirst(`sh "$SRC/` + folder + `/install.sh"`)
+	for _, name := range []string{"pcre.h", "pcre.c.txt", "install.sh"} {
+		text, _ := shims.ReadFile("shims/pcre/" + name) // embedded
+		d.write(path.Join(folder, name), string(text))
+	}
+	return d.only()
 }
