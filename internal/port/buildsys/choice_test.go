@@ -128,3 +128,10 @@ func TestNoPlanBreaksTheGuardsRules(t *testing.T) {
 		}
 	}
 }
+
+func TestAnIcmakePlanInstallsTheCompilerCacheThatItNames(t *testing.T) {
+	plan := planOf(t, files{"icmconf": `#define CXX "ccache g++"`, "main.cc": mainC})
+	if !slices.Contains(plan.Packages, "ccache") {
+		t.Errorf("the packages are %v", plan.Packages)
+	}
+}
