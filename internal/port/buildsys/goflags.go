@@ -81,6 +81,10 @@ var vagueFolders = []string{"cmd", "main", "src"}
 
 // renames returns the commands that give such a program upstream's name for it, or else its module's.
 func renames(f Folder, mains []string, builds []goproject.Build) (commands string) {
+	// A program at the top has the module's name already.
+	if slices.Contains(mains, f.Dir) {
+		return ""
+	}
 	modulePath, _, _ := module.SplitPathVersion(modfile.ModulePath([]byte(f.Read("go.mod"))))
 	var taken []string
 	for _, folder := range mains {
@@ -91,8 +95,7 @@ func renames(f Folder, mains []string, builds []goproject.Build) (commands strin
 		if at := slices.IndexFunc(builds, func(b goproject.Build) bool { return path.Join(f.Dir, b.Main) == folder && b.Name != "" }); at >= 0 {
 			name = builds[at].Name
 		}
-		vague := folder != f.Dir && slices.Contains(vagueFolders, path.Base(folder))
-		if vague && module.CheckFilePath(name) == nil && !slices.Contains(taken, name) && !slices.Contains(mains, f.Dir) {
+		if slices.Contains(vagueFolders, path.Base(folder)) && module.CheckFilePath(name) == nil && !slices.Contains(taken, name) {
 			built := OutDir + "/bin/" + path.Base(folder)
 			// The recipe outlives this revision's folders.
 			commands += "[ ! -e " + built + " ] || mv " + built + " " + shellword.Quote(OutDir+"/bin/"+name) + "\n"

@@ -167,8 +167,9 @@ func goUpgrade(b *failedBuild) []*draft {
 	}
 	// Whether a module links shows only once all others compile, so those go first.
 	var compiling, linking []goDependency
+	linkErrors := strings.Join(linkerError.FindAllString(b.errors, -1), "\n")
 	for _, failed := range b.failedDependencies() {
-		if strings.Contains(strings.Join(linkerError.FindAllString(b.errors, -1), "\n"), failed.module) {
+		if strings.Contains(linkErrors, failed.module) {
 			linking = append(linking, failed)
 		} else {
 			compiling = append(compiling, failed)

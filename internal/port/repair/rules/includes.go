@@ -77,7 +77,14 @@ func missingInclude(b *failedBuild) []*draft {
 
 // include adds a header after the last unconditional #include above a line, or in the whole file for line 0.
 func (d *draft) include(file, header string, line int) {
-	d.edit(file, func(text string) string { return withInclude(text, header, "#include <"+header+">\n", line) })
+	d.edit(file, func(text string) string { return withInclude(text, header, includeDirectives(header), line) })
+}
+
+func includeDirectives(headers ...string) (lines string) {
+	for _, header := range headers {
+		lines += "#include <" + header + ">\n"
+	}
+	return lines
 }
 
 func includeOnRISCV(text, header string, line int) string {
@@ -133,7 +140,7 @@ func preStandardHeaders(b *failedBuild) []*draft {
 		"kin.").cxxFlags("-idirafter$SRC/" + shimFolder).guess()
 	for header, standard := range preStandard {
 		if isOld(header) && (strings.Contains(evidence, " "+header) || len(b.grep(tree.IsC, "<"+header+">")) > 0) {
-			d.write(path.Join(shimFolder, header), "#include <"+strings.ReplaceAll(standard, " ", ">\n#include <")+">\nusing namespace std;\n")
+			d.write(path.Join(shimFolder, header), includeDirectives(strings.Fields(standard)...)+"using namespace std;\n")
 		}
 	}
 	return d.only()

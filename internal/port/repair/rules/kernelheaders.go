@@ -19,7 +19,7 @@ func kernelHeaders(b *failedBuild) []*draft {
 		return nil
 	}
 	d := b.draft("Include %s before the kernel's headers", strings.Join(headers, ", ")).because("In the other order, both define the same names.").guess()
-	includes := "#include <" + strings.Join(headers, ">\n#include <") + ">\n"
+	includes := includeDirectives(headers...)
 	for _, cited := range captures(includer, b.Output) {
 		d.edit(b.locate(cited), func(text string) string {
 			at := kernelInclude.FindStringIndex(text)
