@@ -18,7 +18,7 @@ var Make = &System{
 	Sources: cSources,
 	Files:   []string{"Makefile", "*.mk"},
 	Detect: func(f Folder) bool {
-		if isForBSD(f) && f.Has("linux/Makefile") {
+		if isForBSD(f) && (f.Has("linux/Makefile") || f.Has(buildScripts...)) {
 			return false
 		}
 		return f.Has(makefiles...) || !f.Has(configureFiles...) && len(makefileVariants(f)) > 0

@@ -22,4 +22,4 @@ var Script = &System{
 	Swallowed: regexp.MustCompile(`(?m)^\S+: (?:fatal )?error: `),
 }
 
-var buildScripts = []string{"build.sh", "make.sh", "compile.sh"}
+var buildScripts = []string{"build.sh", "Build.sh", "build-linux.sh", "build_linux.sh", "make.sh", "Make.sh", "compile.sh"}

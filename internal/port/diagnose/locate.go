@@ -85,6 +85,14 @@ func lastWeakError(lines []string, stop int) int {
 	return end
 }
 
+var lastComplaint = regexp.MustCompile(`(?i)\b(?:needs?|requires?|required|not found|cannot|error)\b`)
+
+// EndsInComplaint reports whether the last line of a step that exited 0 reads as if it had given up.
+func EndsInComplaint(output string) bool {
+	output = strings.TrimSpace(output)
+	return lastComplaint.MatchString(output[strings.LastIndexByte(output, '\n')+1:])
+}
+
 var (
 	anyError = anyOf(`(?i)\berror\b|undefined|multiple definition|relocation|\bld(\.\w+)?: |not found|no such file|\*\*\*`,
 		`^go: |\.go:\d|can't |cannot |missing|denied|^\s+imports |^package |invalid reference|^link: `)

@@ -15,6 +15,7 @@ import (
 	"github.com/portyard/portyard/internal/base/awake"
 	"github.com/portyard/portyard/internal/base/plain"
 	"github.com/portyard/portyard/internal/port/buildsys"
+	"github.com/portyard/portyard/internal/port/diagnose"
 	"github.com/portyard/portyard/internal/port/journal"
 	"github.com/portyard/portyard/internal/port/patch"
 	"github.com/portyard/portyard/internal/port/recipe"
@@ -158,8 +159,10 @@ func (b *Build) run(ctx context.Context, recipe protocol.Recipe) (repair.Trial, 
 	if err != nil {
 		return b.trial, err
 	}
+	// doubtful is the step before, if it was a configure that ended on a complaint.
+	var doubtful *journal.Command
 	for index := first; index < len(b.Recipe.Steps); index++ {
-		if index > first && index == b.configuringSteps() {
+		if index > first && index == b.configuringSteps() && doubtful == nil {
 			b.Box.KeepConfigured(ctx, b.trial.Printed)
 		}
 		step := b.Recipe.Steps[index]
@@ -170,7 +173,14 @@ func (b *Build) run(ctx context.Context, recipe protocol.Recipe) (repair.Trial, 
 		b.trial.Printed += done.Output()
 		failure := b.failureOf(step, done)
 		if failure == nil {
+			if doubtful = nil; step.Phase == protocol.PhaseConfigure && diagnose.EndsInComplaint(done.Output()) {
+				doubtful = done
+			}
 			continue
+		}
+		if doubtful != nil && lacksMakefile.MatchString(failure.Message) {
+			b.Journal.Printf("==> configure exited 0, but gave up before it wrote make's files")
+			index, done, failure = index-1, doubtful, doubtful.Diagnose(protocol.PhaseConfigure)
 		}
 		if step.Phase == protocol.PhaseInstall && done.Limit == "" && b.foreign.First() == "" && failure.Cause.Blame() != protocol.BlameInfrastructure {
 			b.InstallError = failure.Message
@@ -184,6 +194,9 @@ func (b *Build) run(ctx context.Context, recipe protocol.Recipe) (repair.Trial, 
 	err = b.verify(ctx)
 	return b.trial, err
 }
+
+// lacksMakefile is make's error for a makefile, or one that it includes, which no step has written.
+var lacksMakefile = regexp.MustCompile(`no makefile found|No rule to make target '[^']*'\.  Stop`)
 
 // buildMark dates the start of the build, so that what it writes elsewhere can be found.
 const buildMark = "/tmp/.portyard-build-start"

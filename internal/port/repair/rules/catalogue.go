@@ -11,6 +11,7 @@ var catalogue = []rule{
 	{"script-mode", scriptMode, anyMachine},
 	{"line-endings", lineEndings, anyMachine},
 	{"python-2", python2, anyMachine},
+	{"apple-flags", appleFlags, anyMachine},
 	{"compiler-name", compilerName, anyMachine},
 
 	{"config-guess", configGuess, anyMachine},
@@ -23,6 +24,7 @@ var catalogue = []rule{
 	{"autogen-options", autogenOptions, anyMachine},
 	{"top-builddir", topBuildDir, anyMachine},
 	{"cmake-version", cmakeVersion, anyMachine},
+	{"cmake-lists", cmakeLists, anyMachine},
 
 	{"go-vcs", goVCS, anyMachine},
 	{"go-output", goOutput, anyMachine},
@@ -77,6 +79,7 @@ var catalogue = []rule{
 	{"bsd-library", bsdLibrary, anyMachine},
 	{"docs-tools", docsTools, anyMachine},
 	{"sibling-folder", siblingFolder, anyMachine},
+	{"absent-copy", absentCopy, anyMachine},
 	{"old-pcre", oldPCREInterface, anyMachine},
 	{"missing-dependency", missingDependency, anyMachine},
 	{"renamed-module", renamedModule, anyMachine},
@@ -98,6 +101,7 @@ var catalogue = []rule{
 	{"libc-clash", libcClash, anyMachine},
 	{"stream-constants", streamConstants, anyMachine},
 	{"static-clash", staticClash, anyMachine},
+	{"assigned-constant", assignedConstant, anyMachine},
 	{"empty-parameters", emptyParameters, anyMachine},
 	{"template-syntax", templateSyntax, anyMachine},
 	{"missing-declaration", missingDeclaration, anyMachine},
@@ -123,11 +127,13 @@ var catalogue = []rule{
 	{"go-upstream-tags", goUpstreamTags, forRISCV},
 	{"make-advice", makeAdvice, anyMachine},
 	{"make-target", makeTarget, anyMachine},
+	{"make-choice", makeChoice, anyMachine},
 	{"serial-make", serialMake, anyMachine},
 	{"cmake-in-source", cmakeInSource, anyMachine},
 	{"git-history", gitHistory, anyMachine},
 	{"old-dialect", oldDialect, anyMachine},
 	{"fewer-packages", fewerPackages, anyMachine},
+	{"broken-feature", brokenFeature, anyMachine},
 }
 
 // anticipating lists the rules that need no failed build.

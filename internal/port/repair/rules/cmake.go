@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/portyard/portyard/internal/base/shellword"
+	"github.com/portyard/portyard/internal/base/tree"
 	"github.com/portyard/portyard/internal/port/buildsys"
 )
 
@@ -123,6 +124,32 @@ func cmakeVersion(b *failedBuild) []*draft {
 }
 
 var cmakeErrorFile = regexp.MustCompile(`CMake Error at (\S+):\d+`)
+
+var (
+	flagAsCommand = regexp.MustCompile(`sh: \d+: -[\w/]\S*: not found`)
+	// flagsAsText is a command that puts variables into one string of flags.
+	flagsAsText = regexp.MustCompile(`(?im)^[ \t]*set\w*\s*\([^()]*?(?:COMPILE|LINK|CMAKE_\w+)_FLAGS\w*\s[^()]*\)`)
+	moduleFlags = regexp.MustCompile(`\$\{(\w+_(?:C|LD)FLAGS(?:_OTHER)?)\}`)
+)
+
+// cmakeLists is for pkg-config's flags in a string, which works only while there is one of them.
+func cmakeLists(b *failedBuild) []*draft {
+	if b.system() != buildsys.CMake || !b.hasError(flagAsCommand) {
+		return nil
+	}
+	d := b.draft("Join pkg-config's flags with spaces").because("CMake joins a list with semicolons, which end a shell's command.")
+	for _, name := range b.grep(tree.IsCMake, "FLAGS") {
+		d.edit(name, func(text string) string {
+			return flagsAsText.ReplaceAllStringFunc(text, func(command string) (joins string) {
+				for _, list := range captures(moduleFlags, command) {
+					joins += `string(REPLACE ";" " " ` + list + `_TEXT "${` + list + `}")` + "\n"
+				}
+				return joins + moduleFlags.ReplaceAllString(command, "$${${1}_TEXT}")
+			})
+		})
+	}
+	return d.only()
+}
 
 // cmakeInSource is for a project whose commands look for its files in the build folder.
 func cmakeInSource(b *failedBuild) []*draft {

@@ -228,12 +228,18 @@ func (b *failedBuild) linkWith(libraries []string) *draft {
 	return d
 }
 
-var bareSpecialization = regexp.MustCompile(`specializing member .* requires 'template<>' syntax`)
+var readOnlyVariable = regexp.MustCompile(`assignment of read-only variable '(\w+)'`)
 
-// templateSyntax is for C++ from before GCC 3.4, which no dialect accepts today.
-func templateSyntax(b *failedBuild) []*draft {
-	d := b.draft("Mark specializations with template<>").because("Standard C++ requires it.")
-	return d.editSites(b.sites(bareSpecialization), func(source *cSource, at int, _ site) {
-		source.lines[at] = "template<> " + source.lines[at]
+// assignedConstant is for a constant that gets its value later, of which old compilers only warned.
+func assignedConstant(b *failedBuild) []*draft {
+	d := b.draft("Drop const from variables that are assigned").because("Compilers no longer let a constant be assigned.")
+	return d.editSites(b.sites(readOnlyVariable), func(source *cSource, at int, s site) {
+		declaration := regexp.MustCompile(`^([\w\s]*)\bconst\s+([\w\s]*\b` + captures(readOnlyVariable, s.message)[0] + `\s*[;=])`)
+		for i, line := range slices.Backward(source.lines[:at]) {
+			if declaration.MatchString(line) {
+				source.lines[i] = declaration.ReplaceAllString(line, "$1$2")
+				return
+			}
+		}
 	}).only()
 }

@@ -33,6 +33,7 @@ var needPatterns = []struct {
 		`^\./configure: line \d+: .\s*([A-Z][A-Z0-9]+_[A-Z0-9_]+)\(`)},
 	{perlModule, anyOf(`Can't locate ([\w/]+\.pm) in @INC`)},
 	{pythonModule, anyOf(`No module named '?(\w+)`)},
+	{luaModule, anyOf(`\bmodule '([\w.]+)' not found:`)},
 	{systemFile, anyOf(`No rule to make target '(/usr/[\w./+-]+)'`, `(/usr/(?:share|lib)/[\w./+-]+)'?: No such file`,
 		`(/usr/(?:share|lib|include)/[\w./+-]*\w)['"]? (?:does not exist|(?:was |is )?not found|is missing)`,
 		`(?:No such file or directory:|[Cc](?:an't|annot|ould not) (?:open|find|read)(?: file)?) ['"]?(/usr/(?:share|lib|include)/[\w./+-]*\w)`)},

@@ -61,11 +61,20 @@ func goEmbed(b *failedBuild) []*draft {
 		"the code embeds %s, which the source lacks, and no Makefile target or go:generate line made it: add the step to a recipe", pattern))
 }
 
-var undefinedName = regexp.MustCompile(`^undefined: \w+$`)
+var undefinedName = regexp.MustCompile(`^undefined: (?:(\w+)\.)?\w+$`)
 
 // goGenerate makes the code that upstream generates and does not commit.
 func goGenerate(b *failedBuild) []*draft {
-	for _, file := range filesOf(b.sites(undefinedName)) {
+	var lacking []string
+	for _, s := range b.sites(undefinedName) {
+		imported := captures(undefinedName, s.message)
+		if len(imported) == 0 {
+			lacking = addNew(lacking, s.file)
+			continue
+		}
+		lacking = addNew(lacking, slices.DeleteFunc(b.tree.Named("*.go"), func(name string) bool { return path.Base(path.Dir(name)) != imported[0] })...)
+	}
+	for _, file := range first(lacking, 20) {
 		if command := b.generateCommand(file); command != "" {
 			return b.draft("Make the missing code with %s", command).guess().generate(command).only()
 		}

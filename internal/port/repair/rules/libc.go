@@ -89,6 +89,8 @@ var removals = []struct {
 	{"errno", regexp.MustCompile(`(?m)^[ \t]*extern\s+int\s+errno\s*;`), "#include <errno.h>"},
 	{"SIGUNUSED", regexp.MustCompile(`\bSIGUNUSED\b`), "SIGSYS"},
 	{"struct ucontext", regexp.MustCompile(`\bstruct\s+ucontext\b`), "ucontext_t"},
+	{"union wait", regexp.MustCompile(`\bunion\s+wait\b`), "int"},
+	{"w_status", regexp.MustCompile(`\.w_status\b`), ""},
 	{"CLK_TCK", regexp.MustCompile(`([-*/(=,][ \t]*|\b(?:double|float|long|int)\)[ \t]*)CLK_TCK\b`), "${1}sysconf(_SC_CLK_TCK)"},
 	{"asm/system.h", regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include[ \t]*<asm/system\.h>.*\n`), ""},
 	{"asm/page.h", regexp.MustCompile(`<asm/page\.h>`), "<unistd.h>"},
@@ -103,12 +105,23 @@ func onLinux(header string) string {
 	return "#ifdef __linux__\n#include <" + header + ">\n#else\n${0}#endif\n"
 }
 
-var calledFunction = regexp.MustCompile(`(\w+)\(`)
+var (
+	calledFunction = regexp.MustCompile(`(\w+)\(`)
+	unsizedLine    = regexp.MustCompile(unsizedVariable.String() + `\n.*`)
+)
 
 func glibcRemovals(b *failedBuild) []*draft {
 	d := b.draft("Replace what glibc has removed").because("Current releases of glibc no longer have it.")
+	// Of a variable without a size, only the quoted line names the type.
+	evidence := b.errors + "\n" + strings.Join(unsizedLine.FindAllString(b.Output, 100), "\n")
+	if strings.Contains(evidence, "struct sigvec") {
+		d.shim("sigvec.h")
+		for _, name := range b.grep(tree.IsC, "sigvec") {
+			d.include(name, "sigvec.h", 0)
+		}
+	}
 	for _, removal := range removals {
-		if !strings.Contains(b.errors, removal.name) {
+		if !strings.Contains(evidence, removal.name) {
 			continue
 		}
 		for _, name := range b.grep(tree.IsC, removal.name) {

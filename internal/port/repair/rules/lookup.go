@@ -18,8 +18,11 @@ type need struct{ kind, name string }
 const (
 	perlModule   = "perl"
 	pythonModule = "python"
+	luaModule    = "lua"
 	systemFile   = "file"
 )
+
+const programPlace = `^(/usr)?/s?bin/[^/]+$`
 
 // provider is a package that meets a need.
 type provider struct {
@@ -120,7 +123,11 @@ func (b *failedBuild) providers(n need) []provider {
 	case buildsys.KindLibrary:
 		return b.ranked(n, `^(/usr)?/lib/[^/]+$`, `^/usr/lib/[^/]+/[^/]+$`, "lib"+base+".so", "lib"+base+".a")
 	case buildsys.KindProgram:
-		return b.ranked(n, `^(/usr)?/s?bin/[^/]+$`, `^$`, cmp.Or(alternatives[base], base))
+		if found := b.ranked(n, programPlace, `^$`, cmp.Or(alternatives[base], base)); len(found) > 0 || !b.exists(base) {
+			return found
+		}
+		// A package may make the link of its own name to one of its variants, as it is installed.
+		return slices.DeleteFunc(b.ranked(n, programPlace, `^$`, base+"-*", base+".*"), func(p provider) bool { return p.Package != base })
 	case buildsys.KindPkgConfig:
 		return b.ranked(n, `^/usr/(lib|share)/pkgconfig/`, `^/usr/lib/.*pkgconfig/`, base+".pc")
 	case buildsys.KindCMake:
@@ -129,6 +136,9 @@ func (b *failedBuild) providers(n need) []provider {
 		return b.macroProviders(n.name)
 	case perlModule:
 		return b.ranked(n, `/perl5?/([\d.]+/|\w+_perl/)?`+regexp.QuoteMeta(n.name)+`$`, `^$`, base)
+	case luaModule:
+		file := strings.ReplaceAll(n.name, ".", "/")
+		return b.ranked(n, `/lua/[\d.]+/`+regexp.QuoteMeta(file)+`\.(lua|so)$`, `^$`, path.Base(file)+".lua", path.Base(file)+".so")
 	case pythonModule:
 		for _, pkg := range []string{"python3-", "py3-"} {
 			if pkg += strings.ReplaceAll(strings.ToLower(base), "_", "-"); b.exists(pkg) {

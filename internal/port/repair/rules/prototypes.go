@@ -89,7 +89,7 @@ func missingDeclaration(b *failedBuild) []*draft {
 		for _, s := range slices.SortedStableFunc(slices.Values(calls), func(x, y site) int { return y.line - x.line }) {
 			d.declare(s, byHeader)
 		}
-		if len(drafts) == 0 || d.patchText() != drafts[0].patchText() {
+		if len(drafts) == 0 || d.patchText() != drafts[0].patchText() || !slices.Equal(d.Recipe.Compiler.C, drafts[0].Recipe.Compiler.C) {
 			drafts = append(drafts, d)
 		}
 	}

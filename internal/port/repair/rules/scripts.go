@@ -119,32 +119,3 @@ func compilerName(b *failedBuild) []*draft {
 	clang.Recipe.Toolchains = addNew(clang.Recipe.Toolchains, protocol.ToolchainClang)
 	return []*draft{d, clang}
 }
-
-var (
-	asksForTarget = regexp.MustCompile(`(?i)please|choose|specify|usage|one of|no targets\.`)
-	makeRule      = regexp.MustCompile(`(?m)^(\w[\w.-]*) *:(?:[^=]|$)`)
-)
-
-// makeTarget is for a Makefile whose first target only says which others there are.
-func makeTarget(b *failedBuild) []*draft {
-	if !b.system().HandWrittenMakefile || b.Failure.Cause != protocol.CauseNoOutput &&
-		(b.Failure.Cause != protocol.CauseBuild || !asksForTarget.MatchString(b.Output)) {
-		return nil
-	}
-	at := slices.IndexFunc(b.Recipe.Steps, func(step protocol.Step) bool { return step.Phase == protocol.PhaseBuild })
-	if at < 0 || !strings.HasSuffix(b.Recipe.Steps[at].Command, `"$JOBS"`) {
-		return nil
-	}
-	makefile := b.tree.Read(b.inDir("GNUmakefile")) + b.tree.Read(b.inDir("makefile")) + b.tree.Read(b.inDir("Makefile"))
-	var drafts []*draft
-	for _, target := range []string{"linux", "Linux", "posix", "generic", "unix", "all", "build", "gcc", b.Name, "lib", "shared"} {
-		if !slices.Contains(first(captures(makeRule, makefile), 1), target) &&
-			regexp.MustCompile(`(?m)^(?:[\w.-]+ +)*`+regexp.QuoteMeta(target)+`(?: +[\w.-]+)* *:(?:[^=]|$)`).MatchString(makefile) {
-			d := b.draft("Build the target %s", target).guess()
-			d.Recipe.Steps[at].Command += " " + shellword.Quote(target)
-			d.Retarget = true
-			drafts = append(drafts, d)
-		}
-	}
-	return first(drafts, 3)
-}

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -80,7 +81,7 @@ func optionalFeature(b *failedBuild) []*draft {
 		if len(word) < 3 || slices.Contains(commonWords, word) || strings.Contains(strings.ToLower(b.Name), word) {
 			continue
 		}
-		if args := b.turnOff(regexp.MustCompile(`(?i)(?:^|[_-])(?:lib)?` + cmp.Or(optionNames[word], regexp.QuoteMeta(word)) + `$`)); len(args) > 0 && len(drafts) < 3 {
+		if args := b.turnOff(featureNamed(word)); len(args) > 0 && len(drafts) < 3 {
 			drafts = append(drafts, b.draft("Build without %s", word).with(args...).guess())
 		}
 	}
@@ -90,6 +91,40 @@ func optionalFeature(b *failedBuild) []*draft {
 		}
 	}
 	return drafts
+}
+
+var (
+	// plainPart is in the names of files of every kind, and so names no feature.
+	plainPart = regexp.MustCompile(`^(?:src|main|core|utils?|common|base|tools?|programs?|apps?|cli|bin|shared|static|server|client|daemon|std|sys|linux|unix)$`)
+	pathPart  = regexp.MustCompile(`[a-z][a-z0-9]{2,}`)
+)
+
+// brokenFeature gives up an optional part whose own files do not compile, or need a header that no package has.
+func brokenFeature(b *failedBuild) (drafts []*draft) {
+	cited := located.FindStringSubmatch(b.Failure.Message)
+	if b.Failure.Phase != protocol.PhaseBuild || cited == nil || b.isAboutX86() || b.realBug() != nil {
+		return nil
+	}
+	file := b.locate(cited[1])
+	names := append(captures(missingHeader, b.Failure.Message), strings.TrimSuffix(file, path.Ext(file)))
+	for _, word := range addNew(nil, pathPart.FindAllString(strings.ToLower(strings.Join(names, " ")), 12)...) {
+		// What bears the project's name, or that of a program which it makes, is no option.
+		isProduct := func(name string) bool { return strings.Contains(strings.ToLower(name), word) }
+		if plainPart.MatchString(word) || slices.Contains(commonWords, word) || isProduct(b.Name) || slices.ContainsFunc(b.Survey.Outputs, isProduct) {
+			continue
+		}
+		if args := b.turnOff(featureNamed(word)); len(args) > 0 {
+			d := b.draft("Build without %s", word).with(args...).guess().
+				concede("built without %s (%s), since %s does not compile", word, strings.Join(args, " "), cmp.Or(file, cited[1]))
+			d.Blind = true
+			drafts = append(drafts, d)
+		}
+	}
+	return first(drafts, 2)
+}
+
+func featureNamed(word string) *regexp.Regexp {
+	return regexp.MustCompile(`(?i)(?:^|[_-])(?:lib)?` + cmp.Or(optionNames[word], regexp.QuoteMeta(strings.TrimPrefix(word, "lib"))) + `$`)
 }
 
 var autoconfOption = regexp.MustCompile(`AC_ARG_(?:ENABLE|WITH)\(\[?([\w-]+)`)

@@ -2,10 +2,12 @@ package rules
 
 import (
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/portyard/portyard/internal/base/tree"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -56,6 +58,22 @@ func x86Flags(b *failedBuild) []*draft {
 	}
 	return d.only()
 }
+
+var (
+	refusedAppleFlag = regexp.MustCompile(`option '-(?:arch|framework|mmacosx-version-min=[\d.]*)'`)
+	appleFlag        = regexp.MustCompile(`[ \t]-(?:(?:arch|framework) +\w+|isysroot +/(?:Developer|Applications|Library)/\S+|mmacosx-version-min=[\d.]+)`)
+)
+
+// appleFlags edits the makefiles, since these flags take the next word with them.
+var appleFlags = onError(refusedAppleFlag, func(b *failedBuild) *draft {
+	d := b.draft("Take out the flags for macOS").because("Only Apple's compilers know them.").guess()
+	for _, name := range b.grep(tree.IsMakefile, " -") {
+		if path.Dir(name) == b.inDir(".") && !otherSystem.MatchString(path.Base(name)) {
+			d.edit(name, func(text string) string { return appleFlag.ReplaceAllString(text, "") })
+		}
+	}
+	return d
+})
 
 // baselineISA is for a build that asks for extensions which the oldest boards lack.
 func baselineISA(b *failedBuild) []*draft {

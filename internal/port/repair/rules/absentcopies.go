@@ -1,0 +1,88 @@
+package rules
+
+import (
+	"cmp"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/portyard/portyard/internal/base/shellword"
+	"github.com/portyard/portyard/internal/port/buildsys"
+)
+
+var (
+	absentSubdirectory = regexp.MustCompile(`CMake Error at (\S*)CMakeLists\.txt:\d+ \((?i:add_subdirectory)\):\s+` +
+		`(?:(?i:add_subdirectory) given source\s+"([\w./+-]+)"\s+which\s+is\s+not|The source directory\s+([\w./+-]+)\s+does not contain)`)
+	absentArchive = anyOf(`\*\*\* \[\S+ ([\w./+-]+/lib[\w+-]+\.a)\] Error`, `(?:No rule to make target '|cannot find )([\w.][\w./+-]*/lib[\w+-]+\.a)`)
+	testFramework = regexp.MustCompile(`^(?:gtest|gmock|googletest)$`)
+)
+
+const absentCopyReason = "The source leaves out this folder, as an archive does with git's submodules."
+
+// absentCopy lets the distribution's package stand for a bundled library that the source lacks.
+func absentCopy(b *failedBuild) []*draft {
+	d := b.draft("Stand in for the folders that the source lacks").because(absentCopyReason).guess()
+	for _, match := range absentSubdirectory.FindAllStringSubmatch(b.Output, 10) {
+		folder := cmp.Or(match[2], match[3])
+		if _, below, absolute := strings.Cut(folder, "/repos/"+b.Name+"/"); absolute {
+			folder = path.Clean(below)
+		} else {
+			folder = b.inDir(path.Join(match[1], folder))
+		}
+		if fs.ValidPath(folder) && len(b.tree.Entries(folder)) == 0 {
+			d.standInProject(folder)
+		}
+	}
+	for _, archive := range first(captures(absentArchive, b.errors), 5) {
+		if folder := b.inDir(path.Dir(archive)); b.system().HandWrittenMakefile && fs.ValidPath(folder) && len(b.tree.Entries(folder)) == 0 {
+			d.standInArchive(folder, path.Base(archive))
+		}
+	}
+	return d.only()
+}
+
+// standInProject writes a CMake project that defines the targets of the absent one.
+func (d *draft) standInProject(folder string) {
+	b, name, file := d.from, path.Base(folder), path.Join(folder, "CMakeLists.txt")
+	if sideFolder.MatchString(name) {
+		d.write(file, "# Nothing to build.\n").concede("%s is not built, since the source lacks it", folder)
+		return
+	}
+	if testFramework.MatchString(name) && b.exists("googletest") {
+		d.install("googletest").write(file, "add_subdirectory("+googletestSource+" googletest EXCLUDE_FROM_ALL)\n")
+		return
+	}
+	bare := strings.TrimPrefix(strings.ToLower(name), "lib")
+	configs, libraries := b.providers(need{buildsys.KindCMake, name}), b.providers(need{buildsys.KindLibrary, bare})
+	found := slices.Concat(configs, libraries)
+	if len(found) == 0 || b.Supplied || libraryKey(found[0].Package) == libraryKey(b.Name) {
+		return
+	}
+	text := ""
+	if len(configs) > 0 {
+		text = "find_package(" + name + " CONFIG REQUIRED GLOBAL)\n"
+	}
+	if len(libraries) > 0 {
+		text += "if(NOT TARGET " + name + ")\n  add_library(" + name + " INTERFACE IMPORTED GLOBAL)\n" +
+			"  target_link_libraries(" + name + " INTERFACE -l" + bare + ")\nendif()\n"
+	}
+	d.write(file, text).usePackaged(found[0].Package, folder)
+}
+
+// standInArchive writes a makefile with nothing to do, and a linker script under the archive's name.
+func (d *draft) standInArchive(folder, archive string) {
+	library := strings.TrimSuffix(archive, ".a")
+	for _, p := range first(d.from.providers(need{buildsys.KindLibrary, strings.TrimPrefix(library, "lib")}), 1) {
+		if d.from.Supplied || libraryKey(p.Package) == libraryKey(d.from.Name) {
+			return
+		}
+		d.write(path.Join(folder, "Makefile"), "all:\n%:\n\t@:\n").usePackaged(p.Package, folder).
+			prepare(`echo "INPUT($(cc -print-file-name=` + library + `.so))" > "$SRC"/` + shellword.Quote(path.Join(folder, archive)))
+	}
+}
+
+func (d *draft) usePackaged(pkg, folder string) *draft {
+	return d.install(pkg).concede("built with %s in place of %s, which the source lacks", pkg, folder)
+}
