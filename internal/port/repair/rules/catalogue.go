@@ -110,9 +110,9 @@ var catalogue = []rule{
 	{"gnu-inline", gnuInline, anyMachine},
 	{"language-standard", languageStandard, anyMachine},
 	{"gnu-names", gnuNames, anyMachine},
+	{"link-libraries", linkLibraries, anyMachine},
 	{"system-names", systemNames, anyMachine},
 	{"early-headers", earlyHeaders, anyMachine},
-	{"link-libraries", linkLibraries, anyMachine},
 	{"symbol-library", symbolLibrary, anyMachine},
 
 	{"bsd-make", bsdMake, anyMachine},

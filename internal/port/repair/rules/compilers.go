@@ -211,8 +211,9 @@ func (b *failedBuild) definesForAMachine(symbol string) bool {
 	return false
 }
 
+// definitionOf also matches parameters in a macro, as in f P((void)).
 func definitionOf(function string) *regexp.Regexp {
-	return regexp.MustCompile(`(?m)^(?:\w[\w \t*]*[ \t*])?` + function + `\s*\([^;{}]*\)[^;{}()]*(?:;[^{}()]*)?\{`)
+	return regexp.MustCompile(`(?m)^(?:\w[\w \t*]*[ \t*])?` + function + `(?:\s+\w+\s*\()?\s*\([^;{}]*\)[^;{}()]*(?:;[^{}()]*)?\{`)
 }
 
 func (b *failedBuild) linkWith(libraries []string) *draft {

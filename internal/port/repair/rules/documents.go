@@ -20,7 +20,7 @@ var (
 	docsProgram = regexp.MustCompile(`(?i)\b(?:(?:pdf|xe|lua|db)?latex|pdftex|texi2\w+|makeinfo|doxygen|sphinx(?:-build)?|pandoc|a2x|asciidoc(?:tor)?|` +
 		`xmlto|xsltproc|docbook2\w+|db2\w+|rst2\w+|ronn|scdoc|help2man|fig2dev|dvips|ps2pdf|inkscape|fop|gtkdoc-\w+)\b`)
 	docsPlace     = regexp.MustCompile(`(?i)docbook|\bdocs?/|\bman/`)
-	document      = regexp.MustCompile(`(?i)\.(?:pdf|ps|dvi|html?|info|man|[1-9])(?:\.gz)?$|^(?:docs?|man|manpages?|manual|html|pdf|info|doxygen)$`)
+	document      = regexp.MustCompile(`(?i)\.(?:pdf|ps|dvi|html?|info|_?man|[1-9])(?:\.gz)?$|^(?:docs?|man|manpages?|manual|html|pdf|info|doxygen)$`)
 	sampleFeature = regexp.MustCompile(`(?i)example|sample|demo|bench`)
 	sideFolder    = regexp.MustCompile(`(?i)^(?:docs?|man|html|info|examples?|samples?|demos?|bench\w*)$`)
 	failedFolder  = regexp.MustCompile(`\*\*\* .*\n(?:.*\n){0,3}?.*Leaving directory ['\x60](\S+)'`)
@@ -55,7 +55,23 @@ func skipDocs(b *failedBuild) []*draft {
 	if place, _, _ := strings.Cut(b.Failure.Message, ": "); sampleFeature.MatchString(place) {
 		drafts = append(drafts, b.draft("Build without the examples").with(b.turnOff(sampleFeature)...).guess())
 	}
-	return slices.Concat(drafts, b.leaveOutFolder(), b.leaveOutDocument())
+	return slices.Concat(drafts, b.leaveOutFolder(), b.leaveOutDocument(), b.leaveOutAbsentDocument())
+}
+
+var absentInput = regexp.MustCompile(`^g?make: \*\*\* No rule to make target '(\w[\w./+-]*)', needed by '(\w[\w./+-]*)'`)
+
+// leaveOutAbsentDocument is for a makefile that names a document which the source lacks.
+func (b *failedBuild) leaveOutAbsentDocument() []*draft {
+	absent := absentInput.FindStringSubmatch(b.Failure.Message)
+	if absent == nil || !document.MatchString(absent[1]) || strings.Contains(absent[1], ".so.") || b.system().Generator {
+		return nil
+	}
+	target := absent[1]
+	if document.MatchString(absent[2]) {
+		target = absent[2]
+	}
+	return b.draft("Leave %s out of the build", target).concede("%s is not built, since the source lacks %s", target, absent[1]).
+		makeWith("--assume-old=" + target).guess().only()
 }
 
 const sideReason = "It does not build, and the programs and libraries do not need it."

@@ -36,7 +36,8 @@ var (
 
 // makeTarget is for a Makefile whose first target only says which others there are.
 func makeTarget(b *failedBuild) []*draft {
-	if !b.system().HandWrittenMakefile || b.Failure.Cause != protocol.CauseNoOutput &&
+	handWritten := b.system().HandWrittenMakefile || b.system().ConfigureScript && !b.tree.Has(b.inDir("Makefile.am"))
+	if !handWritten || b.Failure.Cause != protocol.CauseNoOutput &&
 		(b.Failure.Cause != protocol.CauseBuild || !asksForTarget.MatchString(b.Output)) {
 		return nil
 	}
@@ -44,7 +45,8 @@ func makeTarget(b *failedBuild) []*draft {
 	if at < 0 || !strings.HasSuffix(b.Recipe.Steps[at].Command, `"$JOBS"`) {
 		return nil
 	}
-	makefile := b.tree.Read(b.inDir("GNUmakefile")) + b.tree.Read(b.inDir("makefile")) + b.tree.Read(b.inDir("Makefile"))
+	makefile := b.tree.Read(b.inDir("GNUmakefile")) + b.tree.Read(b.inDir("makefile")) + b.tree.Read(b.inDir("Makefile")) +
+		b.tree.Read(b.inDir("Makefile.in"))
 	isUntried := func(target string) bool {
 		return !slices.Contains(first(captures(makeRule, makefile), 1), target) &&
 			regexp.MustCompile(`(?m)^(?:[\w.-]+ +)*`+regexp.QuoteMeta(target)+`(?: +[\w.-]+)* *:(?:[^=]|$)`).MatchString(makefile)

@@ -90,6 +90,7 @@ func movedHeader(b *failedBuild) []*draft {
 
 var (
 	missingLibrary = anyOf(`cannot find -l([\w.+-]*[\w+])`)
+	partOfLibc     = regexp.MustCompile(`^(?:iconv|intl|charset|socket|xnet|inet|gen|posix4|c_r|compat|gnugetopt|getopt|gnuregex|regex|execinfo|argp|fts|shadow|ucb|ipc|malloc|g\+\+)$`)
 	libraryByPath  = anyOf(`(?:No rule to make target '|cannot find |error: )(/(?:usr|lib|opt)[\w./+-]*/lib[\w.+-]+\.(?:a|so))\b`)
 )
 
@@ -109,6 +110,9 @@ func libraryPlace(b *failedBuild) []*draft {
 		}
 	}
 	for _, name := range first(captures(missingLibrary, b.errors), 1) {
+		if partOfLibc.MatchString(name) && len(b.providers(need{buildsys.KindLibrary, name})) == 0 {
+			return append(drafts, b.draft("Link without -l%s, whose functions the system's own libraries have", name).drop("-l"+name))
+		}
 		stem := moduleVersion.ReplaceAllString(name, "")
 		for _, file := range b.search("lib" + stem + "*.so") {
 			// Only the package whose headers the objects were compiled with will do.

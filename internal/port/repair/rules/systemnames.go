@@ -13,13 +13,15 @@ const posixHeaders = `stddef.h stdint.h stdarg.h stdbool.h limits.h float.h errn
 inttypes.h locale.h wchar.h setjmp.h signal.h fcntl.h unistd.h dirent.h pwd.h grp.h termios.h poll.h syslog.h paths.h sysexits.h getopt.h
 sched.h pthread.h semaphore.h dlfcn.h glob.h regex.h fnmatch.h langinfo.h utime.h utmp.h mntent.h sys/time.h sys/times.h sys/stat.h
 sys/file.h sys/resource.h sys/wait.h sys/mman.h sys/uio.h sys/ioctl.h sys/param.h sys/utsname.h sys/statvfs.h sys/ipc.h sys/shm.h
-sys/sem.h sys/msg.h sys/socket.h sys/un.h netinet/in.h netinet/tcp.h netdb.h net/if.h sys/prctl.h sys/sysinfo.h sys/xattr.h`
+sys/sem.h sys/msg.h sys/socket.h sys/un.h netinet/in.h netinet/tcp.h netdb.h net/if.h sys/prctl.h sys/sysinfo.h sys/xattr.h
+sys/sysmacros.h arpa/inet.h resolv.h net/ethernet.h netinet/ip.h netinet/udp.h netinet/ip_icmp.h assert.h`
 
 // systemNamesScript prints the first of its arguments that has each of $names.
 const systemNamesScript = `has() {
   { printf '#include <%s>\n' "$@"
     case $name in
       struct:*) echo "int probe = sizeof(struct ${name#*:});" ;;
+      macro:*) printf '#ifndef %s\n#error\n#endif\n' "${name#*:}" ;;
       *) printf '#ifndef %s\n__typeof__(%s) *probe;\n#endif\n' "$name" "$name" ;;
     esac
   } | cc -w -fsyntax-only -xc - 2>/dev/null
@@ -39,7 +41,7 @@ var (
 	foundName         = regexp.MustCompile(`(?m)^FOUND (\S+) ([\w/]+\.h)$`)
 )
 
-// systemNames asks the C library which header has a constant or a type that the code uses without it.
+// systemNames asks the C library which header has a constant, a type or a macro that the code uses without it.
 func systemNames(b *failedBuild) []*draft {
 	uses := map[string][]site{}
 	var names []string
@@ -47,6 +49,12 @@ func systemNames(b *failedBuild) []*draft {
 		// A name that the project defines is not the C library's.
 		if name := b.unknownNameAt(s); name != "" && len(names) < 8 && !b.definesMacro(name) {
 			names, uses[name] = addNew(names, name), append(uses[name], s)
+		}
+	}
+	// A macro that is called without its header shows only in the link.
+	for _, symbol := range first(captures(undefinedSymbol, b.errors), 4) {
+		if name := "macro:" + symbol; !strings.Contains(symbol, ":") && !b.definesMacro(symbol) && len(b.findCode(definitionOf(symbol))) == 0 {
+			names, uses[name] = append(names, name), b.findCode(regexp.MustCompile(`\b`+symbol+`\s*\(`))
 		}
 	}
 	if len(names) == 0 {
