@@ -102,7 +102,7 @@ func (d *Declarations) makes(name string) {
 var (
 	versionPart   = regexp.MustCompile(`\s*[<>=!]+\s*\S+`)
 	linkFlag      = regexp.MustCompile(`(?m)(?:^|[\s=])-l([A-Za-z][\w+.-]*)`)
-	pkgConfigCall = regexp.MustCompile(`pkg-config:?((?:[ \t]+[\w.+-]+)+)`)
+	pkgConfigCall = regexp.MustCompile(`(?:pkg-config:?|pkgconf|\$[({]PKG_?CONFIG[)}])((?:[ \t]+[\w.+-]+)+)`)
 )
 
 func (d *Declarations) readFlags(text string, optional bool) {

@@ -1,12 +1,14 @@
 package rules
 
 import (
+	"cmp"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/portyard/portyard/internal/base/shellword"
+	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/protocol"
 )
 
@@ -163,4 +165,32 @@ func configureTypes(b *failedBuild) []*draft {
 		}
 	}
 	return d.only()
+}
+
+// retiredMacros are what the macros of libraries that are gone would do without them.
+var retiredMacros = map[string]string{"AM_GCONF_SOURCE_2": "AM_CONDITIONAL([GCONF_SCHEMAS_INSTALL], [false])"}
+
+var undefinedMacro = regexp.MustCompile(`(?:possibly undefined|undefined or overquoted) macro: (AM_\w+)`)
+
+// absentMacro defines a library's macro, which no package has, as a search that finds nothing.
+func absentMacro(b *failedBuild) []*draft {
+	macros := slices.DeleteFunc(captures(undefinedMacro, b.errors), func(macro string) bool {
+		return len(b.providers(need{buildsys.KindMacro, macro})) > 0 || !strings.HasPrefix(macro, "AM_PATH_") && retiredMacros[macro] == ""
+	})
+	if len(macros) == 0 {
+		return nil
+	}
+	d := b.draft("Do without the macros %s", strings.Join(macros, ", ")).because("No package has them any longer.").guess()
+	file := b.inDir("acinclude.m4")
+	return d.write(file, macroStandIns(macros)+d.read(file)).concede("built without the libraries of %s", strings.Join(macros, ", ")).only()
+}
+
+func macroStandIns(macros []string) (text string) {
+	for _, macro := range macros {
+		library := strings.ToLower(strings.TrimPrefix(macro, "AM_PATH_"))
+		// The third argument of AM_PATH_X is what to do without the library.
+		body := cmp.Or(retiredMacros[macro], "m4_default([$3], [AC_MSG_ERROR(["+library+" is not found])])")
+		text += "AC_DEFUN([" + macro + "], [" + body + "])\n"
+	}
+	return text
 }

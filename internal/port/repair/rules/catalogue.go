@@ -76,6 +76,7 @@ var catalogue = []rule{
 	{"glibc-removals", glibcRemovals, anyMachine},
 	{"pre-standard-headers", preStandardHeaders, anyMachine},
 
+	{"include-order", includeOrder, anyMachine},
 	{"bsd-library", bsdLibrary, anyMachine},
 	{"docs-tools", docsTools, anyMachine},
 	{"sibling-folder", siblingFolder, anyMachine},
@@ -118,6 +119,7 @@ var catalogue = []rule{
 	{"bsd-make", bsdMake, anyMachine},
 	{"named-dependency", namedDependency, anyMachine},
 	{"skipped-programs", skippedPrograms, anyMachine},
+	{"absent-macro", absentMacro, anyMachine},
 	{"autoreconf", autoreconf, anyMachine},
 	{"bash", needsBash, anyMachine},
 	{"optional-feature", optionalFeature, anyMachine},
@@ -132,6 +134,7 @@ var catalogue = []rule{
 	{"cmake-in-source", cmakeInSource, anyMachine},
 	{"git-history", gitHistory, anyMachine},
 	{"old-dialect", oldDialect, anyMachine},
+	{"more-packages", morePackages, anyMachine},
 	{"fewer-packages", fewerPackages, anyMachine},
 	{"broken-feature", brokenFeature, anyMachine},
 }

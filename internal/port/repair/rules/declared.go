@@ -211,6 +211,24 @@ func (s *cSource) isConditional(line int) bool {
 	})
 }
 
+// morePackages is for a makefile that asks pkg-config in silence, and goes on without an answer.
+func morePackages(b *failedBuild) []*draft {
+	if !b.system().HandWrittenMakefile || b.Failure.Cause != protocol.CauseLink && b.Failure.Cause != protocol.CauseCompile {
+		return nil
+	}
+	var wanted []pick
+	for _, d := range b.Survey.Dependencies {
+		if d.Kind == buildsys.KindPkgConfig && !isRoutine(d) && !tree.IsSideFile(d.File) {
+			wanted = append(wanted, b.choose(d, nil)...)
+		}
+	}
+	var packages []string
+	for _, p := range b.affordable(nil, wanted) {
+		packages = append(packages, p.pkg)
+	}
+	return b.draft("Install what else the makefile asks for: %s", strings.Join(packages, ", ")).install(packages...).guess().only()
+}
+
 // fewerPackages takes back a package that nothing required, when the build fails with it.
 func fewerPackages(b *failedBuild) []*draft {
 	if len(b.Recipe.Packages) == 0 {

@@ -165,3 +165,17 @@ func earlyHeaders(b *failedBuild) []*draft {
 	d.Summary = "Give every C++ file " + strings.Join(headers, ", ") + " before its own code"
 	return d.only()
 }
+
+var (
+	lostNextHeader = regexp.MustCompile(`(?m)^/usr/include/c\+\+/\S+ fatal error: (?:stdlib|math)\.h: No such file`)
+	systemFolder   = regexp.MustCompile(`[ \t]*-isystem *(?:/usr/include/?)([\s"')])`)
+)
+
+// includeOrder is for a flag that puts the C library's headers before those of C++, which seek them further on.
+var includeOrder = onError(lostNextHeader, func(b *failedBuild) *draft {
+	d := b.draft("Leave /usr/include in its place in the search path").because("The headers of C++ must come before it.")
+	for _, name := range b.grep(isBuildScript, "-isystem") {
+		d.edit(name, func(text string) string { return systemFolder.ReplaceAllString(text, "$1") })
+	}
+	return d
+})
