@@ -180,3 +180,14 @@ func namedDependency(b *failedBuild) []*draft {
 	}
 	return b.installEach(found, "what the error names", 3)
 }
+
+var emptyFolderFlag = regexp.MustCompile(`(?m)^.*(?:cc|\+\+) .* -[IL] +-\w`)
+
+// x11Folders is for a configure that writes -I before the folder of X, which is empty where the compiler
+// finds X by itself. The next flag is then taken for the folder.
+func x11Folders(b *failedBuild) []*draft {
+	if !emptyFolderFlag.MatchString(b.Output) || !strings.Contains(b.Log, "checking for X") {
+		return nil
+	}
+	return b.draft("Name the folders of X").configureWith("--x-includes=/usr/include", "--x-libraries=/usr/lib").guess().only()
+}

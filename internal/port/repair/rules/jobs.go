@@ -45,17 +45,25 @@ func serialMake(b *failedBuild) []*draft {
 	return oneJob(b, "Run one job at a time, as the build's jobs race").guess().only()
 }
 
-var makeCommand = regexp.MustCompile(`^[bg]?make\b(?: -f \S+)?`)
+var (
+	makeCommand   = regexp.MustCompile(`^[bg]?make\b(?: -f \S+)?`)
+	missingObject = regexp.MustCompile(`(?:cannot find|error:) (\w[\w./+-]*)\.[oa]: No such file`)
+)
 
-// generatedHeader is for a makefile that can make a header, and does not say which objects need it.
+// generatedHeader is for a makefile that can make a header or an object, and does not say what needs it.
 func generatedHeader(b *failedBuild) []*draft {
 	command := makeCommand.FindString(b.Failure.Command)
-	for _, header := range captures(missingHeader, b.Failure.Message) {
-		rule := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(header) + ` *:`)
-		hasRule := func(name string) bool { return path.Dir(name) == b.inDir(".") && rule.MatchString(b.tree.Read(name)) }
-		if command != "" && !strings.HasPrefix(header, "-") && slices.ContainsFunc(b.grep(tree.IsMakefile, header), hasRule) {
-			return b.draft("Make %s first", header).generate(command + " " + header).guess().only()
-		}
+	wanted := captures(missingHeader, b.Failure.Message)
+	for _, stem := range first(captures(missingObject, b.errors), 30) {
+		wanted = append(wanted, stem+".o", stem+".a", stem)
 	}
-	return nil
+	targets := slices.DeleteFunc(wanted, func(target string) bool {
+		rule := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(target) + ` *:`)
+		hasRule := func(name string) bool { return path.Dir(name) == b.inDir(".") && rule.MatchString(b.tree.Read(name)) }
+		return strings.HasPrefix(target, "-") || !slices.ContainsFunc(b.grep(tree.IsMakefile, target), hasRule)
+	})
+	if command == "" || len(targets) == 0 {
+		return nil
+	}
+	return b.draft("Make %s first", strings.Join(targets, ", ")).generate(command + " " + strings.Join(targets, " ")).guess().only()
 }

@@ -205,3 +205,20 @@ func emptyParameters(b *failedBuild) []*draft {
 	}
 	return d.only()
 }
+
+var mangledReference = regexp.MustCompile(`undefined reference to .(\w+)\(`)
+
+// cLinkage is for C++ that declares a function of C by itself, and so asks the linker for another name.
+func cLinkage(b *failedBuild) []*draft {
+	d := b.draft(`Declare functions of C as extern "C"`).because("C++ gives the function another name otherwise.").guess()
+	for _, name := range first(captures(mangledReference, b.errors), 20) {
+		if slices.ContainsFunc(b.findCode(definitionOf(name)), func(s site) bool { return path.Ext(s.file) != ".c" }) {
+			continue
+		}
+		declaration := regexp.MustCompile(`(?m)^extern(\s+[\w \t*]+\b` + name + `\b[^;{}]*\)\s*;)`)
+		for _, file := range b.grep(cxxSource.MatchString, name) {
+			d.edit(file, func(text string) string { return declaration.ReplaceAllString(text, `extern "C"$1`) })
+		}
+	}
+	return d.only()
+}

@@ -119,3 +119,13 @@ func compilerName(b *failedBuild) []*draft {
 	clang.Recipe.Toolchains = addNew(clang.Recipe.Toolchains, protocol.ToolchainClang)
 	return []*draft{d, clang}
 }
+
+var lacksPerlFile = regexp.MustCompile(`Can't locate ([\w./-]+) in @INC`)
+
+// perlPath is for a script that loads a file from its working folder, as Perl did before 5.26.
+func perlPath(b *failedBuild) []*draft {
+	if !slices.ContainsFunc(captures(lacksPerlFile, b.errors), b.ships) {
+		return nil
+	}
+	return b.draft("Let Perl load files from the working folder").setEnv("PERL_USE_UNSAFE_INC", "1").only()
+}
