@@ -71,7 +71,7 @@ func (b *Build) verify(ctx context.Context) error {
 	b.trial.Objects, b.trial.Verification = b.Outputs.Objects, &b.Outputs.Verification
 	if b.Outputs.Cause != "" {
 		b.trial.Output, b.trial.Failure = b.Journal.Last.Output(), b.Journal.Failure(b.Outputs.Cause, b.Outputs.Verification.Reason)
-		if b.Outputs.Cause == protocol.CauseNewerCompiler {
+		if b.Outputs.Cause == protocol.CauseNewerCompiler || b.Outputs.Cause == protocol.CauseNoOutput {
 			b.trial.Output = b.trial.Printed
 		}
 	} else {

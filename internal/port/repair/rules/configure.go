@@ -144,7 +144,7 @@ var (
 	unknownName = anyOf(`'(\w+)' (?:undeclared|was not declared|does not name a type)`, `(?:unknown type name|declaration of function|undefined reference to) .(\w+)'`)
 	// installAdvice is the command that a failed check tells its user to run.
 	installAdvice = regexp.MustCompile(`\bapt(?:-get|itude)? +(?:-\S+ +)*install((?: +[\w.+-]+)+)`)
-	complaint     = regexp.MustCompile(`(?i)not (?:be )?found|missing|(?:not|n't|unable to|failed to) (?:find|locate|detect)|requir|` +
+	complaint     = regexp.MustCompile(`(?i)not (?:be )?found|missing|(?:not|n't|unable to|failed to) (?:find|locate|detect|know)|requir|` +
 		`\bneed|install|must have|\bno \w+|not available|usable|working`)
 	// makefileError is what $(error) prints.
 	makefileError = regexp.MustCompile(`^\S+:\d+: \*\*\* `)

@@ -45,6 +45,9 @@ var apiChanges = []apiChange{
 	{anyOf(`\blua_(?:objlen|strlen)\b`), regexp.MustCompile(`\blua_(?:objlen|strlen)\b`), "lua_rawlen"},
 }
 
+// innerHeader is one that may now be read only through its library's main header.
+var innerHeader = regexp.MustCompile(`(?m)^/usr/include/\S*?([\w-]+/[\w-]+\.h):\d+:\d+: error: #error "Only <([\w/-]+\.h)> can be included directly`)
+
 // libraryAPI follows the changes of well-known libraries that have one exact translation.
 func libraryAPI(b *failedBuild) []*draft {
 	d := b.draft("Follow the changes in a library's interface").because("The library's current releases no longer have the old form.").
@@ -54,6 +57,12 @@ func libraryAPI(b *failedBuild) []*draft {
 			for _, name := range b.grep(tree.IsC, "") {
 				d.edit(name, func(text string) string { return replaceAll(text, replacements(text, change.old, change.with)) })
 			}
+		}
+	}
+	for _, refusal := range innerHeader.FindAllStringSubmatch(b.errors, 50) {
+		inner := regexp.MustCompile(`[<"]` + regexp.QuoteMeta(refusal[1]) + `[>"]`)
+		for _, name := range b.grep(tree.IsC, refusal[1]) {
+			d.edit(name, func(text string) string { return inner.ReplaceAllLiteralString(text, "<"+refusal[2]+">") })
 		}
 	}
 	for _, hidden := range hiddenByDefault {
@@ -74,13 +83,14 @@ func lockByPointer(source *cSource, at int, _ site) {
 	source.lines[at] = abseilLock.ReplaceAllString(source.lines[at], "$1(&($2))")
 }
 
-// hiddenByDefault are the structures whose fields a library's headers still show on request.
+// hiddenByDefault are the fields and limits that a library's headers have only on request.
 var hiddenByDefault = []struct {
 	symptom *regexp.Regexp
 	flags   []string
 }{
 	{anyOf(`incomplete type(?:def)? '(?:WINDOW|ITEM|MENU|FIELD|FORM|PANEL)' \{aka '(?:struct )?(?:_win_st|tagITEM|tagMENU|fieldnode|formnode|panel)'`),
 		[]string{"-DNCURSES_INTERNALS=1"}},
+	{anyOf(`'ARG_MAX' (?:undeclared|was not declared)`), []string{"-DARG_MAX=131072"}},
 	{anyOf(`'Tcl_Interp'.* has no member named '(?:result|errorLine)'`), []string{"-DUSE_INTERP_RESULT", "-DUSE_INTERP_ERRORLINE"}},
 }
 
