@@ -93,12 +93,16 @@ func needsBash(b *failedBuild) []*draft {
 
 var (
 	ownScript      = regexp.MustCompile(`\./[\w.-]+$`)
+	absentDiet     = regexp.MustCompile(`\bdiet: (?:No such file|(?:command )?not found)`)
 	absentCompiler = anyOf(`(?:^|[ /])((?:[\w-]+-)?(?:gcc|g\+\+|clang|clang\+\+|icc|icpc)(?:-?[\d.]+)?): (?:No such file|(?:[Cc]ommand )?not found)`,
 		`The (CMAKE_C(?:XX)?_COMPILER):[\s\S]{0,200}is not a full path`)
 )
 
 // compilerName is for a build that names a compiler of its author's machine.
 func compilerName(b *failedBuild) []*draft {
+	if b.hasError(absentDiet) {
+		return b.draft("Use the system's C library in place of dietlibc").makeWith("DIET=").guess().only()
+	}
 	names := captures(absentCompiler, b.Output)
 	if len(names) == 0 {
 		return nil

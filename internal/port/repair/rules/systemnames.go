@@ -16,7 +16,7 @@ sys/file.h sys/resource.h sys/wait.h sys/mman.h sys/uio.h sys/ioctl.h sys/param.
 sys/sem.h sys/msg.h sys/socket.h sys/un.h netinet/in.h netinet/tcp.h netdb.h net/if.h sys/prctl.h sys/sysinfo.h sys/xattr.h
 sys/sysmacros.h arpa/inet.h resolv.h net/ethernet.h netinet/ip.h netinet/udp.h netinet/ip_icmp.h assert.h`
 
-// systemNamesScript prints the first of its arguments that has each of $names.
+// systemNamesScript prints the first of its arguments that has each of $names. A macro may also be in one of $folders.
 const systemNamesScript = `has() {
   { printf '#include <%s>\n' "$@"
     case $name in
@@ -27,7 +27,12 @@ const systemNamesScript = `has() {
   } | cc -w -fsyntax-only -xc - 2>/dev/null
 }
 for name in $names; do
-  has "$@" || continue
+  if ! has "$@"; then
+    case $name in macro:*)
+      (cd /usr/include && grep -rlE "^\s*#\s*define\s+${name#*:}\(" $folders </dev/null | sed "s/^/FOUND $name /;q") 2>/dev/null
+    esac
+    continue
+  fi
   for header; do
     if has "$header"; then echo "FOUND $name $header"; break; fi
   done
@@ -38,10 +43,11 @@ var (
 	unknownStruct     = regexp.MustCompile(`error: .*(?:undefined|incomplete) type '(?:const )?struct (\w+)'`)
 	unsizedVariable   = regexp.MustCompile(`error: (?:storage size of|field) '\w+' (?:isn't known|has incomplete type)`)
 	structName        = regexp.MustCompile(`\bstruct\s+(\w+)`)
+	libraryFolder     = regexp.MustCompile(`(?m)^\s*#\s*include\s*<(\w+)/`)
 	foundName         = regexp.MustCompile(`(?m)^FOUND (\S+) ([\w/]+\.h)$`)
 )
 
-// systemNames asks the C library which header has a constant, a type or a macro that the code uses without it.
+// systemNames asks the system which header has a constant, a type or a macro that the code uses without it.
 func systemNames(b *failedBuild) []*draft {
 	uses := map[string][]site{}
 	var names []string
@@ -60,7 +66,11 @@ func systemNames(b *failedBuild) []*draft {
 	if len(names) == 0 {
 		return nil
 	}
-	scratch, _ := b.try(b.Recipe, "names='"+strings.Join(names, " ")+"'\nset -- "+strings.Join(strings.Fields(posixHeaders), " ")+"\n"+systemNamesScript)
+	folders := []string{"sys"}
+	for _, file := range b.grep(tree.IsC, "include") {
+		folders = addNew(folders, captures(libraryFolder, b.tree.Read(file))...)
+	}
+	scratch, _ := b.try(b.Recipe, "names='"+strings.Join(names, " ")+"' folders='"+strings.Join(first(folders, 50), " ")+"'\nset -- "+strings.Join(strings.Fields(posixHeaders), " ")+"\n"+systemNamesScript)
 	d := b.draft("").because("The code relied on another header to include it.").guess()
 	var headers []string
 	for _, found := range foundName.FindAllStringSubmatch(scratch.Output, -1) {
