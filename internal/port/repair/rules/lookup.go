@@ -119,7 +119,12 @@ func (b *failedBuild) providers(n need) []provider {
 		if target, ok := alternatives[n.name]; ok {
 			n.name, base = target, target
 		}
-		return b.ranked(n, `^/usr/include/`+regexp.QuoteMeta(n.name)+`$`, `^/usr/(include|lib/.*include)/(.*/)?`+regexp.QuoteMeta(n.name)+`$`, base)
+		found := b.ranked(n, `^/usr/include/`+regexp.QuoteMeta(n.name)+`$`, `^/usr/(include|lib/.*include)/(.*/)?`+regexp.QuoteMeta(n.name)+`$`, base)
+		// The index lists a folder that is a link as a file, and nothing below it.
+		if folder, _, nested := strings.Cut(n.name, "/"); nested && len(found) == 0 && folder != "" {
+			return b.ranked(n, `^/usr/include/`+regexp.QuoteMeta(folder)+`$`, `^$`, folder)
+		}
+		return found
 	case buildsys.KindLibrary:
 		return b.ranked(n, `^(/usr)?/lib/[^/]+$`, `^/usr/lib/[^/]+/[^/]+$`, "lib"+base+".so", "lib"+base+".a")
 	case buildsys.KindProgram:

@@ -13,7 +13,8 @@ import (
 
 var (
 	refusedFlag = anyOf(`unrecognized (?:command[- ]line option|argument in option) '(-[\w=.,+-]+)'`, `error: '(-m(?:arch|tune|cpu)=[\w.+-]+)':`,
-		`(?:unsupported option|unknown argument:) '(-[\w=.,+-]+)'`, `error: '(-fcf-protection)[^']*' is not supported`)
+		`(?:unsupported option|unknown argument:) '(-[\w=.,+-]+)'`, `error: '(-fcf-protection)[^']*' is not supported`,
+		`no longer supports (-traditional) without`)
 	refusedTuning = anyOf(`unknown (?:cpu|CPU) '[\w.+-]+' for '(-m\w+)'`, `(-mcpu)=[\w.+-]+'?: unknown`)
 	x86FlagFamily = strings.Fields(`-msse* -mssse3 -mavx* -mno-sse* -mno-avx* -mmmx -mpopcnt -mfma -mbmi*
 		-maes -mpclmul -mf16c -mlzcnt -mfpmath=* -m64 -march=native -mtune=native`)
