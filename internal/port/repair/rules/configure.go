@@ -146,9 +146,9 @@ var (
 	installAdvice = regexp.MustCompile(`\bapt(?:-get|itude)? +(?:-\S+ +)*install((?: +[\w.+-]+)+)`)
 	complaint     = regexp.MustCompile(`(?i)not (?:be )?found|missing|(?:not|n't|unable to|failed to) (?:find|locate|detect|know)|requir|` +
 		`\bneed|install|must have|\bno \w+|not available|usable|working`)
-	// makefileError is what $(error) prints.
-	makefileError = regexp.MustCompile(`^\S+:\d+: \*\*\* `)
-	messageWord   = regexp.MustCompile(`[A-Za-z][\w+/-]*(?:\.[\w+]+)*`)
+	// ownError is what $(error) or #error prints.
+	ownError    = regexp.MustCompile(`^\S+:\d+: \*\*\* |: error: #error `)
+	messageWord = regexp.MustCompile(`[A-Za-z][\w+/-]*(?:\.[\w+]+)*`)
 	//go:embed commonwords.txt
 	commonWordsText string
 	commonWords     = strings.Fields(commonWordsText)
@@ -156,8 +156,8 @@ var (
 
 // namedDependency takes the words of a hand-written complaint for names of packages.
 func namedDependency(b *failedBuild) []*draft {
-	handWritten := b.Failure.Phase != protocol.PhaseBuild || b.Failure.Cause == protocol.CauseBuild || makefileError.MatchString(b.Failure.Message)
-	if !handWritten || !complaint.MatchString(b.Failure.Message) {
+	handWritten := b.Failure.Phase != protocol.PhaseBuild || b.Failure.Cause == protocol.CauseBuild || ownError.MatchString(b.Failure.Message)
+	if !handWritten || b.Failure.Phase == protocol.PhaseBuild && b.isAboutX86() || !complaint.MatchString(b.Failure.Message) {
 		return nil
 	}
 	var found []provider

@@ -30,7 +30,7 @@ var needPatterns = []struct {
 		`['\x60]([\w.+-]+)' is (?:missing on your system|needed)`, `: ([\w./+-]+): bad interpreter`,
 		`exec: "([\w.+-]+)": executable file not found`, `Unknown compiler\(s\): \[\['([\w.+-]+)'`)},
 	{buildsys.KindMacro, anyOf(`(?:possibly undefined|undefined or overquoted) macro: (\w+)`, `macro '(\w+)' not found in library`,
-		`^\./configure: line \d+: .\s*([A-Z][A-Z0-9]+_[A-Z0-9_]+)\(`)},
+		`(?i:(?:not|n't) find|requires?|missing) ([\w+-]+\.m4)\b`, `^\./configure: line \d+: .\s*([A-Z][A-Z0-9]+_[A-Z0-9_]+)\(`)},
 	{perlModule, anyOf(`Can't locate ([\w/]+\.pm) in @INC`)},
 	{pythonModule, anyOf(`No module named '?(\w+)`)},
 	{luaModule, anyOf(`\bmodule '([\w.]+)' not found:`)},
