@@ -85,7 +85,7 @@ func lastWeakError(lines []string, stop int) int {
 	return end
 }
 
-var lastComplaint = regexp.MustCompile(`(?i)\b(?:needs?|requires?|required|not found|cannot|error)\b`)
+var lastComplaint = regexp.MustCompile(`(?i)\b(?:needs?|requires?|required|missing|not found|cannot|error|please install)\b`)
 
 // EndsInComplaint reports whether the last line of a step that exited 0 reads as if it had given up.
 func EndsInComplaint(output string) bool {

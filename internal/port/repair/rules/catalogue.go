@@ -119,6 +119,7 @@ var catalogue = []rule{
 	{"early-headers", earlyHeaders, anyMachine},
 	{"symbol-library", symbolLibrary, anyMachine},
 
+	{"other-release", otherRelease, anyMachine},
 	{"bsd-make", bsdMake, anyMachine},
 	{"named-dependency", namedDependency, anyMachine},
 	{"skipped-programs", skippedPrograms, anyMachine},

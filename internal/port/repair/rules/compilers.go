@@ -171,7 +171,11 @@ const exportsScript = `for library in "/usr/lib/$(cc -print-multiarch)"/lib*.so 
   nm -D --defined-only "$library" 2>/dev/null | sed 's/.* //; s/@.*//' | grep -xF "$(printf '%s\n' "$@")" | sed "s/^/${library##*/} /"
 done`
 
-var export = regexp.MustCompile(`(?m)^lib([\w.+-]+)\.so (\w+)$`)
+var (
+	export = regexp.MustCompile(`(?m)^lib([\w.+-]+)\.so (\w+)$`)
+	// privateLibrary is named for one release of the programs that it serves.
+	privateLibrary = regexp.MustCompile(`-\d+\.\d+\.\d+$|^gettext(?:lib|src)`)
+)
 
 // symbolLibrary links the installed library that has a symbol which the source nowhere defines.
 func symbolLibrary(b *failedBuild) []*draft {
@@ -186,7 +190,9 @@ func symbolLibrary(b *failedBuild) []*draft {
 	scratch, _ := b.try(b.Recipe, "set -- "+strings.Join(symbols, " ")+"\n"+exportsScript)
 	homes := map[string][]string{}
 	for _, match := range export.FindAllStringSubmatch(scratch.Output, -1) {
-		homes[match[2]] = append(homes[match[2]], match[1])
+		if !privateLibrary.MatchString(match[1]) {
+			homes[match[2]] = append(homes[match[2]], match[1])
+		}
 	}
 	d := b.draft("").guess()
 	for _, symbol := range symbols {

@@ -211,9 +211,9 @@ func (s *cSource) isConditional(line int) bool {
 	})
 }
 
-// morePackages is for a makefile that asks pkg-config in silence, and goes on without an answer.
+// morePackages is for a build that asks pkg-config for a library, and goes on without an answer.
 func morePackages(b *failedBuild) []*draft {
-	if !b.system().HandWrittenMakefile || b.Failure.Cause != protocol.CauseLink && b.Failure.Cause != protocol.CauseCompile {
+	if b.Failure.Cause != protocol.CauseLink && (b.Failure.Cause != protocol.CauseCompile || !b.system().HandWrittenMakefile) {
 		return nil
 	}
 	var wanted []pick
@@ -226,7 +226,7 @@ func morePackages(b *failedBuild) []*draft {
 	for _, p := range b.affordable(nil, wanted) {
 		packages = append(packages, p.pkg)
 	}
-	return b.draft("Install what else the makefile asks for: %s", strings.Join(packages, ", ")).install(packages...).guess().only()
+	return b.draft("Install what else the build asks for: %s", strings.Join(packages, ", ")).install(packages...).guess().only()
 }
 
 // fewerPackages takes back a package that nothing required, when the build fails with it.

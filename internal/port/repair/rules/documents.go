@@ -24,6 +24,7 @@ var (
 	sampleFeature = regexp.MustCompile(`(?i)example|sample|demo|bench`)
 	sideFolder    = regexp.MustCompile(`(?i)^(?:docs?|man|html|info|examples?|samples?|demos?|bench\w*)$`)
 	failedFolder  = regexp.MustCompile(`\*\*\* .*\n(?:.*\n){0,3}?.*Leaving directory ['\x60](\S+)'`)
+	failedInfo    = regexp.MustCompile(`\*\*\* \[\S+ \S+\.info\] Error`)
 	failedTarget  = regexp.MustCompile(`(?m)^g?make: \*\*\* \[(\S+):\d+: ([\w./+-]+)\] Error`)
 )
 
@@ -54,6 +55,9 @@ func skipDocs(b *failedBuild) []*draft {
 	}
 	if place, _, _ := strings.Cut(b.Failure.Message, ": "); sampleFeature.MatchString(place) {
 		drafts = append(drafts, b.draft("Build without the examples").with(b.turnOff(sampleFeature)...).guess())
+	}
+	if b.system() == buildsys.Autotools && b.hasError(failedInfo) && !crashed.MatchString(b.Failure.Excerpt) {
+		drafts = append(drafts, b.draft("Build without the info manual").makeWith("MAKEINFO=true").concede("the info manual is not built").guess())
 	}
 	return slices.Concat(drafts, b.leaveOutFolder(), b.leaveOutDocument(), b.leaveOutAbsentDocument())
 }

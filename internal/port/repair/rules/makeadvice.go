@@ -45,8 +45,10 @@ func makeTarget(b *failedBuild) []*draft {
 	if at < 0 || !strings.HasSuffix(b.Recipe.Steps[at].Command, `"$JOBS"`) {
 		return nil
 	}
-	makefile := b.tree.Read(b.inDir("GNUmakefile")) + b.tree.Read(b.inDir("makefile")) + b.tree.Read(b.inDir("Makefile")) +
-		b.tree.Read(b.inDir("Makefile.in"))
+	makefile := b.tree.Read(b.inDir("GNUmakefile")) + b.tree.Read(b.inDir("makefile")) + b.tree.Read(b.inDir("Makefile"))
+	if makefile == "" {
+		makefile = b.tree.Read(b.inDir("Makefile.in"))
+	}
 	isUntried := func(target string) bool {
 		return !slices.Contains(first(captures(makeRule, makefile), 1), target) &&
 			regexp.MustCompile(`(?m)^(?:[\w.-]+ +)*`+regexp.QuoteMeta(target)+`(?: +[\w.-]+)* *:(?:[^=]|$)`).MatchString(makefile)

@@ -124,3 +124,25 @@ func libraryPlace(b *failedBuild) []*draft {
 	}
 	return drafts
 }
+
+// otherRelease is for a build that refuses the release of a library which it was given, where the distribution has several.
+func otherRelease(b *failedBuild) (drafts []*draft) {
+	for _, pkg := range b.Recipe.Packages {
+		key, given := libraryKey(pkg), pick{pkg: pkg}
+		if !numberedPackage.MatchString(pkg) || !safeName.MatchString(key) || !b.failsWith(given) {
+			continue
+		}
+		var others []string
+		for _, p := range slices.Concat(b.providers(need{buildsys.KindProgram, key + "-config"}), b.providers(need{buildsys.KindLibrary, key})) {
+			if libraryKey(p.Package) == key && numberedPackage.MatchString(p.Package) && !b.installed(p) {
+				others = addNew(others, p.Package)
+			}
+		}
+		for _, other := range others {
+			drafts = append(drafts, b.draft("Install %s in place of %s", other, pkg).uninstall(given).install(other).guess())
+		}
+	}
+	return first(drafts, 2)
+}
+
+var numberedPackage = regexp.MustCompile(`\d-dev$`)
