@@ -194,3 +194,26 @@ func macroStandIns(macros []string) (text string) {
 	}
 	return text
 }
+
+var refusesSourceFolder = regexp.MustCompile(`(?i)(?:build|object) dir\w* must (?:be different|not be|differ)|` +
+	`(?:not|n't) (?:be )?(?:build|built|configure\w*|run)\b.* (?:in|from|inside) the source (?:dir|tree)|(?:separate|out.of.(?:tree|source)) build`)
+
+// buildFolder is for a configure that refuses to run in the source folder.
+var buildFolder = onError(refusesSourceFolder, func(b *failedBuild) *draft {
+	d := b.draft("Build in a folder of its own")
+	if !b.system().ConfigureScript || b.Failure.Phase != protocol.PhaseConfigure || strings.Contains(b.Failure.Command, buildsys.OutDir) {
+		return d
+	}
+	enter := "cd " + buildsys.OutDir + " && "
+	for i, step := range d.Recipe.Steps {
+		switch step.Phase {
+		case protocol.PhasePrepare:
+		case protocol.PhaseConfigure:
+			d.Recipe.Steps[i].Command = strings.Replace(step.Command, "./configure", "mkdir -p "+buildsys.OutDir+" && "+enter+"../configure", 1)
+		default:
+			d.Recipe.Steps[i].Command = enter + step.Command
+		}
+	}
+	d.Retarget = true
+	return d
+})

@@ -24,6 +24,7 @@ var catalogue = []rule{
 	{"bison-header", bisonHeaderName, anyMachine},
 	{"autogen-options", autogenOptions, anyMachine},
 	{"x11-folders", x11Folders, anyMachine},
+	{"build-folder", buildFolder, anyMachine},
 	{"top-builddir", topBuildDir, anyMachine},
 	{"cmake-version", cmakeVersion, anyMachine},
 	{"cmake-lists", cmakeLists, anyMachine},

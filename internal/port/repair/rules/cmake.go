@@ -47,6 +47,16 @@ func cmakePackage(b *failedBuild) []*draft {
 	for _, name := range captures(cmakeNames, report) {
 		drafts = append(drafts, b.installEach(slices.Concat(b.providers(need{buildsys.KindHeader, name}), b.providersByName(name)), name, 2)...)
 	}
+	// One error lists all the parts that are missing, and stays the same until none is.
+	var parts []string
+	for _, name := range first(captures(cmakePart, report), 10) {
+		for _, p := range slices.DeleteFunc(first(b.providers(need{buildsys.KindLibrary, name}), 1), b.installed) {
+			parts = addNew(parts, p.Package)
+		}
+	}
+	if len(parts) > 1 {
+		drafts = append(drafts, b.draft("Install %s for the parts that CMake did not find", strings.Join(parts, ", ")).install(parts...).guess())
+	}
 	for _, name := range first(captures(cmakePart, report), 3) {
 		drafts = append(drafts, b.installEach(first(b.providers(need{buildsys.KindLibrary, name}), 1), name, 1)...)
 	}

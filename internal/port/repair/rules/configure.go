@@ -133,7 +133,7 @@ func skippedLibraries(b *failedBuild) []*draft {
 			n = need{buildsys.KindHeader, match[2]}
 		}
 		stem := strings.TrimPrefix(strings.ToLower(strings.TrimSuffix(path.Base(n.name), ".h")), "lib")
-		if len(stem) > 2 && strings.Contains(" "+used, " "+stem) {
+		if len(stem) > 2 && strings.Contains(" "+used, " "+stem) || strings.Contains(" "+used, " "+stem+"_") {
 			found = append(found, slices.DeleteFunc(first(b.providers(n), 1), func(p provider) bool { return p.offPath })...)
 		}
 	}

@@ -129,7 +129,7 @@ var (
 	requiredModules = regexp.MustCompile(`required packages were not found:\s+((?:- \S+\s+)+)`)
 	mesonMiss       = regexp.MustCompile(`(?m)^Run-time dependency ([\w.+-]+) found: NO`)
 	docbookFetch    = anyOf(`(?:load|parse) (?:external|network) (?:entity|resource).*(?:docbook|oasis-open)`,
-		`cannot parse .*docbook`, `failed to load ".*docbook`)
+		`cannot parse .*docbook`, `failed to load ".*docbook`, `error: .*\bXML catalog`)
 	awkError        = regexp.MustCompile(`(?m)^m?awk: .*(?:never defined|syntax error|not an option|regular expression|illegal reference)`)
 	missingCompiler = regexp.MustCompile(`No CMAKE_Fortran_COMPILER|(?i:fortran.* compiler)`)
 )
