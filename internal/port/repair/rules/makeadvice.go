@@ -67,7 +67,9 @@ func makeTarget(b *failedBuild) []*draft {
 		}
 	}
 	offered := slices.DeleteFunc(captures(offeredTarget, b.Output), func(target string) bool {
-		return slices.Contains(usual, target) || !isUntried(target) || choreTarget.MatchString(target) || otherSystem.MatchString(target) || namesMachine(target)
+		compiles := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(target) + ` *:.*\n(?:\t.*\n)*?\t[ \t@]*(?:\$[({](?:CC|CXX|LD)[)}]|g?cc|[gc]\+\+) `)
+		return slices.Contains(usual, target) || !compiles.MatchString(makefile) || !isUntried(target) ||
+			choreTarget.MatchString(target) || otherSystem.MatchString(target) || namesMachine(target)
 	})
 	// Variants share their objects, so one build cannot make several.
 	for i, target := range first(offered, 2) {
