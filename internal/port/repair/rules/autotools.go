@@ -175,7 +175,7 @@ var undefinedMacro = regexp.MustCompile(`(?:possibly undefined|undefined or over
 // absentMacro defines a library's macro, which no package has, as a search that finds nothing.
 func absentMacro(b *failedBuild) []*draft {
 	macros := slices.DeleteFunc(captures(undefinedMacro, b.errors), func(macro string) bool {
-		return len(b.providers(need{buildsys.KindMacro, macro})) > 0 || !strings.HasPrefix(macro, "AM_PATH_") && retiredMacros[macro] == ""
+		return !strings.HasPrefix(macro, "AM_PATH_") && retiredMacros[macro] == "" || len(b.providers(need{buildsys.KindMacro, macro})) > 0
 	})
 	if len(macros) == 0 {
 		return nil

@@ -49,17 +49,20 @@ func cmakePackage(b *failedBuild) []*draft {
 	}
 	// One error lists all the parts that are missing, and stays the same until none is.
 	var parts []string
-	for _, name := range first(captures(cmakePart, report), 10) {
-		for _, p := range slices.DeleteFunc(first(b.providers(need{buildsys.KindLibrary, name}), 1), b.installed) {
+	var singly []*draft
+	for i, name := range first(captures(cmakePart, report), 10) {
+		found := slices.DeleteFunc(first(b.providers(need{buildsys.KindLibrary, name}), 1), b.installed)
+		for _, p := range found {
 			parts = addNew(parts, p.Package)
+		}
+		if i < 3 {
+			singly = append(singly, b.installEach(found, name, 1)...)
 		}
 	}
 	if len(parts) > 1 {
 		drafts = append(drafts, b.draft("Install %s for the parts that CMake did not find", strings.Join(parts, ", ")).install(parts...).guess())
 	}
-	for _, name := range first(captures(cmakePart, report), 3) {
-		drafts = append(drafts, b.installEach(first(b.providers(need{buildsys.KindLibrary, name}), 1), name, 1)...)
-	}
+	drafts = append(drafts, singly...)
 	for _, name := range first(slices.DeleteFunc(names, cmakeHelpers.MatchString), 3) {
 		config, sought := first(b.providers(need{buildsys.KindCMake, name}), 1), b.soughtByModule(name)
 		if len(sought) > 0 && !strings.Contains(report, "package configuration file") {

@@ -35,10 +35,7 @@ func declaredPackages(b *failedBuild) []*draft {
 		b.err = b.ctx.Err()
 		return nil
 	}
-	var packages []string
-	for _, p := range picks {
-		packages = append(packages, p.pkg)
-	}
+	packages := packagesOf(picks)
 	b.Failure = protocol.Failure{Cause: protocol.CauseMissingDep, Message: picks[0].File + " asks for " + picks[0].Name}
 	return b.draft("Install what the source declares: %s", strings.Join(packages, ", ")).install(packages...).only()
 }
@@ -85,6 +82,13 @@ func (b *failedBuild) declaredPicks() []pick {
 		optional = append(optional, included...)
 	}
 	return b.affordable(required, optional)
+}
+
+func packagesOf(picks []pick) (packages []string) {
+	for _, p := range picks {
+		packages = append(packages, p.pkg)
+	}
+	return packages
 }
 
 func hasPackage(picks []pick, pkg string) bool {
@@ -222,10 +226,7 @@ func morePackages(b *failedBuild) []*draft {
 			wanted = append(wanted, b.choose(d, nil)...)
 		}
 	}
-	var packages []string
-	for _, p := range b.affordable(nil, wanted) {
-		packages = append(packages, p.pkg)
-	}
+	packages := packagesOf(b.affordable(nil, wanted))
 	return b.draft("Install what else the build asks for: %s", strings.Join(packages, ", ")).install(packages...).guess().only()
 }
 

@@ -53,6 +53,9 @@ var (
 // generatedHeader is for a makefile that can make a header or an object, and does not say what needs it.
 func generatedHeader(b *failedBuild) []*draft {
 	command := makeCommand.FindString(b.Failure.Command)
+	if command == "" {
+		return nil
+	}
 	wanted := captures(missingHeader, b.Failure.Message)
 	for _, stem := range first(captures(missingObject, b.errors), 30) {
 		wanted = append(wanted, stem+".o", stem+".a", stem)
@@ -62,7 +65,7 @@ func generatedHeader(b *failedBuild) []*draft {
 		hasRule := func(name string) bool { return path.Dir(name) == b.inDir(".") && rule.MatchString(b.tree.Read(name)) }
 		return strings.HasPrefix(target, "-") || !slices.ContainsFunc(b.grep(tree.IsMakefile, target), hasRule)
 	})
-	if command == "" || len(targets) == 0 {
+	if len(targets) == 0 {
 		return nil
 	}
 	return b.draft("Make %s first", strings.Join(targets, ", ")).generate(command + " " + strings.Join(targets, " ")).guess().only()

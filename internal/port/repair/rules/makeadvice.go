@@ -49,8 +49,9 @@ func makeTarget(b *failedBuild) []*draft {
 	if makefile == "" {
 		makefile = b.tree.Read(b.inDir("Makefile.in"))
 	}
+	byDefault := first(captures(makeRule, makefile), 1)
 	isUntried := func(target string) bool {
-		return !slices.Contains(first(captures(makeRule, makefile), 1), target) &&
+		return !slices.Contains(byDefault, target) &&
 			regexp.MustCompile(`(?m)^(?:[\w.-]+ +)*`+regexp.QuoteMeta(target)+`(?: +[\w.-]+)* *:(?:[^=]|$)`).MatchString(makefile)
 	}
 	build := func(target string) *draft {
