@@ -117,6 +117,7 @@ var catalogue = []rule{
 	{"c-linkage", cLinkage, anyMachine},
 	{"link-libraries", linkLibraries, anyMachine},
 	{"system-names", systemNames, anyMachine},
+	{"type-macros", typeMacros, anyMachine},
 	{"early-headers", earlyHeaders, anyMachine},
 	{"symbol-library", symbolLibrary, anyMachine},
 

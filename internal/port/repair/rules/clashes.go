@@ -37,6 +37,7 @@ func libcClash(b *failedBuild) []*draft {
 		if !slices.Contains(taken, name) {
 			continue
 		}
+		name = b.asWritten(name, s)
 		defines := definitionOf(name)
 		defined := slices.ContainsFunc(b.grep(tree.IsC, name), func(file string) bool { return defines.MatchString(b.tree.Read(file)) })
 		if defined || !strings.HasPrefix(s.message, "error: conflicting") {
@@ -68,6 +69,20 @@ func libcClash(b *failedBuild) []*draft {
 		drafts = append(drafts, renaming(own))
 	}
 	return drafts
+}
+
+var declaredFunction = regexp.MustCompile(`(\w+)\s*\(`)
+
+// asWritten undoes a library's macro that gives a function a prefix.
+func (b *failedBuild) asWritten(name string, s site) string {
+	if lines := strings.Split(b.tree.Read(s.file), "\n"); s.line >= 1 && s.line <= len(lines) && !strings.Contains(lines[s.line-1], name) {
+		for _, written := range captures(declaredFunction, lines[s.line-1]) {
+			if strings.HasSuffix(name, "_"+written) {
+				return written
+			}
+		}
+	}
+	return name
 }
 
 // dropStruct removes a definition that declares no variable, so that the C library's serves.

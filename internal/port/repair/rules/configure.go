@@ -91,7 +91,7 @@ var (
 	programCheck = regexp.MustCompile(`checking for ([a-z][\w.+-]+)\nconfigure:\d+: result: (?:no|false|:|none)\n`)
 	// routineCheck is a program that libtool or autoconf asks after on any system, and does without.
 	routineCheck = regexp.MustCompile(`^(?:mt|dlltool|dsymutil|nmedit|lipo|otool\d*|dumpbin|link|cl|ccache|clang.*|valgrind|lcov|` +
-		`g?indent|g?tar|g?make|g?sed|rpm\w*|f\d\d|g\d\d|.*fortran|byacc)$`)
+		`g?indent|g?tar|g?make|g?sed|rpm\w*|\w*[fg]\d\d|.*fortran|i?fort\d*|[ie]fc|frt|ftn|xlf|nagfor|byacc)$`)
 	ranNothing = anyOf(`\] Error 127`, `\b(?:no|none|false): (?:command )?not found`, `^(?:false|:|no|true) `)
 )
 

@@ -62,21 +62,26 @@ func skipDocs(b *failedBuild) []*draft {
 	return slices.Concat(drafts, b.leaveOutFolder(), b.leaveOutDocument(), b.leaveOutAbsentDocument())
 }
 
-var absentInput = regexp.MustCompile(`^g?make: \*\*\* No rule to make target '(\w[\w./+-]*)', needed by '(\w[\w./+-]*)'`)
+var absentInput = regexp.MustCompile(`^g?make: \*\*\* No rule to make target '([\w/][\w./+-]*)', needed by '(\w[\w./+-]*)'`)
 
-// leaveOutAbsentDocument is for a makefile that names a document which the source lacks.
+// leaveOutAbsentDocument is for a makefile that names a document, or its source, which is not there.
 func (b *failedBuild) leaveOutAbsentDocument() []*draft {
 	absent := absentInput.FindStringSubmatch(b.Failure.Message)
-	if absent == nil || !document.MatchString(absent[1]) || strings.Contains(absent[1], ".so.") || b.system().Generator {
+	if absent == nil || b.system().Generator {
 		return nil
 	}
 	target := absent[1]
-	if document.MatchString(absent[2]) {
+	if isDocument(absent[2]) {
 		target = absent[2]
 	}
-	return b.draft("Leave %s out of the build", target).concede("%s is not built, since the source lacks %s", target, absent[1]).
-		makeWith("--assume-old=" + target).guess().only()
+	if !isDocument(target) {
+		return nil
+	}
+	return b.withoutDocument(target).concede("%s is not built, since the source lacks %s", target, absent[1]).only()
 }
+
+// isDocument knows that a shared library's name can end like a manual page's.
+func isDocument(name string) bool { return document.MatchString(name) && !strings.Contains(name, ".so.") }
 
 const sideReason = "It does not build, and the programs and libraries do not need it."
 
@@ -105,16 +110,19 @@ var (
 	installRule  = regexp.MustCompile(`(?m)^install[\w-]*[ \t]*:.*\n(?:[\t#].*\n)+`)
 )
 
-// leaveOutDocument has make take a document that failed as made, and keeps it out of the install.
+// leaveOutDocument is for a document whose commands fail.
 func (b *failedBuild) leaveOutDocument() []*draft {
 	failed := failedTarget.FindStringSubmatch(b.Output)
-	// A shared library's name can end like a manual page's.
-	if failed == nil || !document.MatchString(failed[2]) || strings.Contains(failed[2], ".so.") || b.system().Generator ||
+	if failed == nil || !isDocument(failed[2]) || b.system().Generator ||
 		b.Failure.Cause != protocol.CauseMissingTool && b.Failure.Cause != protocol.CauseBuild || crashed.MatchString(b.Failure.Excerpt) {
 		return nil
 	}
-	target := failed[2]
-	d := b.draft("Leave %s out of the build", target).because(sideReason).concede("%s is not built", target).makeWith("--assume-old=" + target).guess()
+	return b.withoutDocument(failed[2]).concede("%s is not built", failed[2]).only()
+}
+
+// withoutDocument has make take a document as made, and keeps it out of the install.
+func (b *failedBuild) withoutDocument(target string) *draft {
+	d := b.draft("Leave %s out of the build", target).because(sideReason).makeWith("--assume-old=" + target).guess()
 	copies := regexp.MustCompile(`(?m)([^\\]\n)\t[^;&|\n]*[ \t]` + regexp.QuoteMeta(target) + `[ \t][^;&|\\\n]*\n`)
 	for _, entry := range b.tree.Entries(path.Clean(b.Recipe.Dir)) {
 		name := b.inDir(entry.Name())
@@ -127,11 +135,11 @@ func (b *failedBuild) leaveOutDocument() []*draft {
 				d.makeWith(variable[1]+"=").concede("%s is not built", strings.Join(words, ", "))
 			}
 		}
-		if stem := strings.TrimSuffix(entry.Name(), ".in"); stem == failed[1] {
+		if stem := strings.TrimSuffix(entry.Name(), ".in"); path.Ext(stem) == "" {
 			d.edit(name, func(text string) string {
 				return installRule.ReplaceAllStringFunc(text, func(rule string) string { return copies.ReplaceAllString(rule, "$1") })
 			})
 		}
 	}
-	return d.only()
+	return d
 }

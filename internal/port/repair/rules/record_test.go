@@ -47,7 +47,7 @@ func TestRecordFixtures(t *testing.T) {
 			ctx, stop := context.WithCancel(t.Context())
 			defer stop()
 			p := f.newPort(t)
-			p.Porter().Port(context.WithValue(ctx, recorderKey{}, &recorder{fixture: f, t: t, stop: stop}), p.Job, p)
+			p.RunIn(context.WithValue(ctx, recorderKey{}, &recorder{fixture: f, t: t, stop: stop}), p)
 			f.set("@want", f.ask(t))
 			f.save(t)
 		})

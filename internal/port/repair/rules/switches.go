@@ -95,18 +95,28 @@ func optionalFeature(b *failedBuild) []*draft {
 
 var (
 	// plainPart is in the names of files of every kind, and so names no feature.
-	plainPart = regexp.MustCompile(`^(?:src|main|core|utils?|common|base|tools?|programs?|apps?|cli|bin|shared|static|server|client|daemon|std|sys|linux|unix)$`)
+	plainPart = regexp.MustCompile(`^(?:src|main|core|utils?|common|base|tools?|programs?|apps?|cli|bin|shared|static|server|client|daemon|std|sys|linux|unix|have|use|with|enabled?|support)$`)
 	pathPart  = regexp.MustCompile(`[a-z][a-z0-9]{2,}`)
 )
 
-// brokenFeature gives up an optional part whose own files do not compile, or need a header that no package has.
+// brokenFeature gives up an optional part whose own files or #if blocks do not compile, or need a header that no package has.
 func brokenFeature(b *failedBuild) (drafts []*draft) {
 	cited := located.FindStringSubmatch(b.Failure.Message)
-	if b.Failure.Phase != protocol.PhaseBuild || cited == nil || b.isAboutX86() || b.realBug() != nil {
+	if b.Failure.Phase != protocol.PhaseBuild || cited == nil || b.realBug() != nil {
 		return nil
 	}
 	file := b.locate(cited[1])
-	names := append(captures(missingHeader, b.Failure.Message), strings.TrimSuffix(file, path.Ext(file)))
+	var names []string
+	if !b.isAboutX86() {
+		names = append(captures(missingHeader, b.Failure.Message), strings.TrimSuffix(file, path.Ext(file)))
+	}
+	for _, s := range b.siteAt(cited[1], cited[2], "") {
+		for _, macro := range macrosAround(parseC(b.tree.Read(file)), s.line) {
+			if macro.defined {
+				names = append(names, macro.name)
+			}
+		}
+	}
 	for _, word := range addNew(nil, pathPart.FindAllString(strings.ToLower(strings.Join(names, " ")), 12)...) {
 		// What bears the project's name, or that of a program which it makes, is no option.
 		isProduct := func(name string) bool { return strings.Contains(strings.ToLower(name), word) }

@@ -83,6 +83,17 @@ func systemNames(b *failedBuild) []*draft {
 	return d.only()
 }
 
+var capitalType = regexp.MustCompile(`error: (?:unknown type name )?'(SOCKLEN_T|S?SIZE_T|OFF_T|PID_T|MODE_T|TIME_T|[UG]ID_T|U?INT(?:8|16|32|64|PTR)_T)'`)
+
+// typeMacros is for code that lets its build choose a type which POSIX has since named.
+func typeMacros(b *failedBuild) []*draft {
+	var flags []string
+	for _, name := range captures(capitalType, b.errors) {
+		flags = append(flags, "-D"+name+"="+strings.ToLower(name))
+	}
+	return b.draft("Build with %s", strings.Join(flags, " ")).flags(flags...).guess().only()
+}
+
 // unknownNameAt returns the name that an error misses, as systemNamesScript takes it.
 func (b *failedBuild) unknownNameAt(s site) string {
 	if names := captures(unknownSystemName, s.message); len(names) > 0 {
