@@ -88,9 +88,10 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer sandboxes.Close()
+	sandboxes.Warm()
 
 	dir := filepath.Join(home.Home{Root: cfg.Home}.Temp(), "node-"+cfg.Name)
-	// Only a node that died leaves anything behind, and a run that is all cached need not ask the engine.
+	// Only a node that died leaves anything behind, and a run that is all cached need not wait for the engine.
 	if leftovers, _ := os.ReadDir(dir); len(leftovers) > 0 || cfg.Run == "" {
 		if err := sandboxes.Sweep(ctx); err != nil && ctx.Err() == nil {
 			slog.Warn("cannot remove the containers that this node left behind", "node", cfg.Name, "error", err)

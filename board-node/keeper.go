@@ -124,6 +124,7 @@ func (k *keeper) Port(ctx context.Context, job protocol.Job, session port.Sessio
 		defer context.AfterFunc(s.link.alive, cancel)()
 	}
 	outcome := s.porter.Port(linked, job, session)
+	outcome.AwaitCleanup() // it needs the link
 	if err := s.lost(); err != nil && ctx.Err() == nil {
 		_, _ = fmt.Fprintf(session.Log(), "==> %v\n", err)
 		return lostJob(outcome, err)

@@ -97,7 +97,7 @@ func (fullLog) Write([]byte) (int, error) { return 0, errors.New("no room") }
 func TestAnUnwritableLogIsReported(t *testing.T) {
 	t.Parallel()
 	p := testbed.NewPort(t, testbed.Tree(t, files{"README": "nothing to build\n"}))
-	warnings := p.Porter().Port(t.Context(), p.Job, fullLog{p}).Result.Warnings
+	warnings := p.RunIn(t.Context(), fullLog{p}).Result.Warnings
 	if !slices.ContainsFunc(warnings, func(text string) bool { return strings.Contains(text, "the log is incomplete") }) {
 		t.Errorf("the warnings are %q", warnings)
 	}

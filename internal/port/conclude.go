@@ -63,6 +63,7 @@ func (p *porting) conclude(ctx context.Context, trial *repair.Trial) error {
 	}
 	roots = slices.Concat(roots, optimized, tests)
 	p.journal.Enter("pack")
+	p.bench.CloseBox()
 	p.outcome.Outputs = filepath.Join(p.session.Dir(), "outputs.tar.zst")
 	return pack(ctx, roots, p.outcome.Outputs)
 }

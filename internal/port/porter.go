@@ -75,7 +75,11 @@ func (p *Porter) Port(ctx context.Context, job protocol.Job, session Session) Ou
 	j, ctx, end := p.begin(ctx, job, session)
 	defer end()
 	j.bench.Cache = compileCacheOf(job)
-	defer j.bench.Close() // A panic must not leave a container.
+	defer func() {
+		if j.outcome.removed == nil {
+			j.bench.Close() // A panic must not leave a container.
+		}
+	}()
 	if err := j.run(ctx); err != nil {
 		j.abort(ctx, err)
 	}
@@ -83,7 +87,13 @@ func (p *Porter) Port(ctx context.Context, job protocol.Job, session Session) Ou
 	j.reportPatches()
 	j.team.Finish(ctx, result)
 	j.journal.Enter("cleanup")
-	j.bench.Close()
+	j.bench.Discard()
+	removed := make(chan struct{})
+	j.outcome.removed = removed
+	go func() {
+		defer close(removed)
+		j.bench.Close()
+	}()
 	j.journal.Enter("")
 	j.journal.Printf("==> %s %s", result.Status, result.Cause)
 	if err := j.journal.LogError(); err != nil {

@@ -31,4 +31,14 @@ type Outcome struct {
 	Result protocol.Result
 	// Outputs is the file that becomes protocol.ObjectOutputs; empty when there is none.
 	Outputs string
+	// removed closes once the port's containers are gone.
+	removed <-chan struct{}
+}
+
+// AwaitCleanup waits for the port's containers to go, which they do while the caller stores the result.
+// It comes before the session's folder is removed.
+func (o Outcome) AwaitCleanup() {
+	if o.removed != nil {
+		<-o.removed
+	}
 }

@@ -26,6 +26,12 @@ files() {
     -o ! -type d ! -name '*.a' "$@" 2>/dev/null
 }
 if find ` + startMark + ` -cnewer / >/dev/null 2>&1; then
+  # Packages change the folders of their files in /usr, and it has far fewer folders than files.
+  case $folders in "usr "*)
+    folders="usr/local ${folders#usr }"
+    find usr \( -path usr/include -o -path usr/lib/portyard \) -prune -o -type d -cnewer ` + startMark + ` \
+      -exec sh -c 'find "$@" -maxdepth 1 ! -type d ! -name "*.a" -cnewer "$0"' ` + startMark + ` {} + 2>/dev/null
+  esac
   files -cnewer ` + startMark + ` -print
 else
   files -exec stat -c '%Z %n' {} + | awk -v start="$(stat -c %Y ` + startMark + `)" '$1 >= start { sub(/[0-9]* /, ""); print }'
@@ -149,7 +155,7 @@ func (c *container) closeSpare() {
 // script runs one of the sandbox's own scripts, which must succeed, and returns its output.
 func (c *container) script(ctx context.Context, script string, env map[string]string) (string, error) {
 	var output engine.Tail
-	exit, err := c.exec(ctx, Command{Script: script, Dir: "/", Env: env, Output: &output})
+	exit, err := c.exec(ctx, Command{Script: script, Dir: "/", Env: env, Output: &output, own: true})
 	if err == nil && exit.Code != 0 {
 		cause := protocol.CauseSandbox
 		if exit.Limit != "" {

@@ -118,6 +118,9 @@ type Command struct {
 	// programs started with a cleared environment, still run natively: EmulatorPath starts those.
 	// Exec fails with ErrNoTwin if the box is no twin, or the host has no static qemu-x86_64.
 	Emulated bool
+	// own marks a script of the sandbox's, which needs no session or shell of its own. Where those
+	// are emulated, they take longer than most such scripts.
+	own bool
 }
 
 // Exit is how a script ended.

@@ -101,10 +101,13 @@ func (c *container) compose(cmd Command) (string, error) {
 		}
 		fmt.Fprintf(&line, "export %s=%s; ", name, shellword.Join(env[name]))
 	}
-	// In a session of its own, a script's `kill 0` reaches only itself.
-	if len(cmd.Script) < longestArgument {
+	switch {
+	case cmd.own:
+		fmt.Fprintf(&line, "eval %s", shellword.Join(cmd.Script))
+	case len(cmd.Script) < longestArgument:
+		// In a session of its own, a script's `kill 0` reaches only itself.
 		fmt.Fprintf(&line, "exec ${session:-} /bin/sh -c %s", shellword.Join(cmd.Script))
-	} else {
+	default:
 		fmt.Fprintf(&line, `script=$(mktemp) && printf %%s %s >"$script" && exec ${session:-} /bin/sh "$script"`, shellword.Join(cmd.Script))
 	}
 	if strings.ContainsRune(line.String(), 0) {

@@ -55,6 +55,15 @@ func New(_ context.Context, cfg Config) (*Pool, error) {
 	return &Pool{cfg: cfg, engine: e, images: library, catalogs: &catalog.Catalogs{Images: library}}, nil
 }
 
+// Warm looks for the engine in the background, ahead of the first box, which reports any failure.
+func (p *Pool) Warm() {
+	p.engine.Go(func(ctx context.Context) {
+		if p.engine.Connect(ctx) == nil {
+			p.engine.FindBridge(ctx)
+		}
+	})
+}
+
 // Close releases the pool, whose boxes must be closed already.
 func (p *Pool) Close() error { return p.engine.Close() }
 

@@ -55,10 +55,11 @@ func (w *worker) work(held *claim) {
 	dir := filepath.Join(w.Dir, held.id)
 	var commit protocol.Commit
 	var files map[string]string
+	var outcome port.Outcome
 	if s, err := openSession(w, held, dir); err != nil {
 		commit.Result = fault(protocol.Result{}, fmt.Errorf("prepare a scratch folder: %w", err))
 	} else {
-		outcome := w.port(held, s)
+		outcome = w.port(held, s)
 		commit.Result, files = outcome.Result, s.close()
 		// An interrupt may reach the build's processes first, so only a PASS is believed after one.
 		if held.build.Err() != nil && commit.Result.Status != protocol.StatusPass {
@@ -85,6 +86,7 @@ func (w *worker) work(held *claim) {
 	w.mu.Lock()
 	delete(w.claims, held.Lease)
 	w.mu.Unlock()
+	outcome.AwaitCleanup()
 	if err := fileutil.RemoveTree(dir); err != nil {
 		w.log().Warn("cannot remove a job's scratch folder", "error", err)
 	}

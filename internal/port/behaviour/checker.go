@@ -39,6 +39,14 @@ func New(bench *workbench.Bench, cfg Config) *Checker {
 	return &Checker{Bench: bench, cfg: cfg, differed: map[string]protocol.Difference{}}
 }
 
+// Discard keeps the compile caches of the port and of its twin, and starts to remove their containers.
+func (c *Checker) Discard() {
+	var keeping sync.WaitGroup
+	keeping.Go(c.original.discard)
+	c.Bench.Discard()
+	keeping.Wait()
+}
+
 // Close removes the containers of the port and of its twin.
 func (c *Checker) Close() {
 	var closing sync.WaitGroup

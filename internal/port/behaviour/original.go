@@ -132,9 +132,15 @@ func (o *original) programsBeyond(port *workbench.Build) []string {
 	return missing
 }
 
-func (o *original) close() {
+func (o *original) discard() {
 	if o != nil && o.bench != nil {
 		o.machine.close()
+		o.bench.Discard()
+	}
+}
+
+func (o *original) close() {
+	if o.discard(); o != nil && o.bench != nil {
 		o.bench.Close()
 	}
 }

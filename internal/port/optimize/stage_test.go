@@ -218,7 +218,7 @@ func TestBoardAcceptsAGainAndShowsASlowdown(t *testing.T) {
 		taken++
 		return func() { released++ }, nil
 	}
-	outcome := p.Porter().Port(t.Context(), p.Job, withEarlierOutputs{p, earlier.Run().Outputs})
+	outcome := p.RunIn(t.Context(), withEarlierOutputs{p, earlier.Run().Outputs})
 	t.Log(&p.Text)
 
 	record := expect(t, outcome, protocol.OptimizationAccepted, "o3 accepted")

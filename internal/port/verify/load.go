@@ -19,7 +19,7 @@ import (
 // loadScript prints a line "RESULT index status message" for each call of start and resolve.
 // A start is short: a second of CPU time, or three of waiting. It uses builtins where it can, since
 // every process here is emulated.
-const loadScript = `mkdir -p /tmp/load && cd /tmp/load || exit 1
+const loadScript = `cd /tmp || { mkdir /tmp && cd /tmp; } || exit 1
 for loader in /lib/ld-linux-riscv64-lp64d.so.1 /lib/ld-musl-riscv64.so.1; do [ -e "$loader" ] && break; done
 report() {
   message= lines=0

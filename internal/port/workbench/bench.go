@@ -118,7 +118,7 @@ func (w *Bench) Finished(ctx context.Context, recipe protocol.Recipe) (*Build, e
 }
 
 func (w *Bench) buildAfresh(ctx context.Context, recipe protocol.Recipe) (repair.Trial, error) {
-	w.discard()
+	w.Discard()
 	if err := w.open(ctx, recipe); err != nil {
 		return repair.Trial{}, err
 	}
@@ -161,8 +161,17 @@ func (w *Bench) open(ctx context.Context, recipe protocol.Recipe) error {
 	return nil
 }
 
-// discard removes the current build while the port goes on.
-func (w *Bench) discard() {
+// CloseBox keeps the current build's compile cache, and removes its container while the port goes on.
+// Its files stay.
+func (w *Bench) CloseBox() {
+	if old := w.current; old != nil {
+		old.KeepCompiled()
+		w.closing.Go(old.closeBox)
+	}
+}
+
+// Discard removes the build's files too.
+func (w *Bench) Discard() {
 	if old := w.current; old != nil {
 		w.current = nil
 		old.KeepCompiled()
@@ -176,7 +185,7 @@ func (w *Bench) discard() {
 
 // Close removes all containers.
 func (w *Bench) Close() {
-	w.discard()
+	w.Discard()
 	w.closing.Wait()
 }
 
@@ -229,10 +238,7 @@ func (w *Bench) Try(ctx context.Context, plan protocol.Recipe, script string) (r
 	}
 	if w.current == nil || !containsAll(w.current.Recipe.Toolchains, plan.Toolchains) {
 		// The failed build's tree must stay readable, so only its container goes.
-		if old := w.current; old != nil {
-			old.KeepCompiled()
-			w.closing.Go(old.closeBox)
-		}
+		w.CloseBox()
 		w.current = nil
 		if err := w.open(ctx, plan); err != nil {
 			return rules.Scratch{}, err

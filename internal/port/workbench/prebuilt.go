@@ -67,7 +67,7 @@ func (b *Build) layOutPrebuilt(ctx context.Context) error {
 
 // adopt verifies the prebuilt outputs in a box with the recipe's packages, and runs none of its steps.
 func (w *Bench) adopt(ctx context.Context, recipe protocol.Recipe) (repair.Trial, error) {
-	w.discard()
+	w.Discard()
 	if err := w.open(ctx, recipe); err != nil {
 		return repair.Trial{}, err
 	}

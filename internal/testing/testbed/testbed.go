@@ -121,7 +121,15 @@ func (p *Port) Run() port.Outcome {
 			p.t.Logf("the port's log ends:\n%s", p.Text.Bytes()[max(0, p.Text.Len()-6000):])
 		}
 	})
-	return p.Porter().Port(p.t.Context(), p.Job, p)
+	return p.RunIn(p.t.Context(), p)
+}
+
+// RunIn ports the job in a session that wraps p.
+func (p *Port) RunIn(ctx context.Context, session port.Session) port.Outcome {
+	p.t.Helper()
+	outcome := p.Porter().Port(ctx, p.Job, session)
+	outcome.AwaitCleanup()
+	return outcome
 }
 
 // Dir implements port.Session.
