@@ -53,8 +53,8 @@ type Build struct {
 	building bool
 	spent    time.Duration
 	trial    repair.Trial
-	// configuredEarly is set if packages were installed after the build was configured.
-	configuredEarly bool
+	// ranWithoutPackages is set if packages were installed after the build was configured.
+	ranWithoutPackages bool
 }
 
 func (b *Build) folder(name, relative string) verify.Folder {

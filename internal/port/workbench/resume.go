@@ -43,8 +43,8 @@ const forgetChecks = "rm -f config.cache " + buildsys.OutDir + "/CMakeCache.txt"
 // resume amends the build and runs the failed step again. A trial without a failure proves nothing.
 func (b *Build) resume(ctx context.Context, recipe protocol.Recipe) (repair.Trial, error) {
 	index := b.trial.Step
-	if steps := b.configuringSteps(); steps > 0 && index >= steps && !containsAll(b.installed, recipe.Packages) {
-		b.configuredEarly = true
+	if index >= b.configuringSteps() && !containsAll(b.installed, recipe.Packages) {
+		b.ranWithoutPackages = true
 	}
 	if trial, err := b.amend(ctx, recipe); err != nil || trial.Failure != nil {
 		return trial, err
@@ -67,10 +67,11 @@ func (b *Build) resume(ctx context.Context, recipe protocol.Recipe) (repair.Tria
 	return b.trial, err
 }
 
-// mayBeStale reports whether a resumed build's failure may come from a configure step that lacked today's packages.
+// mayBeStale reports whether a resumed build's failure may come from a command that lacked today's packages:
+// a configure that went without one, or a generator that left half of a file.
 func (b *Build) mayBeStale() bool {
 	cause := b.trial.Failure.Cause
-	return b.configuredEarly && b.trial.Step >= 0 && cause != protocol.CauseMissingDep && cause != protocol.CauseMissingTool
+	return b.ranWithoutPackages && b.trial.Step >= 0 && cause != protocol.CauseMissingDep && cause != protocol.CauseMissingTool
 }
 
 // canResume reports whether recipe differs from the failed one only in what the failed step picks up by itself.

@@ -22,6 +22,8 @@ var catalogue = []rule{
 	{"gettext-macros", gettextMacros, anyMachine},
 	{"config-template", configTemplate, anyMachine},
 	{"bison-header", bisonHeaderName, anyMachine},
+	{"berkeley-yacc", berkeleyYacc, anyMachine},
+	{"configure-usage", configureUsage, anyMachine},
 	{"autogen-options", autogenOptions, anyMachine},
 	{"x11-folders", x11Folders, anyMachine},
 	{"build-folder", buildFolder, anyMachine},

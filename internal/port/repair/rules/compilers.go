@@ -40,10 +40,13 @@ var commonSymbols = onError(regexp.MustCompile(`multiple definition of`), func(b
 	return b.draft("Merge tentative definitions, as GCC did before version 10").cFlags("-fcommon").guess()
 })
 
-var linkSymbol = regexp.MustCompile(`(?:undefined reference to|multiple definition of) .([\w:]+)`)
+var (
+	linkSymbol    = regexp.MustCompile(`(?:undefined reference to|multiple definition of) .([\w:]+)`)
+	redefinedName = regexp.MustCompile(`\.c:\d+:\d+: error: redefinition of '(\w+)'`)
+)
 
 func gnuInline(b *failedBuild) []*draft {
-	for _, symbol := range first(captures(linkSymbol, b.errors), 5) {
+	for _, symbol := range first(append(captures(linkSymbol, b.errors), captures(redefinedName, b.errors)...), 5) {
 		inline := regexp.MustCompile(`(?i)inline\w*\s[^;(){}]*\b` + symbol + `\s*\(`)
 		if slices.ContainsFunc(b.grep(tree.IsC, symbol), func(name string) bool { return inline.MatchString(b.tree.Read(name)) }) {
 			return b.draft("Give inline its GNU C89 meaning").cFlags("-fgnu89-inline").guess().only()

@@ -191,3 +191,24 @@ func x11Folders(b *failedBuild) []*draft {
 	}
 	return b.draft("Name the folders of X").configureWith("--x-includes=/usr/include", "--x-libraries=/usr/lib").guess().only()
 }
+
+var (
+	configureUsageLine = regexp.MustCompile(`(?mi)^usage: +\S*configure\b`)
+	defaultsOption     = regexp.MustCompile(`[\s\[|](--?defaults?)[\s\]|]`)
+)
+
+// configureUsage is for a hand-written configure that wants some argument, and only prints its usage without one.
+func configureUsage(b *failedBuild) []*draft {
+	if b.Failure.Phase != protocol.PhaseConfigure || !strings.HasSuffix(b.Failure.Command, "/configure") || !configureUsageLine.MatchString(b.Output) {
+		return nil
+	}
+	options := first(captures(defaultsOption, b.Output), 1)
+	if strings.Contains(b.Output, "--prefix=") {
+		options = append(options, "--prefix=/usr/local")
+	}
+	var drafts []*draft
+	for _, option := range options {
+		drafts = append(drafts, b.draft("Configure with %s", option).configureWith(option).guess())
+	}
+	return drafts
+}

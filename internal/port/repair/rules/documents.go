@@ -31,6 +31,14 @@ var (
 // docsTools turns documentation off rather than install the tool that it lacks.
 func docsTools(b *failedBuild) []*draft {
 	tool := strings.ToLower(docsProgram.FindString(b.Failure.Message))
+	if tool == "" && slices.ContainsFunc(first(captures(failedFolder, b.Output), 1), func(dir string) bool { return docsPlace.MatchString(b.locate(dir) + "/") }) {
+		// Whatever a folder of documents lacks is a tool for them.
+		for _, n := range b.needsIn(b.Failure.Message) {
+			if n.kind == buildsys.KindProgram {
+				tool = n.name
+			}
+		}
+	}
 	if tool == "" || !complaint.MatchString(b.Failure.Message) && b.Failure.Cause != protocol.CauseMissingTool {
 		return nil
 	}
@@ -41,7 +49,8 @@ func docsTools(b *failedBuild) []*draft {
 	args := b.turnOff(docsFeature)
 	drafts := b.draft("Turn the documentation off, rather than install %s", tool).with(args...).guess().
 		concede("the documentation is not built (%s), since it needs %s", strings.Join(args, " "), tool).only()
-	if len(found) == 0 || b.sizeOf(found[0].Package) > maxDocsToolBytes {
+	// TeX's programs are small, and of no use without the rest of it.
+	if len(found) == 0 || strings.HasPrefix(found[0].Package, "texlive") || b.sizeOf(found[0].Package) > maxDocsToolBytes {
 		drafts = slices.Concat(drafts, b.leaveOutFolder(), b.leaveOutDocument())
 	}
 	return drafts

@@ -3,6 +3,7 @@ package rules
 import (
 	"path"
 	"regexp"
+	"slices"
 
 	"github.com/portyard/portyard/internal/base/shellword"
 	"github.com/portyard/portyard/internal/base/tree"
@@ -24,6 +25,16 @@ func bisonHeaderName(b *failedBuild) []*draft {
 	}
 	return d.only()
 }
+
+var berkeleyTable = regexp.MustCompile(`'(?:yyname|yyrule|yylhs|yysindex|yydefred|YYMAXTOKEN)' (?:undeclared|was not declared)`)
+
+// berkeleyYacc is for a grammar that reads the tables of Berkeley's yacc, which bison names otherwise.
+var berkeleyYacc = onError(berkeleyTable, func(b *failedBuild) *draft {
+	d := b.draft("Generate the parser with Berkeley yacc").setEnv("YACC", "byacc").guess()
+	// Where both are installed, yacc is bison.
+	d.Recipe.Packages = slices.DeleteFunc(d.Recipe.Packages, func(name string) bool { return name == "bison" })
+	return d.install("byacc")
+})
 
 var (
 	staleOptions       = regexp.MustCompile(`option template version mismatches`)
