@@ -80,12 +80,11 @@ func (p *Pool) Open(ctx context.Context, spec Spec) (Box, error) {
 	if err := c.prepare(ctx); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
-	if img.Accelerated {
-		// The load check's image gets ready during the build; Bare reports any failure.
-		p.engine.Go(func(ctx context.Context) { _, _ = p.images.Get(ctx, c.plainRequest()) })
-	}
 	if spec.BareISA != "" && p.engine.IsLocal() {
 		c.startSpare()
+	} else if img.Accelerated {
+		// The load check's image gets ready during the build; Bare reports any failure.
+		p.engine.Go(func(ctx context.Context) { _, _ = p.images.Get(ctx, c.plainRequest()) })
 	}
 	return c, nil
 }
