@@ -54,3 +54,21 @@ install:
 		t.Fatalf("want a PASS after a resumed step, and got %s:\n%s", result.Status, p.Text.String())
 	}
 }
+
+func TestAFileThatAGeneratorLeftEmptyIsNotTakenForTheSourcesFault(t *testing.T) {
+	t.Parallel()
+	p := testbed.NewPort(t, testbed.Tree(t, map[string]string{
+		"Makefile": `prog: main.c answer.h
+	$(CC) -o prog main.c
+answer.h:
+	echo '#include <zlib.h>' | cc -E - >/dev/null
+	(echo '#include <bzlib.h>' | cc -E - >/dev/null && echo 'enum { answer };') >answer.h
+install:
+`,
+		"main.c": "#include \"answer.h\"\nint main(void) { return answer; }\n",
+	}))
+	p.Job.Options.NoTests = true
+	if result := p.Run().Result; result.Status != protocol.StatusPass || !strings.Contains(p.Text.String(), "==> resuming at the failed step") {
+		t.Fatalf("want a PASS after a resumed step, and got %s:\n%s", result.Status, p.Text.String())
+	}
+}

@@ -67,8 +67,10 @@ func systemNames(b *failedBuild) []*draft {
 		return nil
 	}
 	folders := []string{"sys"}
-	for _, file := range b.grep(tree.IsC, "include") {
-		folders = addNew(folders, captures(libraryFolder, b.tree.Read(file))...)
+	if slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, "macro:") }) {
+		for _, file := range b.grep(tree.IsC, "include") {
+			folders = addNew(folders, captures(libraryFolder, b.tree.Read(file))...)
+		}
 	}
 	scratch, _ := b.try(b.Recipe, "names='"+strings.Join(names, " ")+"' folders='"+strings.Join(first(folders, 50), " ")+"'\nset -- "+strings.Join(strings.Fields(posixHeaders), " ")+"\n"+systemNamesScript)
 	d := b.draft("").because("The code relied on another header to include it.").guess()
