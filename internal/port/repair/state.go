@@ -127,7 +127,8 @@ func (s *state) tradesError(other *state) bool {
 		return false
 	}
 	if s.stage() == stageConfigure {
-		return !other.beyond(s)
+		// A search that fails repeats its checks in each place where it looks.
+		return !other.beyond(s) || distinctChecks(s.trial.Output) > distinctChecks(other.trial.Output)
 	}
 	// Parallel jobs report their errors in any order.
 	persists := s.trial.Failure.Message != other.trial.Failure.Message && strings.Contains(s.trial.Output, other.trial.Failure.Message)
@@ -164,6 +165,12 @@ func (s *state) errorKey() string {
 var check = regexp.MustCompile(`(?m)^(?:[Cc]hecking |-- (?:Found|Looking|Performing|Check)|.* found: YES)`)
 
 func checksMade(output string) int { return len(check.FindAllStringIndex(output, -1)) }
+
+var checkSubject = regexp.MustCompile(`(?m)^[Cc]hecking .*?\.\.\.`)
+
+func distinctChecks(output string) int {
+	return len(slices.Compact(slices.Sorted(slices.Values(checkSubject.FindAllString(output, -1)))))
+}
 
 // digest identifies what a recipe does, whatever its patches and concessions are called.
 func digest(recipe protocol.Recipe) string {

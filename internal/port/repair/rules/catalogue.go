@@ -123,6 +123,7 @@ var catalogue = []rule{
 	{"early-headers", earlyHeaders, anyMachine},
 	{"symbol-library", symbolLibrary, anyMachine},
 
+	{"library-prefix", libraryPrefix, anyMachine},
 	{"other-release", otherRelease, anyMachine},
 	{"bsd-make", bsdMake, anyMachine},
 	{"named-dependency", namedDependency, anyMachine},

@@ -175,10 +175,23 @@ func namedDependency(b *failedBuild) []*draft {
 			found = slices.Insert(found, 0, provider{})
 			found[0].Package = lower
 		default:
-			found = append(found, first(b.providersByName(strings.TrimSuffix(word, "-devel")), 2)...)
+			name := switchPrefix.ReplaceAllString(strings.TrimSuffix(word, "-devel"), "")
+			found = append(found, first(slices.DeleteFunc(b.providersByName(name), func(p provider) bool { return isNamesake(p, name, b.Failure.Message) }), 2)...)
 		}
 	}
 	return b.installEach(found, "what the error names", 3)
+}
+
+var switchPrefix = regexp.MustCompile(`^(?:with|enable)-`)
+
+// isNamesake reports whether a program only happens to be called as a word of the message is.
+func isNamesake(p provider, word, message string) bool {
+	if !strings.HasSuffix(path.Dir(p.Path), "bin") || strings.HasPrefix(p.Package, strings.ToLower(word)) {
+		return false
+	}
+	name := `\W*\b` + regexp.QuoteMeta(word) + `\b\W*`
+	return !regexp.MustCompile(`(?i)\b(?:find|locate|install|needs?|requires?|missing|have|program|command|suitable|usable|working|or|and)(?: the| an?| GNU)?` + name + `|` +
+		name + `(?:is |was |could |cannot )?(?:not|missing|required|needed|must|program|command|tool|utility|executable|binary|found)\b`).MatchString(message)
 }
 
 var emptyFolderFlag = regexp.MustCompile(`(?m)^.*(?:cc|\+\+) .* -[IL] +-\w`)

@@ -90,7 +90,9 @@ func (b *failedBuild) leaveOutAbsentDocument() []*draft {
 }
 
 // isDocument knows that a shared library's name can end like a manual page's.
-func isDocument(name string) bool { return document.MatchString(name) && !strings.Contains(name, ".so.") }
+func isDocument(name string) bool {
+	return document.MatchString(name) && !strings.Contains(name, ".so.")
+}
 
 const sideReason = "It does not build, and the programs and libraries do not need it."
 

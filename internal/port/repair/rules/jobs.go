@@ -61,7 +61,7 @@ func generatedHeader(b *failedBuild) []*draft {
 		wanted = append(wanted, stem+".o", stem+".a", stem)
 	}
 	targets := slices.DeleteFunc(wanted, func(target string) bool {
-		rule := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(target) + ` *:`)
+		rule := regexp.MustCompile(buildsys.TargetRule(regexp.QuoteMeta(target)))
 		hasRule := func(name string) bool { return path.Dir(name) == b.inDir(".") && rule.MatchString(b.tree.Read(name)) }
 		return strings.HasPrefix(target, "-") || !slices.ContainsFunc(b.grep(tree.IsMakefile, target), hasRule)
 	})

@@ -31,13 +31,16 @@ var (
 	asksForTarget = regexp.MustCompile(`(?i)please|choose|specify|usage|one of|no targets\.`)
 	offeredTarget = regexp.MustCompile(`\bmake +(\w[\w.-]*\w)`)
 	choreTarget   = regexp.MustCompile(`(?i)clean|install|help|test|check|dist|doc|man|tags|depend|lint|debug|bsd|sun|solaris|aix|hpux|irix`)
-	makeRule      = regexp.MustCompile(`(?m)^(\w[\w.-]*) *:(?:[^=]|$)`)
+	makeRule      = regexp.MustCompile(`(?m)^(\w[\w.-]*)[ \t]*:(?:[^=]|$)`)
+	absentPart    = anyOf(`No rule to make target '[\w./+-]+\.(?:c|cc|cpp|o)'`, `\*\*\* [\w./+-]+: No such file or directory`)
 )
 
-// makeTarget is for a Makefile whose first target only says which others there are.
+// makeTarget is for a Makefile whose first target only says which others there are, or takes in parts
+// that the source lacks.
 func makeTarget(b *failedBuild) []*draft {
 	handWritten := b.system().HandWrittenMakefile || b.system().ConfigureScript && !b.tree.Has(b.inDir("Makefile.am"))
-	if !handWritten || b.Failure.Cause != protocol.CauseNoOutput &&
+	lacksPart := absentPart.MatchString(b.Failure.Message)
+	if !handWritten || !lacksPart && b.Failure.Cause != protocol.CauseNoOutput &&
 		(b.Failure.Cause != protocol.CauseBuild || !asksForTarget.MatchString(b.Output)) {
 		return nil
 	}
@@ -51,14 +54,19 @@ func makeTarget(b *failedBuild) []*draft {
 	}
 	byDefault := first(captures(makeRule, makefile), 1)
 	isUntried := func(target string) bool {
-		return !slices.Contains(byDefault, target) &&
-			regexp.MustCompile(`(?m)^(?:[\w.-]+ +)*`+regexp.QuoteMeta(target)+`(?: +[\w.-]+)* *:(?:[^=]|$)`).MatchString(makefile)
+		return !slices.Contains(byDefault, target) && regexp.MustCompile(buildsys.TargetRule(regexp.QuoteMeta(target))+`(?:[^=]|$)`).MatchString(makefile)
 	}
 	build := func(target string) *draft {
 		d := b.draft("Build the target %s", target).guess()
 		d.Recipe.Steps[at].Command += " " + shellword.Quote(target)
 		d.Retarget = true
 		return d
+	}
+	if lacksPart {
+		if !isUntried(b.Name) {
+			return nil
+		}
+		return build(b.Name).concede("only the target %s is built, since the source lacks other parts", b.Name).only()
 	}
 	usual := []string{"linux", "Linux", "posix", "generic", "unix", "all", "build", "gcc", b.Name, "lib", "shared"}
 	var drafts []*draft
@@ -68,7 +76,7 @@ func makeTarget(b *failedBuild) []*draft {
 		}
 	}
 	offered := slices.DeleteFunc(captures(offeredTarget, b.Output), func(target string) bool {
-		compiles := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(target) + ` *:.*\n(?:\t.*\n)*?\t[ \t@]*(?:\$[({](?:CC|CXX|LD)[)}]|g?cc|[gc]\+\+) `)
+		compiles := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(target) + `[ \t]*:.*\n(?:\t.*\n)*?\t[ \t@]*(?:\$[({](?:CC|CXX|LD)[)}]|g?cc|[gc]\+\+) `)
 		return slices.Contains(usual, target) || !compiles.MatchString(makefile) || !isUntried(target) ||
 			choreTarget.MatchString(target) || otherSystem.MatchString(target) || namesMachine(target)
 	})

@@ -85,8 +85,8 @@ func optionalFeature(b *failedBuild) []*draft {
 			drafts = append(drafts, b.draft("Build without %s", word).with(args...).guess())
 		}
 	}
-	for _, option := range first(b.optionsAround(b.missingModules()), 1) {
-		if args := b.turnOff(regexp.MustCompile(`^` + regexp.QuoteMeta(option) + `$`)); len(args) > 0 {
+	for _, option := range addNew(first(b.optionsAround(b.missingModules()), 1), b.optionsAbove()...) {
+		if args := b.turnOff(regexp.MustCompile(`(?i)^` + strings.ReplaceAll(regexp.QuoteMeta(option), "_", "[_-]") + `$`)); len(args) > 0 {
 			drafts = append(drafts, b.draft("Build without %s", option).with(args...).guess())
 		}
 	}
@@ -135,22 +135,4 @@ func brokenFeature(b *failedBuild) (drafts []*draft) {
 
 func featureNamed(word string) *regexp.Regexp {
 	return regexp.MustCompile(`(?i)(?:^|[_-])(?:lib)?` + cmp.Or(optionNames[word], regexp.QuoteMeta(strings.TrimPrefix(word, "lib"))) + `$`)
-}
-
-var autoconfOption = regexp.MustCompile(`AC_ARG_(?:ENABLE|WITH)\(\[?([\w-]+)`)
-
-// optionsAround names the option that configure.ac defines just before it asks for each module that no package has.
-func (b *failedBuild) optionsAround(modules []string) (options []string) {
-	const reach = 15
-	script := b.tree.Read(b.inDir("configure.ac")) + b.tree.Read(b.inDir("configure.in"))
-	for _, module := range modules {
-		before, _, found := strings.Cut(script, module)
-		if !found || len(b.providers(need{buildsys.KindPkgConfig, module})) > 0 {
-			continue
-		}
-		lines := strings.Split(before, "\n")
-		near := captures(autoconfOption, strings.Join(lines[max(0, len(lines)-reach):], "\n"))
-		options = append(options, near[max(0, len(near)-1):]...)
-	}
-	return options
 }
