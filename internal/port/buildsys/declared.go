@@ -102,13 +102,19 @@ func (d *Declarations) makes(name string) {
 var (
 	versionPart   = regexp.MustCompile(`\s*[<>=!]+\s*\S+`)
 	linkFlag      = regexp.MustCompile(`(?m)(?:^|[\s=])-l([A-Za-z][\w+.-]*)`)
-	pkgConfigCall = regexp.MustCompile(`(?:pkg-config:?|pkgconf|\$[({]PKG_?CONFIG[)}])((?:[ \t]+[\w.+-]+)+)`)
+	pkgConfigCall = regexp.MustCompile(`(?:pkg-config:?|pkgconf|\$[({]PKG_?CONFIG[)}])((?:[ \t]+(?:--variable=\w+|[\w.+-]+))+)`)
+	configCall    = regexp.MustCompile(`[\s(\x60]([a-z][\w.+]*-config) +--(?:c(?:xx|pp)?flags|libs)\b`)
 )
 
 func (d *Declarations) readFlags(text string, optional bool) {
 	for _, match := range linkFlag.FindAllStringSubmatch(text, -1) {
 		if !slices.Contains([]string{"c", "m", "dl", "rt", "pthread", "util", "stdc++", "gcc"}, match[1]) {
 			d.needs(KindLibrary, match[1], optional)
+		}
+	}
+	for _, match := range configCall.FindAllStringSubmatch(text, -1) {
+		if match[1] != "pkg-config" {
+			d.needs(KindProgram, match[1], optional)
 		}
 	}
 	for _, match := range pkgConfigCall.FindAllStringSubmatch(text, -1) {

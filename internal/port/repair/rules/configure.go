@@ -149,6 +149,7 @@ var (
 	// ownError is what $(error) or #error prints.
 	ownError    = regexp.MustCompile(`^\S+:\d+: \*\*\* |: error: #error `)
 	messageWord = regexp.MustCompile(`[A-Za-z][\w+/-]*(?:\.[\w+]+)*`)
+	libraryFile = regexp.MustCompile(`^lib([\w+-]+)\.(?:a|so)$`)
 	//go:embed commonwords.txt
 	commonWordsText string
 	commonWords     = strings.Fields(commonWordsText)
@@ -171,6 +172,8 @@ func namedDependency(b *failedBuild) []*draft {
 		case slices.Contains(commonWords, lower) || len(word) < 3 || lower == strings.ToLower(b.Name) || neverInstalled.MatchString(lower):
 		case checkedHeader.MatchString(word):
 			found = append(found, first(b.providers(need{buildsys.KindHeader, word}), 1)...)
+		case libraryFile.MatchString(word):
+			found = append(found, first(b.providers(need{buildsys.KindLibrary, captures(libraryFile, word)[0]}), 1)...)
 		case strings.HasSuffix(lower, "-dev") && b.exists(lower):
 			found = slices.Insert(found, 0, provider{})
 			found[0].Package = lower

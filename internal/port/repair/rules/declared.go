@@ -217,7 +217,8 @@ func (s *cSource) isConditional(line int) bool {
 
 // morePackages is for a build that asks pkg-config for a library, and goes on without an answer.
 func morePackages(b *failedBuild) []*draft {
-	if b.Failure.Cause != protocol.CauseLink && (b.Failure.Cause != protocol.CauseCompile || !b.system().HandWrittenMakefile) {
+	vague := b.Failure.Cause == protocol.CauseCompile || b.Failure.Cause == protocol.CauseBuild
+	if b.Failure.Cause != protocol.CauseLink && (!vague || !b.system().HandWrittenMakefile) {
 		return nil
 	}
 	var wanted []pick

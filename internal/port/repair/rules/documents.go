@@ -71,12 +71,15 @@ func skipDocs(b *failedBuild) []*draft {
 	return slices.Concat(drafts, b.leaveOutFolder(), b.leaveOutDocument(), b.leaveOutAbsentDocument())
 }
 
-var absentInput = regexp.MustCompile(`^g?make: \*\*\* No rule to make target '([\w/][\w./+-]*)', needed by '(\w[\w./+-]*)'`)
+var absentInput = regexp.MustCompile(`^g?make(?:\[1\])?: \*\*\* No rule to make target '([\w/][\w./+-]*)', needed by '(\w[\w./+-]*)'`)
 
 // leaveOutAbsentDocument is for a makefile that names a document, or its source, which is not there.
 func (b *failedBuild) leaveOutAbsentDocument() []*draft {
 	absent := absentInput.FindStringSubmatch(b.Failure.Message)
-	if absent == nil || b.system().Generator {
+	inSubfolder := slices.ContainsFunc(first(captures(failedFolder, b.Output), 1), func(dir string) bool {
+		return !strings.HasSuffix(dir, path.Join("/repos", b.Name, b.Recipe.Dir))
+	})
+	if absent == nil || inSubfolder || b.system().Generator {
 		return nil
 	}
 	target := absent[1]
@@ -143,7 +146,9 @@ func (b *failedBuild) withoutDocument(target string) *draft {
 		for _, variable := range makeVariable.FindAllStringSubmatch(b.tree.Read(name), -1) {
 			words := strings.Fields(strings.ReplaceAll(variable[2], "\\\n", " "))
 			if path.Ext(name) == ".am" && slices.Contains(words, target) && !slices.ContainsFunc(words, func(word string) bool { return !document.MatchString(word) }) {
-				d.makeWith(variable[1]+"=").concede("%s is not built", strings.Join(words, ", "))
+				if d.makeWith(variable[1] + "="); len(words) > 1 {
+					d.concede("%s is not built", strings.Join(words, ", "))
+				}
 			}
 		}
 		if stem := strings.TrimSuffix(entry.Name(), ".in"); path.Ext(stem) == "" {

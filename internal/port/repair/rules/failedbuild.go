@@ -26,6 +26,8 @@ type failedBuild struct {
 	err    error
 	// features caches claimedFeatures.
 	features cpuFeatures
+	// named caches namedPackages.
+	named map[string]bool
 }
 
 // hasError reports whether an error matches.

@@ -200,9 +200,12 @@ func (b *failedBuild) ranked(n need, usual, possible string, patterns ...string)
 	return found
 }
 
-// affinity is 1 for a file off the path whose library the build files link with, and 2 if its
-// folder has that very name, which tells one release of the library from another.
+// affinity is 1 for a file off the path whose library the build files link with, and 2 if its folder or
+// another file of its package has that very name, which tells one release of the library from another.
 func (b *failedBuild) affinity(p provider) (most int) {
+	if p.offPath && b.namedPackages()[p.Package] {
+		return 2
+	}
 	for _, linked := range b.Survey.Dependencies {
 		switch {
 		case !p.offPath || linked.Kind != buildsys.KindLibrary:
@@ -213,6 +216,30 @@ func (b *failedBuild) affinity(p provider) (most int) {
 		}
 	}
 	return most
+}
+
+// namedPackages holds those with a library or a script such as sdl-config that the build files name.
+func (b *failedBuild) namedPackages() map[string]bool {
+	if b.named != nil {
+		return b.named
+	}
+	b.named = map[string]bool{}
+	var files []string
+	for _, d := range b.Survey.Dependencies {
+		switch {
+		case isRoutine(d) || !safeName.MatchString(d.Name):
+		case d.Kind == buildsys.KindLibrary:
+			files = append(files, "lib"+d.Name+".so")
+		case d.Kind == buildsys.KindProgram && configProgram.MatchString(d.Name):
+			files = append(files, d.Name)
+		}
+	}
+	if len(files) > 0 {
+		for _, file := range b.search(files...) {
+			b.named[file.Package] = true
+		}
+	}
+	return b.named
 }
 
 var nonWord = regexp.MustCompile(`[^a-z0-9]+`)

@@ -96,7 +96,7 @@ var (
 
 // libraryPlace is for a build that names a library by the path or the version of its author's machine.
 func libraryPlace(b *failedBuild) []*draft {
-	var drafts []*draft
+	drafts := b.findTestedLibraries().only()
 	for _, file := range first(captures(libraryByPath, b.errors), 1) {
 		base := path.Base(file)
 		for _, p := range first(b.ranked(need{buildsys.KindLibrary, base}, `^(/usr)?/lib/[^/]+$`, `^$`, base), 1) {
@@ -123,6 +123,27 @@ func libraryPlace(b *failedBuild) []*draft {
 		}
 	}
 	return drafts
+}
+
+var testedLibrary = regexp.MustCompile(`( -[efrs] +"?)(?:/usr|\$\w+|\$\{\w+\})/lib/(lib[\w+-]+\.(?:a|so))\b`)
+
+// findTestedLibraries is for a configure that tests for an installed library's file in /usr/lib, and not in the machine's own folder.
+func (b *failedBuild) findTestedLibraries() *draft {
+	d := b.draft("Let the compiler find the libraries that configure tests for").guess().
+		because("Each distribution and machine keeps its libraries in another folder.")
+	if b.Failure.Phase != protocol.PhaseConfigure {
+		return d
+	}
+	return d.edit(b.inDir("configure"), func(text string) string {
+		return testedLibrary.ReplaceAllStringFunc(text, func(test string) string {
+			match := testedLibrary.FindStringSubmatch(test)
+			key := libraryKey(strings.TrimSuffix(match[2], path.Ext(match[2])))
+			if !slices.ContainsFunc(b.Recipe.Packages, func(pkg string) bool { return libraryKey(pkg) == key && b.failsWith(pick{pkg: pkg}) }) {
+				return test
+			}
+			return match[1] + "$(${CC:-cc} -print-file-name=" + match[2] + ")"
+		})
+	})
 }
 
 // otherRelease is for a build that refuses the release of a library which it was given, where the distribution has several.
