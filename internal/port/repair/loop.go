@@ -17,6 +17,8 @@ const (
 	maxRuleBuilds = 60
 	// maxDetour is how many edits in a row may change the error without getting further.
 	maxDetour = 3
+	// maxFutile is how often one edit may leave one error as it is, after different guesses.
+	maxFutile = 2
 )
 
 // networkPauses are the waits before a build that the network failed is run again.
@@ -33,17 +35,21 @@ type loop struct {
 	// explored indexes the repairs that the search went on from.
 	explored    []int
 	built       map[string]bool
+	futile      map[attempt]int
 	ruleBuilds  int
 	fixerBuilds int
 	// halted is a failure that is not the package's, which ends the search.
 	halted *protocol.Failure
 }
 
+// attempt is an edit's summary, and the error that it answers.
+type attempt struct{ errorKey, summary string }
+
 // Run repairs the checkpoint's recipe, whose build was trial. The Outcome holds even with an error.
 func Run(ctx context.Context, cfg Config, from protocol.Checkpoint, trial Trial) (Outcome, error) {
 	l := &loop{
 		cfg: cfg, repairs: slices.Clone(from.Repairs), inherited: len(from.Repairs), fixerBuilds: from.Attempts,
-		built: map[string]bool{digest(from.Recipe): true},
+		built: map[string]bool{digest(from.Recipe): true}, futile: map[attempt]int{},
 	}
 	for _, repair := range from.Repairs {
 		if !repair.Kept {
@@ -136,11 +142,16 @@ func (l *loop) tryOtherPlans(ctx context.Context) error {
 
 // tryRule returns nil for an edit that is not worth building.
 func (l *loop) tryRule(ctx context.Context, from *state, e edit) (*state, error) {
-	if l.refusal(from, e) != "" {
+	tried := attempt{from.errorKey(), e.Summary}
+	if l.futile[tried] >= maxFutile || l.refusal(from, e) != "" {
 		return nil, nil
 	}
 	l.ruleBuilds++
-	return l.try(ctx, from, e)
+	next, err := l.try(ctx, from, e)
+	if err == nil && !next.promising() && next.errorKey() == tried.errorKey {
+		l.futile[tried]++
+	}
+	return next, err
 }
 
 func (l *loop) refusal(from *state, e edit) string {

@@ -307,3 +307,23 @@ func TestRuleThatRefusesSaysWhyAndBuildsNothing(t *testing.T) {
 		t.Errorf("the failure is %s: %s", got.Cause, got.Message)
 	}
 }
+
+func TestAnEditThatTwiceLeftAnErrorIsNotBuiltAgain(t *testing.T) {
+	const threeGuesses = "a.cc:1:1: error: ISO C++17 does not allow this [-Wnarrowing] [-fpermissive]"
+	var guesses []string
+	merged := 0
+	_, _, err := mend(t, Config{}, protocol.Checkpoint{}, func(recipe protocol.Recipe) string {
+		switch {
+		case len(recipe.Compiler.CXX) == 0:
+			return threeGuesses
+		case slices.Contains(recipe.Compiler.C, "-fcommon"):
+			merged++
+		default:
+			guesses = append(guesses, recipe.Compiler.CXX[0])
+		}
+		return needsCommon
+	})
+	if err != nil || len(slices.Compact(guesses)) <= maxFutile || merged != maxFutile {
+		t.Errorf("-fcommon was built %d times after %v: %v", merged, guesses, err)
+	}
+}

@@ -132,6 +132,7 @@ var catalogue = []rule{
 	{"autoreconf", autoreconf, anyMachine},
 	{"bash", needsBash, anyMachine},
 	{"optional-feature", optionalFeature, anyMachine},
+	{"shipped-target", shippedTarget, anyMachine},
 	{"skip-docs", skipDocs, anyMachine},
 	{"go-generate", goGenerate, anyMachine},
 	{"go-examples", goExamples, anyMachine},

@@ -31,8 +31,9 @@ var needPatterns = []struct {
 		`exec: "([\w.+-]+)": executable file not found`, `Unknown compiler\(s\): \[\['([\w.+-]+)'`)},
 	{buildsys.KindMacro, anyOf(`(?:possibly undefined|undefined or overquoted) macro: (\w+)`, `macro '(\w+)' not found in library`,
 		`(?i:(?:not|n't) find|requires?|missing) ([\w+-]+\.m4)\b`, `^\./configure: line \d+: .\s*([A-Z][A-Z0-9]+_[A-Z0-9_]+)\(`)},
-	{perlModule, anyOf(`Can't locate ([\w/]+\.pm) in @INC`)},
-	{pythonModule, anyOf(`No module named '?(\w+)`)},
+	{perlModule, anyOf(`Can't locate ([\w/]+\.pm) in @INC`, `(\w+(?:::\w+)+)['"]? [Pp]erl module`, `[Pp]erl module:? ['"]?(\w+(?:::\w+)+)`)},
+	{pythonModule, anyOf(`No module named '?(\w+)`, `(?i:(?:missing|required|find) python\d? (?:module|package)):? ['"]?(\w+)`,
+		`(?i:python\d? (?:module|package)):? ['"]?(\w+)['"]? (?:is |was )?(?:not found|required|missing)`)},
 	{luaModule, anyOf(`\bmodule '([\w.]+)' not found:`)},
 	{systemFile, anyOf(`No rule to make target '(/usr/[\w./+-]+)'`, `(/usr/(?:share|lib)/[\w./+-]+)'?: No such file`,
 		`(/usr/(?:share|lib|include)/[\w./+-]*\w)['"]? (?:does not exist|(?:was |is )?not found|is missing)`,
@@ -48,6 +49,9 @@ func (b *failedBuild) needsIn(text string) []need {
 	var needs []need
 	for _, p := range needPatterns {
 		for _, name := range captures(p.pattern, text) {
+			if p.kind == perlModule && !strings.HasSuffix(name, ".pm") {
+				name = strings.ReplaceAll(name, "::", "/") + ".pm"
+			}
 			own := p.kind == buildsys.KindProgram && strings.Contains(name, "/") && !path.IsAbs(name)
 			if p.kind == buildsys.KindHeader {
 				own = intrinsicHeader.MatchString(name) || b.ships(name) || b.generates(name)
