@@ -12,6 +12,7 @@ var catalogue = []rule{
 	{"line-endings", lineEndings, anyMachine},
 	{"perl-path", perlPath, anyMachine},
 	{"python-2", python2, anyMachine},
+	{"old-scons", oldSCons, anyMachine},
 	{"apple-flags", appleFlags, anyMachine},
 	{"compiler-name", compilerName, anyMachine},
 
