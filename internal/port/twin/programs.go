@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/portyard/portyard/internal/port/verify"
@@ -58,6 +59,7 @@ func ComparePrograms(ctx context.Context, sides Sides, starts []Start, ported ma
 	if err != nil {
 		return result, err
 	}
+	rivals := sync.OnceValues(func() (bool, error) { return haveRivals(ctx, sides.Twin, starts, original) })
 	for _, start := range starts {
 		port, onPort := ported[start.String()]
 		twin, onTwin := original[start.String()]
@@ -69,6 +71,15 @@ func ComparePrograms(ctx context.Context, sides Sides, starts []Start, ported ma
 			continue
 		}
 		c := &comparison{sides: sides, start: start, twin: []protocol.Ending{twin}, port: []protocol.Ending{port}}
+		if Crashed(port) {
+			disturbed, err := rivals()
+			if disturbed {
+				err = c.startAlone(ctx)
+			}
+			if err != nil {
+				return result, err
+			}
+		}
 		if err := c.run(ctx, &result); err != nil {
 			return result, err
 		}

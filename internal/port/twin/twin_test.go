@@ -85,6 +85,52 @@ func TestWhichStartsDiffer(t *testing.T) {
 	}
 }
 
+// servers is a machine on which only the winner of the starts that run together gets the port.
+type servers struct {
+	winner string
+	// alone are the endings of starts without company.
+	alone []protocol.Ending
+}
+
+func (s *servers) Start(_ context.Context, starts []twin.Start, _ time.Duration) (map[string]protocol.Ending, error) {
+	if len(starts) == 1 {
+		return map[string]protocol.Ending{starts[0].String(): next(&s.alone)}, nil
+	}
+	endings := map[string]protocol.Ending{}
+	for _, start := range starts {
+		if endings[start.String()] = (protocol.Ending{}); s.winner != "" && start.Program != s.winner {
+			endings[start.String()] = protocol.Ending{Code: 139}
+		}
+	}
+	return endings, nil
+}
+
+func (s *servers) Test(context.Context) (*protocol.Tests, error) { return &protocol.Tests{}, nil }
+
+func TestACrashAmongRivalsIsExcusedOnlyByTheTwin(t *testing.T) {
+	type ends = []protocol.Ending
+	good, segv := protocol.Ending{}, protocol.Ending{Code: 139}
+	for name, test := range map[string]struct {
+		port, twin servers
+		differs    bool
+	}{
+		"another winner":                      {servers{"a", ends{good}}, servers{"b", ends{good}}, false},
+		"a twin without rivals":               {servers{"a", ends{good}}, servers{"", ends{good}}, true},
+		"a crash alone":                       {servers{"a", ends{segv}}, servers{"b", ends{good}}, true},
+		"a crash alone, in the loser on both": {servers{"a", ends{segv}}, servers{"a", ends{good}}, true},
+		"the same loser":                      {servers{"a", ends{good}}, servers{"a", ends{good}}, false},
+		"a crash alone now and then":          {servers{"a", ends{good, good, segv, good}}, servers{"b", ends{good}}, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			sides, starts := twin.Sides{Port: &test.port, Twin: &test.twin}, []twin.Start{{Program: "a"}, {Program: "b"}}
+			ported, _ := twin.StartAll(t.Context(), sides.Port, starts)
+			if result, err := twin.ComparePrograms(t.Context(), sides, starts, ported); err != nil || len(result.Differences) > 0 != test.differs {
+				t.Errorf("got %+v, %v", result, err)
+			}
+		})
+	}
+}
+
 // run makes a suite's record from names, of which those that start with ! failed.
 func run(names ...string) *protocol.Tests {
 	tests := &protocol.Tests{Status: protocol.TestsPassed}

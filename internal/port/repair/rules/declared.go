@@ -267,10 +267,16 @@ func (d *draft) uninstall(picks ...pick) *draft {
 	return d
 }
 
-// failsWith reports whether the error, or the file that it stands in, names a package's library.
+// includeChain is how the compiler came to the error that follows it.
+var includeChain = regexp.MustCompile(`(?:In file included from .*\n)(?: +from .*\n)*$`)
+
+// failsWith reports whether the error, the headers that led to it or the file that it stands in name a package's library.
 func (b *failedBuild) failsWith(p pick) bool {
 	name := `(?:lib|-l)?(?:` + regexp.QuoteMeta(libraryKey(p.pkg)) + `|` + regexp.QuoteMeta(cmp.Or(libraryKey(p.Name), p.Name)) + `)`
 	if regexp.MustCompile(`(?i)(?:^|[^a-z])` + name + `(?:$|[^a-z])`).MatchString(b.Failure.Message) {
+		return true
+	}
+	if before, _, _ := strings.Cut(b.Output, b.Failure.Message); regexp.MustCompile(`(?i)from /usr/include/(?:\S*[/-])?` + name + `[/.]`).MatchString(includeChain.FindString(before)) {
 		return true
 	}
 	includes := regexp.MustCompile(`(?i)#\s*include\s*[<"](?:\S*/)?` + name)
