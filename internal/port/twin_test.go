@@ -70,6 +70,16 @@ func TestWhatMayDifferCostsNoPass(t *testing.T) {
 	}
 }
 
+func TestProgramsThatCrashOneAnotherAreComparedAlone(t *testing.T) {
+	t.Parallel()
+	// Whichever start takes the lock first keeps it, and that is another one on each machine.
+	server := program(`if ((argc == 1) != ` + onRISCV + `) usleep(300000);
+		if (lockf(fileno(fopen("/tmp/lock", "a")), F_TLOCK, 0)) abort();
+		pause();`)
+	result := portWithTests(t, files{"server.c": server}).Run().Result
+	wantVerdict(t, result, protocol.StatusPass, "")
+}
+
 func TestACrashIsComparedEvenWithoutTests(t *testing.T) {
 	for _, compare := range []string{protocol.CompareAuto, protocol.CompareNever} {
 		t.Run(compare, func(t *testing.T) {
