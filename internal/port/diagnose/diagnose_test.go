@@ -36,6 +36,7 @@ var logs = []struct {
 	{protocol.CauseNewerCompiler, "→a.h:20:90: error: ISO C++17 does not allow dynamic exception specifications" + makeFailed},
 	{protocol.CauseToolchainTooOld, "→go: go.mod requires go >= 1.99 (running go 1.24.4; GOTOOLCHAIN=local)\n"},
 	{protocol.CauseLibc, "→a.c:1:10: fatal error: execinfo.h: No such file or directory" + makeFailed},
+	{protocol.CauseBuild, "Traceback (most recent call last):\n→jinja2.exceptions.TemplateNotFound: page.html\n" + makeFailed},
 	{protocol.CauseGoModule, "→a.go:4:2: a.test/b@v1.0.0: reading https://proxy.test/a.test/b/@v/v1.0.0.zip: 403 Forbidden\n"},
 	{protocol.CauseGoModule, "go: downloading a.test/b v1.0.0\n→a.go:4:2: missing go.sum entry for module providing package a.test/b\n"},
 	{protocol.CauseLink, "/usr/bin/ld: a.o: in function `main':\n→a.c:(.text+0x8): undefined reference to `f'\ncollect2: error: ld returned 1 exit status" + makeFailed},

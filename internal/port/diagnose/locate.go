@@ -22,7 +22,7 @@ var (
 		`^go: (?:.*(?:requires|not found|cannot|inconsistent|missing|invalid|unknown|errors? |needed|: reading |`+
 			`: Get |parsing|already exists|does not|no such))`,
 		`^package \S+: build constraints`, `^\s+imports \S+: `, `^error obtaining VCS`, `^E: `, `^Can't (?:locate|exec) `, `^\w*(?:Error|Exception): `,
-		`: [Ss]yntax error`, `error while loading shared libraries`, `^Assembler messages`, `^(?:panic|fatal error): `,
+		`^(?:[a-z_]\w*\.)+\w*(?:Error|Exception|NotFound): `, `: [Ss]yntax error`, `error while loading shared libraries`, `^Assembler messages`, `^(?:panic|fatal error): `,
 	)
 	// weakError explains a failure only if there is no toolError, since builds also print these and go on.
 	weakError = anyOf(
@@ -36,7 +36,7 @@ var (
 	noise       = anyOf(compilerRemark, `^checking .*\.\.\. [^:]*$`, `^go: (?:downloading|finding|found|creating|to add|added|upgraded)`, `^Assembler messages`)
 	// A line with none of the clues is skipped, which keeps a long log fast.
 	clues = []string{"rror", "RROR", "go:", "ld", "***", "undefined", "multiple", "relocation", "imports ", "package ",
-		"E: ", "Can't", "Exception", "panic", "ninja:", "failed"}
+		"E: ", "Can't", "Exception", "NotFound", "panic", "ninja:", "failed"}
 )
 
 // firstError returns the index of the line that best explains the failure, or -1 for an empty log.

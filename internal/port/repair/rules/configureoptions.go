@@ -87,7 +87,9 @@ func libraryPrefix(b *failedBuild) (drafts []*draft) {
 	script := b.tree.Read(b.inDir("configure.ac")) + b.tree.Read(b.inDir("configure.in")) + b.tree.Read(b.inDir("configure"))
 	var options []string
 	for _, match := range placeOption.FindAllStringSubmatch(script, 200) {
-		if slices.ContainsFunc(b.Recipe.Packages, func(pkg string) bool { return libraryKey(pkg) == libraryKey(match[2]) && b.failsWith(pick{pkg: pkg}) }) {
+		if slices.ContainsFunc(b.Recipe.Packages, func(pkg string) bool {
+			return libraryKey(pkg) == libraryKey(match[2]) && b.failsWith(pick{pkg, protocol.Dependency{Name: match[2]}})
+		}) {
 			options = addNew(options, match[1]+"=/usr")
 		}
 	}

@@ -26,9 +26,11 @@ func bisonHeaderName(b *failedBuild) []*draft {
 	return d.only()
 }
 
-var berkeleyTable = regexp.MustCompile(`'(?:yyname|yyrule|yylhs|yysindex|yydefred|YYMAXTOKEN)' (?:undeclared|was not declared)`)
+var berkeleyTable = anyOf(`'(?:yyname|yyrule|yylhs|yysindex|yydefred|YYMAXTOKEN)' (?:undeclared|was not declared)`,
+	`\by\.tab\.c:\d+:\d+: error: expected identifier or '\(' before numeric constant`)
 
-// berkeleyYacc is for a grammar that reads the tables of Berkeley's yacc, which bison names otherwise.
+// berkeleyYacc is for a grammar that reads the tables of Berkeley's yacc, which bison names otherwise, or for
+// a build that gives yy and YY one prefix, under which bison's YYerror and yyerror clash.
 var berkeleyYacc = onError(berkeleyTable, func(b *failedBuild) *draft {
 	d := b.draft("Generate the parser with Berkeley yacc").setEnv("YACC", "byacc").guess()
 	// Where both are installed, yacc is bison.

@@ -127,7 +127,7 @@ func libraryPlace(b *failedBuild) []*draft {
 
 var testedLibrary = regexp.MustCompile(`( -[efrs] +"?)(?:/usr|\$\w+|\$\{\w+\})/lib/(lib[\w+-]+\.(?:a|so))\b`)
 
-// findTestedLibraries is for a configure that tests for an installed library's file in /usr/lib, and not in the machine's own folder.
+// findTestedLibraries is for a configure that tests for a library's file in /usr/lib, and not in the machine's own folder.
 func (b *failedBuild) findTestedLibraries() *draft {
 	d := b.draft("Let the compiler find the libraries that configure tests for").guess().
 		because("Each distribution and machine keeps its libraries in another folder.")
@@ -137,9 +137,16 @@ func (b *failedBuild) findTestedLibraries() *draft {
 	return d.edit(b.inDir("configure"), func(text string) string {
 		return testedLibrary.ReplaceAllStringFunc(text, func(test string) string {
 			match := testedLibrary.FindStringSubmatch(test)
-			key := libraryKey(strings.TrimSuffix(match[2], path.Ext(match[2])))
-			if !slices.ContainsFunc(b.Recipe.Packages, func(pkg string) bool { return libraryKey(pkg) == key && b.failsWith(pick{pkg: pkg}) }) {
+			stem := strings.TrimSuffix(match[2], path.Ext(match[2]))
+			if !b.failsWith(pick{stem, protocol.Dependency{Name: stem}}) {
 				return test
+			}
+			found := b.providers(need{buildsys.KindLibrary, strings.TrimPrefix(stem, "lib")})
+			if len(found) == 0 || found[0].offPath {
+				return test
+			}
+			if !slices.ContainsFunc(found, b.installed) {
+				d.install(found[0].Package)
 			}
 			return match[1] + "$(${CC:-cc} -print-file-name=" + match[2] + ")"
 		})
