@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/portyard/portyard/internal/port/verify"
@@ -59,7 +58,6 @@ func ComparePrograms(ctx context.Context, sides Sides, starts []Start, ported ma
 	if err != nil {
 		return result, err
 	}
-	rivals := sync.OnceValues(func() (bool, error) { return haveRivals(ctx, sides.Twin, starts, original) })
 	for _, start := range starts {
 		port, onPort := ported[start.String()]
 		twin, onTwin := original[start.String()]
@@ -71,15 +69,6 @@ func ComparePrograms(ctx context.Context, sides Sides, starts []Start, ported ma
 			continue
 		}
 		c := &comparison{sides: sides, start: start, twin: []protocol.Ending{twin}, port: []protocol.Ending{port}}
-		if Crashed(port) {
-			disturbed, err := rivals()
-			if disturbed {
-				err = c.startAlone(ctx)
-			}
-			if err != nil {
-				return result, err
-			}
-		}
 		if err := c.run(ctx, &result); err != nil {
 			return result, err
 		}
@@ -103,6 +92,11 @@ type comparison struct {
 }
 
 func (c *comparison) run(ctx context.Context, result *Programs) error {
+	if Crashed(c.port[0]) {
+		if err := c.withoutRivals(ctx); err != nil && !errors.Is(err, errGone) {
+			return err
+		}
+	}
 	limit := c.start.FirstLimit()
 	if !c.alike() {
 		var err error

@@ -2,58 +2,48 @@ package twin
 
 import (
 	"context"
-	"errors"
-
-	"github.com/portyard/portyard/protocol"
+	"slices"
 )
 
 // startsAlone is how often a program that crashed among rivals must start well by itself.
 const startsAlone = 3
 
-// haveRivals reports whether programs that start together crash one another, as servers on one port
-// do. Only the twin can show it: by a crash among the others that it does not repeat alone.
-func haveRivals(ctx context.Context, twin Machine, starts []Start, together map[string]protocol.Ending) (bool, error) {
-	asked := 0
-	for _, start := range starts {
-		if !Crashed(together[start.String()]) || len(starts) == 1 {
-			continue
-		}
-		alone, err := startOnce(ctx, twin, start, start.FirstLimit())
-		if err == nil && !Crashed(alone) {
-			return true, nil
-		}
-		if err != nil && !errors.Is(err, errGone) {
-			return false, err
-		}
-		if asked++; asked == enoughDifferences {
-			break
+// withoutRivals is for a crash of the port. Programs that start together may crash one another, as servers on one
+// port do. If the twin shows that, each side's ending is replaced by what it does alone.
+func (c *comparison) withoutRivals(ctx context.Context) error {
+	loser, err := c.twinsLoser(ctx)
+	if err != nil || loser == nil {
+		return err
+	}
+	alone, err := startOnce(ctx, c.sides.Twin, *loser, loser.FirstLimit())
+	if err != nil || Crashed(alone) {
+		return err
+	}
+	// The twin's crash among rivals must not excuse a true one of the port.
+	if *loser == c.start {
+		c.twin[0] = alone
+	}
+	for range startsAlone {
+		if alone, err = startOnce(ctx, c.sides.Port, c.start, c.start.FirstLimit()); err != nil || Crashed(alone) {
+			return err
 		}
 	}
-	return false, nil
+	c.port[0] = alone
+	return nil
 }
 
-// startAlone replaces each side's crash among rivals by what it does without them. The twin's would
-// otherwise excuse a true crash of the port.
-func (c *comparison) startAlone(ctx context.Context) error {
+// twinsLoser returns a start of the program that crashes on the twin beside others, if there is one.
+func (c *comparison) twinsLoser(ctx context.Context) (*Start, error) {
+	if c.start.Workload != "" {
+		return nil, nil
+	}
 	if Crashed(c.twin[0]) {
-		ending, err := startOnce(ctx, c.sides.Twin, c.start, c.start.FirstLimit())
-		if errors.Is(err, errGone) || Crashed(ending) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		c.twin[0] = ending
+		return &c.start, nil
 	}
-	var alone []protocol.Ending
-	for range startsAlone {
-		ending, err := startOnce(ctx, c.sides.Port, c.start, c.start.FirstLimit())
-		if errors.Is(err, errGone) || Crashed(ending) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		alone = append(alone, ending)
+	starts := StartsOf("", []string{c.start.Program}, nil)
+	together, err := c.sides.Twin.Start(ctx, starts, c.start.FirstLimit())
+	if at := slices.IndexFunc(starts, func(s Start) bool { return Crashed(together[s.String()]) }); at >= 0 {
+		return &starts[at], err
 	}
-	c.port = alone[:1]
-	return nil
+	return nil, err
 }

@@ -98,7 +98,7 @@ func (s *servers) Start(_ context.Context, starts []twin.Start, _ time.Duration)
 	}
 	endings := map[string]protocol.Ending{}
 	for _, start := range starts {
-		if endings[start.String()] = (protocol.Ending{}); s.winner != "" && start.Program != s.winner {
+		if endings[start.String()] = (protocol.Ending{}); s.winner != "" && start.Argument != s.winner {
 			endings[start.String()] = protocol.Ending{Code: 139}
 		}
 	}
@@ -114,15 +114,15 @@ func TestACrashAmongRivalsIsExcusedOnlyByTheTwin(t *testing.T) {
 		port, twin servers
 		differs    bool
 	}{
-		"another winner":                      {servers{"a", ends{good}}, servers{"b", ends{good}}, false},
-		"a twin without rivals":               {servers{"a", ends{good}}, servers{"", ends{good}}, true},
-		"a crash alone":                       {servers{"a", ends{segv}}, servers{"b", ends{good}}, true},
-		"a crash alone, in the loser on both": {servers{"a", ends{segv}}, servers{"a", ends{good}}, true},
-		"the same loser":                      {servers{"a", ends{good}}, servers{"a", ends{good}}, false},
-		"a crash alone now and then":          {servers{"a", ends{good, good, segv, good}}, servers{"b", ends{good}}, true},
+		"another winner":                      {servers{"--help", ends{good}}, servers{"--version", ends{good}}, false},
+		"a twin without rivals":               {servers{"--help", ends{good}}, servers{"", ends{good}}, true},
+		"a crash alone":                       {servers{"--help", ends{segv}}, servers{"--version", ends{good}}, true},
+		"a crash alone, in the loser on both": {servers{"--help", ends{segv}}, servers{"--help", ends{good}}, true},
+		"the same loser":                      {servers{"--help", ends{good}}, servers{"--help", ends{good}}, false},
+		"a crash alone now and then":          {servers{"--help", ends{good, good, segv, good}}, servers{"--version", ends{good}}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			sides, starts := twin.Sides{Port: &test.port, Twin: &test.twin}, []twin.Start{{Program: "a"}, {Program: "b"}}
+			sides, starts := twin.Sides{Port: &test.port, Twin: &test.twin}, twin.StartsOf("", []string{"a"}, nil)[1:]
 			ported, _ := twin.StartAll(t.Context(), sides.Port, starts)
 			if result, err := twin.ComparePrograms(t.Context(), sides, starts, ported); err != nil || len(result.Differences) > 0 != test.differs {
 				t.Errorf("got %+v, %v", result, err)

@@ -193,8 +193,9 @@ func isNamesake(p provider, word, message string) bool {
 		return false
 	}
 	name := `\W*\b` + regexp.QuoteMeta(word) + `\b\W*`
-	return !regexp.MustCompile(`(?i)\b(?:find|locate|install|needs?|requires?|missing|have|program|command|suitable|usable|working|or|and)(?: the| an?| GNU)?` + name + `|` +
-		name + `(?:is |was |could |cannot )?(?:not|missing|required|needed|must|program|command|tool|utility|executable|binary|found)\b`).MatchString(message)
+	const before = `\b(?:find|locate|install|needs?|requires?|missing|have|program|command|suitable|usable|working|no|or|and)(?: the| an?| GNU)?`
+	const after = `(?:is |was |could |cannot )?(?:not|missing|required|needed|must|program|command|tool|utility|executable|binary|found)\b`
+	return !regexp.MustCompile(`(?i)` + before + name + `|` + name + after).MatchString(message)
 }
 
 var emptyFolderFlag = regexp.MustCompile(`(?m)^.*(?:cc|\+\+) .* -[IL] +-\w`)

@@ -268,7 +268,7 @@ func (d *draft) uninstall(picks ...pick) *draft {
 }
 
 // includeChain is how the compiler came to the error that follows it.
-var includeChain = regexp.MustCompile(`(?:In file included from .*\n)(?: +from .*\n)*$`)
+var includeChain = regexp.MustCompile(`In file included from .*\n(?: +from .*\n)*$`)
 
 // failsWith reports whether the error, the headers that led to it or the file that it stands in name a package's library.
 func (b *failedBuild) failsWith(p pick) bool {
@@ -276,7 +276,8 @@ func (b *failedBuild) failsWith(p pick) bool {
 	if regexp.MustCompile(`(?i)(?:^|[^a-z])` + name + `(?:$|[^a-z])`).MatchString(b.Failure.Message) {
 		return true
 	}
-	if before, _, _ := strings.Cut(b.Output, b.Failure.Message); regexp.MustCompile(`(?i)from /usr/include/(?:\S*[/-])?` + name + `[/.]`).MatchString(includeChain.FindString(before)) {
+	before, _, _ := strings.Cut(b.Output, b.Failure.Message)
+	if regexp.MustCompile(`(?i)from /usr/include/(?:\S*[/-])?` + name + `[/.]`).MatchString(includeChain.FindString(before)) {
 		return true
 	}
 	includes := regexp.MustCompile(`(?i)#\s*include\s*[<"](?:\S*/)?` + name)

@@ -41,7 +41,8 @@ var apiChanges = []apiChange{
 	{anyOf(`cannot convert 'gzFile_s\*\*' to 'gzFile'`, `of 'gz\w+' from incompatible pointer type`), regexp.MustCompile(`\bgzFile[ \t]*\*[ \t]*`), "gzFile "},
 	{anyOf(`ext2_inode\w*' has no member named 'i_dir_acl'`), regexp.MustCompile(`\bi_dir_acl\b`), "i_size_high"},
 	{anyOf(`'is_error'.* did you mean 'mc_error'`), regexp.MustCompile(`\bis_error\s*\(` + oneArgument + `\)`), "(($1) == NULL)"},
-	{anyOf(`declared|declaration|member|no matching function`), regexp.MustCompile(`(#[ \t]*ifn?def[ \t]+|\bdefined[ (]*)_(XLIB|XUTIL|XRESOURCE)_H_\b`), "${1}_X11_${2}_H_"},
+	{anyOf(`declared|declaration|member|no matching function`),
+		regexp.MustCompile(`(#[ \t]*ifn?def[ \t]+|\bdefined[ (]*)_(XLIB|XUTIL|XRESOURCE)_H_\b`), "${1}_X11_${2}_H_"},
 	{anyOf(`\blua_open\b`), regexp.MustCompile(`\blua_open\s*\(\s*\)`), "luaL_newstate()"},
 	{anyOf(`\blua_(?:objlen|strlen)\b`), regexp.MustCompile(`\blua_(?:objlen|strlen)\b`), "lua_rawlen"},
 }
