@@ -112,9 +112,12 @@ func Unemulated(box Box) []string {
 	return nil
 }
 
+// startEmulator names a shell by its path, since BusyBox may run uname within its own process.
+const startEmulator = `exec /bin/sh -c 'exec uname -m'`
+
 // useCPU makes later commands run on an emulated CPU model, if QEMU accepts it.
 func (c *container) useCPU(ctx context.Context, model string) error {
-	if _, err := c.script(ctx, "exec uname -m", map[string]string{"QEMU_CPU": model}); err != nil {
+	if _, err := c.script(ctx, startEmulator, map[string]string{"QEMU_CPU": model}); err != nil {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
@@ -129,7 +132,7 @@ func (c *container) blameRequest(ctx context.Context, refusal error) error {
 	if refusal == nil {
 		return nil
 	}
-	if _, err := c.script(ctx, "exec uname -m", nil); err != nil {
+	if _, err := c.script(ctx, startEmulator, nil); err != nil {
 		return refusal
 	}
 	return protocol.Errorf(protocol.CauseBadRequest, "check --emulate-cpu and --isa: %w", refusal)
