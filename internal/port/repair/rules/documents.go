@@ -23,7 +23,6 @@ var (
 	document      = regexp.MustCompile(`(?i)\.(?:pdf|ps|dvi|html?|info|_?man|[1-9])(?:\.gz)?$|^(?:docs?|man|manpages?|manual|html|pdf|info|doxygen)$`)
 	sampleFeature = regexp.MustCompile(`(?i)example|sample|demo|bench`)
 	sideFolder    = regexp.MustCompile(`(?i)^(?:docs?|man|html|info|examples?|samples?|demos?|bench\w*)$`)
-	failedFolder  = regexp.MustCompile(`\*\*\* .*\n(?:.*\n){0,3}?.*Leaving directory ['\x60](\S+)'`)
 	failedInfo    = regexp.MustCompile(`\*\*\* \[\S+ \S+\.info\] Error`)
 	failedTarget  = regexp.MustCompile(`(?m)^g?make: \*\*\* \[(\S+):\d+: ([\w./+-]+)\] Error`)
 )
@@ -31,7 +30,7 @@ var (
 // docsTools turns documentation off rather than install the tool that it lacks.
 func docsTools(b *failedBuild) []*draft {
 	tool := strings.ToLower(docsProgram.FindString(b.Failure.Message))
-	if tool == "" && slices.ContainsFunc(first(captures(failedFolder, b.Output), 1), func(dir string) bool { return docsPlace.MatchString(b.locate(dir) + "/") }) {
+	if tool == "" && docsPlace.MatchString(b.failedSourceFolder()+"/") {
 		// Whatever a folder of documents lacks is a tool for them.
 		for _, n := range b.needsIn(b.Failure.Message) {
 			if n.kind == buildsys.KindProgram {
@@ -76,10 +75,10 @@ var absentInput = regexp.MustCompile(`^g?make(?:\[1\])?: \*\*\* No rule to make 
 // leaveOutAbsentDocument is for a makefile that names a document, or its source, which is not there.
 func (b *failedBuild) leaveOutAbsentDocument() []*draft {
 	absent := absentInput.FindStringSubmatch(b.Failure.Message)
-	inSubfolder := slices.ContainsFunc(first(captures(failedFolder, b.Output), 1), func(dir string) bool {
-		return !strings.HasSuffix(dir, path.Join("/repos", b.Name, b.Recipe.Dir))
-	})
-	if absent == nil || inSubfolder || b.system().Generator {
+	if absent == nil || b.system().Generator {
+		return nil
+	}
+	if dir := b.failedIn(); dir != "" && !strings.HasSuffix(dir, path.Join("/repos", b.Name, b.Recipe.Dir)) {
 		return nil
 	}
 	target := absent[1]
@@ -101,19 +100,17 @@ const sideReason = "It does not build, and the programs and libraries do not nee
 
 // leaveOutFolder takes the folder in which make failed out of automake's SUBDIRS.
 func (b *failedBuild) leaveOutFolder() (drafts []*draft) {
-	for _, folder := range first(captures(failedFolder, b.Output), 1) {
-		for folder = b.locate(folder); folder != "" && folder != "."; folder = path.Dir(folder) {
-			if !sideFolder.MatchString(path.Base(folder)) {
-				continue
-			}
-			makefile := path.Join(path.Dir(folder), "Makefile.in")
-			if !b.tree.Has(makefile) || slices.ContainsFunc(b.Recipe.Steps, isAutoreconf) {
-				makefile = path.Join(path.Dir(folder), "Makefile.am")
-			}
-			listed := regexp.MustCompile(`(?m)^(SUBDIRS\s*\+?=(?:.*\\\n)*?.*?)[ \t]` + regexp.QuoteMeta(path.Base(folder)) + `(\s)`)
-			drafts = append(drafts, b.draft("Leave %s out of the build", folder).because(sideReason).
-				concede("%s is not built", folder).edit(makefile, func(text string) string { return listed.ReplaceAllString(text, "$1$2") }))
+	for folder := b.failedSourceFolder(); folder != "" && folder != "."; folder = path.Dir(folder) {
+		if !sideFolder.MatchString(path.Base(folder)) {
+			continue
 		}
+		makefile := path.Join(path.Dir(folder), "Makefile.in")
+		if !b.tree.Has(makefile) || slices.ContainsFunc(b.Recipe.Steps, isAutoreconf) {
+			makefile = path.Join(path.Dir(folder), "Makefile.am")
+		}
+		listed := regexp.MustCompile(`(?m)^(SUBDIRS\s*\+?=(?:.*\\\n)*?.*?)[ \t]` + regexp.QuoteMeta(path.Base(folder)) + `(\s)`)
+		drafts = append(drafts, b.draft("Leave %s out of the build", folder).because(sideReason).
+			concede("%s is not built", folder).edit(makefile, func(text string) string { return listed.ReplaceAllString(text, "$1$2") }))
 	}
 	return drafts
 }

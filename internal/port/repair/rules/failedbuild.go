@@ -147,6 +147,24 @@ func (b *failedBuild) locate(cited string) string {
 	return ""
 }
 
+var failedFolder = regexp.MustCompile(`\*\*\* .*\n(?:.*\n){0,3}?.*Leaving directory ['\x60](\S+)'`)
+
+// failedIn returns the folder that make left after its first error, if it names one.
+func (b *failedBuild) failedIn() string {
+	if match := failedFolder.FindStringSubmatch(b.Output); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+// failedSourceFolder is failedIn as a path from the source root, if it lies below that.
+func (b *failedBuild) failedSourceFolder() string {
+	if dir := b.failedIn(); dir != "" {
+		return b.locate(dir)
+	}
+	return ""
+}
+
 // ConfigureLog returns what autoconf logged of its checks in a tree that a build has left. Of
 // nested scripts, it takes the one that failed.
 func ConfigureLog(dir string, recipe protocol.Recipe) string {

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -17,12 +18,7 @@ func shippedTarget(b *failedBuild) []*draft {
 	if absent == nil || b.system().Generator || compiledFile.MatchString(path.Base(absent[2])) {
 		return nil
 	}
-	folder := b.inDir(".")
-	for _, left := range first(captures(failedFolder, b.Output), 1) {
-		if inSource := b.locate(left); inSource != "" {
-			folder = inSource
-		}
-	}
+	folder := cmp.Or(b.failedSourceFolder(), b.inDir("."))
 	target := path.Join(folder, absent[2])
 	makefiles := []string{"Makefile.in", "Makefile.am", "GNUmakefile", "Makefile"}
 	if slices.ContainsFunc(b.Recipe.Steps, isAutoreconf) {
