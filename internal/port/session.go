@@ -35,8 +35,8 @@ type Outcome struct {
 	removed <-chan struct{}
 }
 
-// AwaitCleanup waits for the port's containers to go, which they do while the caller stores the result.
-// It comes before the session's folder is removed.
+// AwaitCleanup waits for the port's containers to go, which they do while the caller uploads its files.
+// It comes before the result is committed.
 func (o Outcome) AwaitCleanup() {
 	if o.removed != nil {
 		<-o.removed

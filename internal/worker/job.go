@@ -74,7 +74,7 @@ func (w *worker) work(held *claim) {
 
 	commit.Lease = held.Lease
 	commit.Result.VerifierVersion, commit.Result.RulesVersion = protocol.VerifierVersion, protocol.RulesVersion
-	switch err := w.deliver(held, commit, files); {
+	switch err := w.deliver(held, commit, files, outcome.AwaitCleanup); {
 	case err == nil:
 		w.routine("job committed", "job", held.Job, "status", commit.Result.Status, "cause", commit.Result.Cause)
 	case errors.Is(err, jetstream.ErrStale) || held.wanted.Err() != nil:
@@ -86,7 +86,6 @@ func (w *worker) work(held *claim) {
 	w.mu.Lock()
 	delete(w.claims, held.Lease)
 	w.mu.Unlock()
-	outcome.AwaitCleanup()
 	if err := fileutil.RemoveTree(dir); err != nil {
 		w.log().Warn("cannot remove a job's scratch folder", "error", err)
 	}
@@ -104,10 +103,12 @@ func (w *worker) port(held *claim, s *session) (outcome port.Outcome) {
 }
 
 // deliver commits a result. If it cannot be stored, that is committed instead, so that the job does
-// not wait for its lease to end.
-func (w *worker) deliver(held *claim, commit protocol.Commit, files map[string]string) (err error) {
+// not wait for its lease to end. Containers go during the upload, and a job that has ended has none.
+func (w *worker) deliver(held *claim, commit protocol.Commit, files map[string]string, awaitCleanup func()) (err error) {
 	for range uploadTries {
-		if commit.Objects, err = w.upload(held, files); err == nil {
+		commit.Objects, err = w.upload(held, files)
+		awaitCleanup()
+		if err == nil {
 			err = w.commit(held, commit)
 		}
 		if !errors.Is(err, jetstream.ErrDamaged) {
