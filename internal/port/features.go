@@ -9,8 +9,8 @@ import (
 	"github.com/portyard/portyard/internal/port/repair"
 )
 
-// improve builds a port that passed once more, if rules can give it an essential library or a whole
-// install. The port that passed stands unless that build passes too.
+// improve builds a port that passed once more, if rules can give it an essential library, its programs
+// or a whole install. The port that passed stands unless that build passes too.
 func (p *porting) improve(ctx context.Context, passed *repair.Trial, spent time.Duration) (*repair.Trial, error) {
 	result := &p.outcome.Result
 	// There must be time for that build, and for the first one again.

@@ -63,7 +63,7 @@ var (
 	cmakeCall   = regexp.MustCompile(`(?i)\b(find_package|pkg_check_modules|pkg_search_module|add_executable|add_library)\s*\(([^()]*)\)`)
 	cmakeBlock  = regexp.MustCompile(`(?im)^[ \t]*(?:(if|macro|function)|end(?:if|macro|function))\s*\(`)
 	cmakeWord   = regexp.MustCompile(`^[A-Z_]+$`)
-	cmakeOption = regexp.MustCompile(`(?is)\b(?:cmake_dependent_)?option\s*\(\s*(\w+)\s+(?:"[^"]*"\s*)?([^\s)]*)` +
+	cmakeOption = regexp.MustCompile(`(?is)\b(?:cmake_dependent_)?option\s*\(\s*(\w+)\s+(?:"([^"]*)"\s*)?([^\s)]*)` +
 		`|\bset\s*\(\s*(\w+)\s+(\S+)\s+CACHE\s+BOOL`)
 	cmakeOff = regexp.MustCompile(`(?i)^(?:off|false|no|0|)$`)
 )
@@ -98,14 +98,16 @@ func readCMake(d *Declarations, file File) {
 	}
 }
 
-func cmakeOptions(file File, _ string) (found []Option) {
+func cmakeOptions(file File, dir string) (found []Option) {
 	if !tree.IsCMake(file.Path) {
 		return nil
 	}
 	for _, m := range cmakeOption.FindAllStringSubmatch(file.text(), -1) {
-		option := Option{Name: m[1] + m[3], On: "-D" + m[1] + m[3] + "=ON"}
-		if !cmakeOff.MatchString(m[2] + m[4]) {
+		option := Option{Name: m[1] + m[4], On: "-D" + m[1] + m[4] + "=ON"}
+		if !cmakeOff.MatchString(m[3] + m[5]) {
 			option.Off = "-D" + option.Name + "=OFF"
+		} else if file.Path == path.Join(dir, file.base()) {
+			option.Offer = m[2]
 		}
 		found = append(found, option)
 	}

@@ -47,18 +47,29 @@ func invocation(f Folder, name string) string {
 	return "./" + name
 }
 
-var configureFlag = regexp.MustCompile(`--(enable|disable|with|without)-([a-z0-9][\w.-]*\w)|AC_ARG_(ENABLE|WITH)\(\[?([\w-]+)`)
+var (
+	configureFlag = regexp.MustCompile(`--(enable|disable|with|without)-([a-z0-9][\w.-]*\w)|AC_ARG_(ENABLE|WITH)\(\[?([\w-]+)`)
+	// configureOffer is an option's line of help. By custom it shows the form that is not the default.
+	configureOffer = regexp.MustCompile(`(?m)(?:^|HELP_STRING\()[ \[]*(--(?:enable|with)-[\w.-]+)(?:\]?,\s*\[?|\s\s+)(\w.*(?:\n {20,}.*)*)`)
+	onByDefault    = regexp.MustCompile(`(?i)default\W+(?:is\W+)?(?:yes|on|enabled|auto|check)|(?:on|enabled) by default`)
+)
 
 func configureOptions(file File, dir string) (found []Option) {
 	if file.Path != path.Join(dir, file.base()) || !slices.Contains(configureFiles, file.base()) {
 		return nil
+	}
+	offers := map[string]string{}
+	for _, m := range configureOffer.FindAllStringSubmatch(file.text(), -1) {
+		if !onByDefault.MatchString(m[2]) {
+			offers[m[1]] = m[2]
+		}
 	}
 	for _, m := range configureFlag.FindAllStringSubmatch(file.text(), -1) {
 		name, on, off := m[2]+m[4], "--enable-", "--disable-"
 		if strings.HasPrefix(strings.ToLower(m[1]+m[3]), "with") {
 			on, off = "--with-", "--without-"
 		}
-		found = append(found, Option{name, on + name, off + name})
+		found = append(found, Option{Name: name, On: on + name, Off: off + name, Offer: offers[on+name]})
 	}
 	return found
 }

@@ -34,6 +34,8 @@ type Option struct {
 	Name string
 	// On and Off are the arguments that set it. One is empty if that is the default.
 	On, Off string
+	// Offer is the help text of the project's own option, if that is off by default.
+	Offer string
 }
 
 // File is a file of a source tree, which is read only if it is of interest.

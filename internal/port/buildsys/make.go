@@ -30,7 +30,7 @@ var Make = &System{
 	Options:  makeOptions,
 	Tools: []Tool{
 		{Names: []string{"make"}, BuildsAll: makeBuildsAll, RunsTests: namesTestTarget},
-		{Names: []string{"gmake", "bmake"}, BuildsAll: makeBuildsAll},
+		{Names: []string{"gmake", "bmake", "mkcmake"}, BuildsAll: makeBuildsAll},
 	},
 	OptionsToMake:       true,
 	HandWrittenMakefile: true,
@@ -235,8 +235,8 @@ func makeOptions(file File, _ string) (found []Option) {
 func makeOption(name, compared string) Option {
 	for _, pair := range [][2]string{{"1", "0"}, {"yes", "no"}, {"true", "false"}, {"on", "off"}, {"ON", "OFF"}, {"YES", "NO"}} {
 		if slices.Contains(pair[:], compared) {
-			return Option{name, name + "=" + pair[0], name + "=" + pair[1]}
+			return Option{Name: name, On: name + "=" + pair[0], Off: name + "=" + pair[1]}
 		}
 	}
-	return Option{name, name + "=1", name + "="}
+	return Option{Name: name, On: name + "=1", Off: name + "="}
 }

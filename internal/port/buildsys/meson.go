@@ -51,7 +51,9 @@ func mesonBuildsAll(args []string) bool { return coverEverything(Operands(args[1
 var (
 	mesonCall   = regexp.MustCompile(`\b(dependency|find_library|find_program|executable|(?:shared_|static_)?library)\s*\(\s*'([^']+)'([^)]*)`)
 	mesonBlock  = regexp.MustCompile(`(?m)^[ \t]*(?:(if)|endif)\b`)
-	mesonOption = regexp.MustCompile(`(?s)option\s*\(\s*'([\w-]+)'[^)]*?type\s*:\s*'(boolean|feature)'`)
+	mesonOption = regexp.MustCompile(`(?s)option\s*\(\s*'([\w-]+)'[^)]*?type\s*:\s*'(boolean|feature)'[^)]*`)
+	mesonOff    = regexp.MustCompile(`value\s*:\s*'?(?:false|disabled)`)
+	mesonHelp   = regexp.MustCompile(`description\s*:\s*'([^']*)`)
 )
 
 func readMeson(d *Declarations, file File) {
@@ -76,7 +78,11 @@ func mesonOptions(file File, dir string) (found []Option) {
 	}
 	for _, m := range mesonOption.FindAllStringSubmatch(file.text(), -1) {
 		values := map[string][2]string{"boolean": {"true", "false"}, "feature": {"enabled", "disabled"}}[m[2]]
-		found = append(found, Option{m[1], "-D" + m[1] + "=" + values[0], "-D" + m[1] + "=" + values[1]})
+		option := Option{Name: m[1], On: "-D" + m[1] + "=" + values[0], Off: "-D" + m[1] + "=" + values[1]}
+		if help := mesonHelp.FindStringSubmatch(m[0]); help != nil && mesonOff.MatchString(m[0]) {
+			option.Offer = help[1]
+		}
+		found = append(found, option)
 	}
 	return found
 }

@@ -2,6 +2,7 @@ package repair
 
 import (
 	"context"
+	"slices"
 
 	"github.com/portyard/portyard/internal/port/repair/rules"
 	"github.com/portyard/portyard/protocol"
@@ -29,5 +30,8 @@ func LostFeatures(ctx context.Context, cfg Config, passed protocol.Recipe, trial
 func passedCase(ctx context.Context, cfg Config, passed protocol.Recipe, trial Trial) (rules.Case, error) {
 	c, err := newCase(ctx, cfg, passed)
 	c.Output, c.Log = trial.Printed, rules.CMakeCache(trial.Dir, passed)
+	c.HasProgram = trial.Verification == nil || slices.ContainsFunc(trial.Verification.RISCV64, func(a protocol.Artifact) bool {
+		return a.Type == "binary" && a.Role == "primary"
+	})
 	return c, err
 }

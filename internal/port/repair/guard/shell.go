@@ -170,7 +170,7 @@ func (in *inspector) call(call *syntax.CallExpr) {
 		in.pipefail = in.pipefail || slices.Contains(c.args, "pipefail")
 	case c.is("exit", "return") && !alwaysFails(&syntax.Stmt{Cmd: call}), c.is("trap"),
 		len(call.Args) > 1 && call.Args[0].Lit() == "exec" && !c.works(),
-		c.is("make", "gmake", "bmake", "cmake") && c.has(makeIgnores), c.is("ninja") && slices.Contains(c.args, "-n"):
+		c.is("make", "gmake", "bmake", "mkcmake", "cmake") && c.has(makeIgnores), c.is("ninja") && slices.Contains(c.args, "-n"):
 		in.flag(MaskedFailure, c.String())
 	case c.is("eval", "alias"):
 		in.flag(Unreadable, c.String())

@@ -41,12 +41,15 @@ func bsdMake(b *failedBuild) []*draft {
 		!slices.ContainsFunc([]string{"Makefile", "Makefile.in"}, isForBSD) {
 		return nil
 	}
-	d := b.draft("Build with BSD's make")
+	d, program, pkg := b.draft("Build with BSD's make"), "bmake", "bmake"
+	if strings.Contains(b.tree.Read(b.inDir("Makefile")), "<mkc.") {
+		d, program, pkg = b.draft("Build with mk-configure"), "mkcmake", "mk-configure"
+	}
 	for i, step := range d.Recipe.Steps {
-		d.Recipe.Steps[i].Command = makeCall.ReplaceAllStringFunc(step.Command, func(call string) string { return strings.Replace(call, "make", "bmake", 1) })
+		d.Recipe.Steps[i].Command = makeCall.ReplaceAllStringFunc(step.Command, func(call string) string { return strings.Replace(call, "make", program, 1) })
 	}
 	if !d.changed() {
 		return nil
 	}
-	return d.install("bmake").guess().only()
+	return d.install(pkg).guess().only()
 }

@@ -163,5 +163,6 @@ var anticipating = []rule{
 // improving lists the rules that read a build which has passed.
 var improving = []rule{
 	{"essential-libraries", essentialLibraries, anyMachine},
+	{"optional-programs", optionalPrograms, anyMachine},
 	{"install-folders", installFolders, anyMachine},
 }

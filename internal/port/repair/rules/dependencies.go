@@ -83,7 +83,7 @@ var bundledCopy = regexp.MustCompile(`(?i)win|msvc|mac|android|contrib|third|3rd
 func missingDependency(b *failedBuild) []*draft {
 	// pkg-config may report a missing module long before the compiler's error.
 	needs := addNew(b.needsIn(b.errors), b.needsIn(strings.Join(pkgConfigComplaint.FindAllString(b.Output, 50), "\n"))...)
-	needs = addNew(needs, b.impliedNeeds()...)
+	needs = addNew(needs, slices.Concat(b.impliedNeeds(), b.probedNeeds())...)
 	var packages, names []string
 	var lead []provider
 	var leadNeed need
@@ -181,6 +181,33 @@ var (
 	generatedParser = regexp.MustCompile(`(?i)lex|yacc|pars|gram|scan|\.tab\.`)
 	absentGenerator = regexp.MustCompile(`checking for (flex|bison)\n`)
 )
+
+var (
+	failedLine    = regexp.MustCompile(`\*\*\* \[(\S+):(\d+): .*\] Error 1`)
+	probedProgram = regexp.MustCompile(`(?:^[\s@(]*|[;&|!] *)(?:which|command -v|type(?: -[pP])?|hash) +([\w.+-]+)`)
+	probedModule  = regexp.MustCompile(`pkg-config +--(?:exists|atleast-version=\S+) +['"]?([\w.+-]+)`)
+)
+
+// probedNeeds are those that a makefile's failed line looks for, which prints nothing if they are absent.
+func (b *failedBuild) probedNeeds() (needs []need) {
+	failed := failedLine.FindStringSubmatch(b.Output)
+	if failed == nil || b.Failure.Cause != protocol.CauseBuild {
+		return nil
+	}
+	for _, s := range b.siteAt(failed[1], failed[2], "") {
+		lines := strings.Split(b.tree.Read(s.file), "\n")
+		if s.line < 1 || s.line > len(lines) {
+			continue
+		}
+		for _, name := range slices.DeleteFunc(captures(probedProgram, lines[s.line-1]), neverInstalled.MatchString) {
+			needs = append(needs, need{buildsys.KindProgram, name})
+		}
+		for _, name := range captures(probedModule, lines[s.line-1]) {
+			needs = append(needs, need{buildsys.KindPkgConfig, name})
+		}
+	}
+	return needs
+}
 
 func (b *failedBuild) undefinedMacros() []need {
 	var needs []need

@@ -68,7 +68,7 @@ func makeTarget(b *failedBuild) []*draft {
 		}
 		return build(b.Name).concede("only the target %s is built, since the source lacks other parts", b.Name).only()
 	}
-	usual := []string{"linux", "Linux", "posix", "generic", "unix", "all", "build", "gcc", b.Name, "lib", "shared"}
+	usual := []string{"linux", "Linux", "posix", "generic", "unix", "all", "build", "gcc", b.Name, "lib", "shared", "sysv", "sys_v", "svr4", "bsd"}
 	var drafts []*draft
 	for _, target := range usual {
 		if isUntried(target) && len(drafts) < 3 {

@@ -27,6 +27,8 @@ type Case struct {
 	Differences []protocol.Difference
 	// LikeTwin is set when the twin fails the same tests, so that the machine is not the reason.
 	LikeTwin bool
+	// HasProgram is set when a build that passed made a program which is no test or example.
+	HasProgram bool
 	// Output is what the failed step printed, and Log what ConfigureLog found.
 	Output string
 	Log    string
