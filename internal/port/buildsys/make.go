@@ -204,6 +204,7 @@ func makefilesRunFromAbove(f Folder, sub string) (names []string) {
 
 var (
 	makeOutput    = regexp.MustCompile(`(?m)^(?:PROG|PROGRAM|TARGET|BIN|EXE)S?\s*[:?]?=(.*)`)
+	makeInclude   = regexp.MustCompile(`(?m)^-?include[ \t]+([\w./+-]+)[ \t\r]*$`)
 	makeCondition = regexp.MustCompile(`(?m)^\s*(?:ifn?def\s+(\w+)|ifn?eq\s*\(?\s*"?\$[({](\w+)[)}]"?\s*,?\s*"?(\w*))`)
 )
 
@@ -212,6 +213,11 @@ func readMakefile(d *Declarations, file File) {
 		return
 	}
 	text := file.code()
+	for _, match := range makeInclude.FindAllStringSubmatch(text, 20) {
+		if !tree.IsMakefile(match[1]) {
+			text += "\n" + File{file.Tree, path.Join(path.Dir(file.Path), match[1])}.code()
+		}
+	}
 	// Any line may stand under a condition.
 	d.readFlags(text, true)
 	for _, match := range makeOutput.FindAllStringSubmatch(text, -1) {

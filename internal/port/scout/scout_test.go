@@ -43,6 +43,13 @@ func TestSurveyReadsWhatBuildFilesNeedAndMake(t *testing.T) {
 	}
 }
 
+func TestSurveyFollowsAMakefilesIncludes(t *testing.T) {
+	source := testbed.Tree(t, map[string]string{"Makefile": "include Common\n-include ../outside\n", "Common": "LIBS = -lz\n", "Notes": "try -lpng\n"})
+	if needs := scout.Survey(source, protocol.Recipe{BuildSystem: "make"}).Dependencies; len(needs) != 1 || needs[0].Name != "z" {
+		t.Errorf("the build needs %v", needs)
+	}
+}
+
 func TestSurveyPlacesWhatDependsOnTheArchitecture(t *testing.T) {
 	dir := testbed.Tree(t, map[string]string{
 		"Makefile":     "# -msse2\nCFLAGS = -O2 -msse4.1\n",

@@ -15,8 +15,9 @@ import (
 var (
 	absentSubdirectory = regexp.MustCompile(`CMake Error at (\S*)CMakeLists\.txt:\d+ \((?i:add_subdirectory)\):\s+` +
 		`(?:(?i:add_subdirectory) given source\s+"([\w./+-]+)"\s+which\s+is\s+not|The source directory\s+([\w./+-]+)\s+does not contain)`)
-	absentArchive = anyOf(`\*\*\* \[\S+ ([\w./+-]+/lib[\w+-]+\.a)\] Error`, `(?:No rule to make target '|cannot find )([\w.][\w./+-]*/lib[\w+-]+\.a)`)
-	testFramework = regexp.MustCompile(`^(?:gtest|gmock|googletest)$`)
+	absentArchive     = anyOf(`\*\*\* \[\S+ ([\w./+-]+/lib[\w+-]+\.a)\] Error`, `(?:No rule to make target '|cannot find )([\w.][\w./+-]*/lib[\w+-]+\.a)`)
+	sourcelessLibrary = regexp.MustCompile(`CMake Error at (\S+):\d+ \((?i:add_library)\):\s+No SOURCES given to target: ([\w+-]+)`)
+	testFramework     = regexp.MustCompile(`^(?:gtest|gmock|googletest)$`)
 )
 
 const absentCopyReason = "The source leaves out this folder, as an archive does with git's submodules."
@@ -34,6 +35,9 @@ func absentCopy(b *failedBuild) []*draft {
 		if fs.ValidPath(folder) && len(b.tree.Entries(folder)) == 0 {
 			d.standInProject(folder)
 		}
+	}
+	for _, match := range sourcelessLibrary.FindAllStringSubmatch(b.Output, 10) {
+		d.standInTarget(b.inDir(match[1]), match[2])
 	}
 	for _, archive := range first(captures(absentArchive, b.errors), 5) {
 		if folder := b.inDir(path.Dir(archive)); b.system().HandWrittenMakefile && fs.ValidPath(folder) && len(b.tree.Entries(folder)) == 0 {
@@ -69,6 +73,39 @@ func (d *draft) standInProject(folder string) {
 			"  target_link_libraries(" + name + " INTERFACE -l" + bare + ")\nendif()\n"
 	}
 	d.write(file, text).usePackaged(found[0].Package, folder)
+}
+
+var targetScope = regexp.MustCompile(`\b(?:PUBLIC|PRIVATE)\b`)
+
+// standInTarget makes a CMake library, whose sources are absent, a name for the packaged one.
+func (d *draft) standInTarget(file, target string) {
+	b, bare := d.from, strings.TrimPrefix(target, "lib")
+	found := first(b.providersByName(target), 1)
+	if len(found) == 0 || b.Supplied || libraryKey(found[0].Package) == libraryKey(b.Name) {
+		return
+	}
+	var flags []string
+	for _, library := range b.search("lib"+bare+"*.so", "lib"+strings.ToLower(bare)+"*.so") {
+		if library.Package == found[0].Package {
+			flags = addNew(flags, "-l"+strings.TrimSuffix(strings.TrimPrefix(path.Base(library.Path), "lib"), ".so"))
+		}
+	}
+	if len(flags) == 0 {
+		return
+	}
+	// Beside a library of that very name, the others are its variants and not its parts.
+	if at := slices.IndexFunc(flags, func(flag string) bool { return strings.EqualFold(flag, "-l"+bare) }); at >= 0 {
+		flags = flags[at : at+1]
+	}
+	call := regexp.MustCompile(`\b((?i:add_library|target_\w+))\s*\(\s*` + regexp.QuoteMeta(target) + `\s[^()]*\)`)
+	d.usePackaged(found[0].Package, "the bundled "+target).edit(file, func(text string) string {
+		return call.ReplaceAllStringFunc(text, func(command string) string {
+			if !strings.HasPrefix(strings.ToLower(command), "add_library") {
+				return targetScope.ReplaceAllString(command, "INTERFACE")
+			}
+			return "add_library(" + target + " INTERFACE)\ntarget_link_libraries(" + target + " INTERFACE " + strings.Join(flags, " ") + ")"
+		})
+	})
 }
 
 // standInArchive writes a makefile with nothing to do, and a linker script under the archive's name.

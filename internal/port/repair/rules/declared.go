@@ -272,7 +272,7 @@ var includeChain = regexp.MustCompile(`In file included from .*\n(?: +from .*\n)
 
 // failsWith reports whether the error, the headers that led to it or the file that it stands in name a package's library.
 func (b *failedBuild) failsWith(p pick) bool {
-	name := `(?:lib|-l)?(?:` + regexp.QuoteMeta(libraryKey(p.pkg)) + `|` + regexp.QuoteMeta(cmp.Or(libraryKey(p.Name), p.Name)) + `)`
+	name := `(?:lib|-l)?(?:` + regexp.QuoteMeta(libraryKey(p.pkg)) + `|` + regexp.QuoteMeta(cmp.Or(libraryKey(p.Name), p.Name, p.pkg)) + `)`
 	if regexp.MustCompile(`(?i)(?:^|[^a-z])` + name + `(?:$|[^a-z])`).MatchString(b.Failure.Message) {
 		return true
 	}

@@ -85,12 +85,13 @@ func optionalFeature(b *failedBuild) []*draft {
 			drafts = append(drafts, b.draft("Build without %s", word).with(args...).guess())
 		}
 	}
-	for _, option := range addNew(first(b.optionsAround(b.missingModules()), 1), b.optionsAbove()...) {
+	var around []*draft
+	for _, option := range addNew(first(b.optionsAround(b.missingModules()), 1), slices.Concat(b.optionsAbove(), first(b.optionsOverError(), 12))...) {
 		if args := b.turnOff(regexp.MustCompile(`(?i)^` + strings.ReplaceAll(regexp.QuoteMeta(option), "_", "[_-]") + `$`)); len(args) > 0 {
-			drafts = append(drafts, b.draft("Build without %s", option).with(args...).guess())
+			around = append(around, b.draft("Build without %s", option).with(args...).guess())
 		}
 	}
-	return drafts
+	return append(drafts, first(around, 4)...)
 }
 
 var (
