@@ -115,3 +115,9 @@ func (c census) hasCProgram(source *tree.Tree) bool {
 		return (path.Dir(name) == "." || path.Dir(name) == "src") && mainFunction.MatchString(source.Read(name))
 	})
 }
+
+// hasOwnCProgram reports whether such a file is named after the project.
+func (c census) hasOwnCProgram(source *tree.Tree, project string) bool {
+	c.cFiles = slices.DeleteFunc(slices.Clone(c.cFiles), func(name string) bool { return strings.TrimSuffix(path.Base(name), path.Ext(name)) != project })
+	return c.hasCProgram(source)
+}

@@ -41,6 +41,8 @@ func TestThePlanBuildsWhatTheProjectIs(t *testing.T) {
 		{"C with tests in Go", files{"Makefile": compiling, "a.c": mainC, "go.mod": "", "a_test.go": "", "testsuite_help.go": ""}, buildsys.Make, ""},
 		{"C with a helper in Go", files{"Makefile": compiling, "a.c": mainC, "b.c": "", "go.mod": "", "gen/gen.go": mainGo}, buildsys.Make, ""},
 		{"C with larger bindings for Go", files{"Makefile": "all:\n\t$(MAKE) -C lib\n", "lib/a.c": "", "go/go.mod": "", "go/a.go": "", "go/b.go": ""}, buildsys.Make, ""},
+		{"a C program with a wrapper in Rust", files{
+			"Makefile": compiling, "tool.c": mainC, "Cargo.toml": "", "rust/bin.rs": "", "rust/ffi.rs": ""}, buildsys.Make, ""},
 		{"Go that bundles C", files{"Makefile": compiling, "a.c": "", "b.c": "", "go.mod": "", "a.go": "package a\n"}, buildsys.Go, ""},
 		{"Go whose makefile builds a C helper too", files{
 			"Makefile": compiling + "\t$(GO) build\n", "a.c": mainC, "b.c": "", "go.mod": "", "main.go": mainGo}, buildsys.Go, ""},

@@ -136,10 +136,12 @@ func rankOf(f Folder, system *System) int {
 		own *= 10
 	}
 	// Likewise a C build at the root wins over the modules in its subfolders, which are its bindings.
-	if f.Dir == "." && system.CompilesC() && hasCBuild(f) && !f.Has("go.mod", "go.work", "Cargo.toml") {
+	if f.Dir == "." && system.CompilesC() && hasCBuild(f) && (!f.Has("go.mod", "go.work", "Cargo.toml") || f.census.hasOwnCProgram(f.Tree, f.Project)) {
 		own *= 4
 	}
 	switch {
+	case f.Dir == "." && hasCBuild(f) && f.census.hasOwnCProgram(f.Tree, f.Project) && !system.CompilesC():
+		return inOtherLanguage // it wraps the C program
 	case own < f.census.most:
 		return inOtherLanguage
 	case yields:

@@ -40,7 +40,7 @@ var symptoms = []symptom{
 		`cannot find (?:install-sh|required auxiliary|input file)`, `^\./configure: .*[Ss]yntax error`, `\./configure: (?:not found|No such file)`,
 		`libtool: Version mismatch`, `^(?:configure\.(?:ac|in)|\S*Makefile\.am):\d+: `, `^(?:autoreconf|aclocal|automake|autoconf|autopoint)\b`)},
 	{protocol.CauseGoModule, anyOf(`missing go\.sum entry`, `no required module provides`, `inconsistent vendoring`, `updates to go\.mod needed`,
-		`cannot find (?:main module|module|package)`, `^go: `, `replacement directory`, `@v\S+: reading \S+: 4\d\d `)},
+		`cannot find (?:main module|module|package)`, `^go: `, `replacement directory`, `(?:@v|module )\S+: reading \S+: 4\d\d `)},
 	{protocol.CauseCrate, anyOf("could not compile `",
 		`failed to (?:select a version|run custom build|parse manifest|get .* as a dependency)`,
 		`no matching package`, `lock file .* needs to be updated`)},

@@ -38,6 +38,7 @@ var logs = []struct {
 	{protocol.CauseLibc, "→a.c:1:10: fatal error: execinfo.h: No such file or directory" + makeFailed},
 	{protocol.CauseBuild, "Traceback (most recent call last):\n→jinja2.exceptions.TemplateNotFound: page.html\n" + makeFailed},
 	{protocol.CauseGoModule, "→a.go:4:2: a.test/b@v1.0.0: reading https://proxy.test/a.test/b/@v/v1.0.0.zip: 403 Forbidden\n"},
+	{protocol.CauseGoModule, "go: local/a imports\n→\ta.test/b: module a.test/b: reading https://proxy.test/a.test/b/@v/list: 404 Not Found\n\tserver response: no\n"},
 	{protocol.CauseGoModule, "go: downloading a.test/b v1.0.0\n→a.go:4:2: missing go.sum entry for module providing package a.test/b\n"},
 	{protocol.CauseLink, "/usr/bin/ld: a.o: in function `main':\n→a.c:(.text+0x8): undefined reference to `f'\ncollect2: error: ld returned 1 exit status" + makeFailed},
 	{protocol.CauseCompile, "x.c:1:1: error: optional\nmake: [Makefile:1: x] Error 1 (ignored)\n→a.c:3:1: error: expected ';'\n    3 | puts(\"No space left on device\")" + makeFailed},
@@ -113,4 +114,17 @@ func FuzzStep(f *testing.F) {
 			t.Errorf("got %+v", got)
 		}
 	})
+}
+
+func TestEndsInComplaint(t *testing.T) {
+	for output, want := range map[string]bool{
+		"checking for a... no\nliba is required\n":                   true,
+		"\n   ERROR!  No liba: get it from\n   https://a.test\n\n":   true,
+		"checking for error.h... yes\ncreating Makefile\n":           false,
+		"error: no liba\n" + strings.Repeat("checking... yes\n", 10): false,
+	} {
+		if got := diagnose.EndsInComplaint(output); got != want {
+			t.Errorf("%q gives %t", output, got)
+		}
+	}
 }

@@ -21,7 +21,7 @@ var (
 		`\bld(?:\.\w+)?: (?:cannot|unrecognized|.*error adding symbols|.*Relocations in generic ELF)`,
 		`^go: (?:.*(?:requires|not found|cannot|inconsistent|missing|invalid|unknown|errors? |needed|: reading |`+
 			`: Get |parsing|already exists|does not|no such))`,
-		`^package \S+: build constraints`, `^\s+imports \S+: `, `^error obtaining VCS`, `^E: `, `^Can't (?:locate|exec) `, `^\w*(?:Error|Exception): `,
+		`^package \S+: build constraints`, `^\s+imports \S+: `, `^\s+\S+: (?:module )?\S+: reading \S+: \d`, `^error obtaining VCS`, `^E: `, `^Can't (?:locate|exec) `, `^\w*(?:Error|Exception): `,
 		`^(?:[a-z_]\w*\.)+\w*(?:Error|Exception|NotFound): `, `: [Ss]yntax error`, `error while loading shared libraries`, `^Assembler messages`, `^(?:panic|fatal error): `,
 	)
 	// weakError explains a failure only if there is no toolError, since builds also print these and go on.
@@ -35,7 +35,7 @@ var (
 	ignored     = regexp.MustCompile(`Error \d+ \(ignored\)$`)
 	noise       = anyOf(compilerRemark, `^checking .*\.\.\. [^:]*$`, `^go: (?:downloading|finding|found|creating|to add|added|upgraded)`, `^Assembler messages`)
 	// A line with none of the clues is skipped, which keeps a long log fast.
-	clues = []string{"rror", "RROR", "go:", "ld", "***", "undefined", "multiple", "relocation", "imports ", "package ",
+	clues = []string{"rror", "RROR", "go:", "ld", "***", "undefined", "multiple", "relocation", "imports ", "package ", ": reading ",
 		"E: ", "Can't", "Exception", "NotFound", "panic", "ninja:", "failed"}
 )
 
@@ -85,12 +85,14 @@ func lastWeakError(lines []string, stop int) int {
 	return end
 }
 
-var lastComplaint = regexp.MustCompile(`(?i)\b(?:needs?|requires?|required|missing|not found|cannot|error|please install)\b`)
+// lastComplaint is a complaint in the last line, or an error with a few lines of advice after it.
+var lastComplaint = anyOf(`(?i)\b(?:needs?|requires?|required|missing|not found|cannot|error|please install)\b.*$`, `(?:^|\n)\W*error\b.*(?:\n.*){1,5}$`)
 
-// EndsInComplaint reports whether the last line of a step that exited 0 reads as if it had given up.
+// EndsInComplaint reports whether the end of a step that exited 0 reads as if it had given up.
 func EndsInComplaint(output string) bool {
+	const reach = 1000
 	output = strings.TrimSpace(output)
-	return lastComplaint.MatchString(output[strings.LastIndexByte(output, '\n')+1:])
+	return lastComplaint.MatchString(output[max(0, len(output)-reach):])
 }
 
 var (

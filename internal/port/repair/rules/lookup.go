@@ -47,6 +47,7 @@ var (
 		"mpicc": "mpicc.openmpi", "mpicxx": "mpicxx.openmpi", "f77": "gfortran", "f95": "gfortran", "g77": "gfortran", "gm4": "m4",
 		"ctags": "ctags-universal", "etags": "ctags-universal", "csh": "bsd-csh", "ksh": "ksh93", "gnuplot": "gnuplot-nox", "fakeroot": "fakeroot-sysv",
 		"magick": "magick-im7.q16", "mogrify": "mogrify-im7.q16", "identify": "identify-im7.q16", "mpif90": "mpif90.openmpi", "mpic++": "mpic++.openmpi",
+		"mpiCC":   "mpiCC.openmpi",
 		"cblas.h": "cblas-netlib.h",
 	}
 )

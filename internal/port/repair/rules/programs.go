@@ -12,8 +12,8 @@ var (
 	offersProgram = regexp.MustCompile(`(?is)\b(?:build|compile|install|enable)\w*\b.{0,60}?\b(?:tools?|utilit(?:y|ies)|utils|programs?|` +
 		`executables?|applications?|apps?|binar(?:y|ies)|cli)\b`)
 	// offersOther marks a program for the project's developers, or an option that only mentions programs.
-	offersOther = regexp.MustCompile(`(?i)test|example|sample|demo|bench|fuzz|debug|devel|experiment|maintain|coverage|static|profil|sanitiz|` +
-		`\bdoc|support|\busing\b|\bgui\b|deprecat|(?:tools?|utils?|utility) librar`)
+	offersOther = regexp.MustCompile(`(?i)test|example|sample|demo|bench|fuzz|debug|devel|maintain|coverage|static|profil|sanitiz|` +
+		`\bdoc|support|\busing\b|\bgui\b|deprecat|universal|position|relocat|dynamic|\binto\b|usage|(?:tools?|utils?|utility) librar`)
 )
 
 // optionalPrograms is for a project that builds only its library unless it is asked for its programs too.

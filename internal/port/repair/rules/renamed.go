@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/portyard/portyard/internal/base/shellword"
+	"github.com/portyard/portyard/internal/base/tree"
 	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/protocol"
 )
@@ -66,6 +67,23 @@ func (b *failedBuild) newerModules(name string) (names []string) {
 		}
 	}
 	return names
+}
+
+// renamedLibraries are those that Debian renames, with their header, since another library has the name.
+var renamedLibraries = map[string]string{"dnet": "dumbnet"}
+
+func renamedLibrary(b *failedBuild) (drafts []*draft) {
+	for old, name := range renamedLibraries {
+		if !strings.Contains(strings.ToLower(b.errors), old) || len(b.grep(tree.IsC, "<"+old+".h>")) == 0 {
+			continue
+		}
+		for _, p := range first(b.providers(need{buildsys.KindLibrary, name}), 1) {
+			drafts = append(drafts, b.draft("Install %s, which is lib%s here", p.Package, old).install(p.Package).guess().
+				because("This distribution has the library under another name. The stand-in is used only where the header is absent.").
+				write(path.Join(shimFolder, old+".h"), "#include <"+name+".h>\n").flags("-idirafter$SRC/"+shimFolder).drop("-l"+old).link("-l"+name))
+		}
+	}
+	return drafts
 }
 
 // movedHeader is for a header that the distribution keeps outside the folder where its author had it.
