@@ -72,3 +72,37 @@ install:
 		t.Fatalf("want a PASS after a resumed step, and got %s:\n%s", result.Status, p.Text.String())
 	}
 }
+
+func TestAModuleThatOnlyConfigLogNamesIsConceded(t *testing.T) {
+	t.Parallel()
+	p := testbed.NewPort(t, testbed.Tree(t, map[string]string{
+		"configure": "#!/bin/sh\npkg-config --exists --print-errors libmagic 2>config.log || echo 'checking for TYPES... no'\n",
+		"Makefile":  "prog: main.c\n\t$(CC) -o prog main.c\ninstall:\n",
+		"main.c":    "int main(void) { return 0; }\n",
+	}))
+	p.Job.Options.NoTests = true
+	want := []string{"built without libmagic, which the build looked for and did not find (it is in libmagic-dev)"}
+	if result := p.Run().Result; result.Status != protocol.StatusPass || !slices.Equal(result.Recipe.Concessions, want) {
+		t.Errorf("the port is %s, with the recipe %+v", result.Status, result.Recipe)
+	}
+}
+
+func TestOptionalProgramsAreBuiltOnlyWhereThereIsNoOther(t *testing.T) {
+	t.Parallel()
+	for main, want := range map[string]bool{"add_library(count SHARED main.c)": true, "add_executable(count main.c)": false} {
+		p := testbed.NewPort(t, testbed.Tree(t, map[string]string{
+			"CMakeLists.txt": "cmake_minimum_required(VERSION 3.10)\nproject(count C)\n" + main +
+				"\noption(TOOLS \"Build the tools\" OFF)\nif(TOOLS)\n  add_executable(extra main.c)\nendif()\n",
+			"main.c": "int main(void) { return 0; }\n",
+		}))
+		p.Job.Options.NoTests = true
+		result := p.Run().Result
+		if result.Status != protocol.StatusPass {
+			t.Fatalf("the port is %s: %+v", result.Status, result.Failure)
+		}
+		isExtra := func(a protocol.Artifact) bool { return strings.HasSuffix(a.Path, "/extra") }
+		if got := slices.ContainsFunc(result.Verification.RISCV64, isExtra); got != want {
+			t.Errorf("with %s, the tool is built: %t", main, got)
+		}
+	}
+}

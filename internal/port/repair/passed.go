@@ -29,7 +29,8 @@ func LostFeatures(ctx context.Context, cfg Config, passed protocol.Recipe, trial
 
 func passedCase(ctx context.Context, cfg Config, passed protocol.Recipe, trial Trial) (rules.Case, error) {
 	c, err := newCase(ctx, cfg, passed)
-	c.Output, c.Log = trial.Printed, rules.CMakeCache(trial.Dir, passed)
+	// Only config.log names the module behind a line such as "checking for VIDEO... no".
+	c.Output, c.Log = trial.Printed, rules.CMakeCache(trial.Dir, passed)+rules.ConfigureLog(trial.Dir, passed)
 	c.HasProgram = trial.Verification == nil || slices.ContainsFunc(trial.Verification.RISCV64, func(a protocol.Artifact) bool {
 		return a.Type == "binary" && a.Role == "primary"
 	})

@@ -103,6 +103,9 @@ func automakeFiles(b *failedBuild) []*draft {
 	for _, folder := range captures(macroFolder, b.errors) {
 		d.prepareFirst("mkdir -p " + shellword.Quote("./"+folder))
 	}
+	if strings.Contains(b.Failure.Message, "No rule to make target 'Makevars'") && b.failedSourceFolder() != "" {
+		d.prepareFirst(`cp /usr/share/gettext/po/Makevars.template "$SRC"/` + shellword.Quote(path.Join(b.failedSourceFolder(), "Makevars")))
+	}
 	for file, command := range helperTools {
 		if strings.Contains(b.Failure.Message, file) && b.Failure.Phase != protocol.PhaseBuild {
 			d.prepareFirst(command)
