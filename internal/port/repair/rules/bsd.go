@@ -51,5 +51,8 @@ func bsdMake(b *failedBuild) []*draft {
 	if !d.changed() {
 		return nil
 	}
+	if program == "mkcmake" {
+		d.prepare("mkc_compiler_settings") // it refuses a compiler that it has not measured
+	}
 	return d.install(pkg).guess().only()
 }

@@ -104,6 +104,7 @@ var catalogue = []rule{
 
 	{"werror", werror, anyMachine},
 	{"multiline-strings", multilineStrings, anyMachine},
+	{"function-names", functionNames, anyMachine},
 	{"missing-include", missingInclude, anyMachine},
 	{"kernel-headers", kernelHeaders, anyMachine},
 	{"configure-types", configureTypes, anyMachine},

@@ -79,6 +79,7 @@ func (b *failedBuild) findTestedLibraries() *draft {
 var (
 	// listedLibFolder is /usr/lib in a list of places, with the one before or after it.
 	listedLibFolder = regexp.MustCompile(`(/[\w${}.-]+[\s\\]+)(/usr/lib)([\s"';])|([\s"'])(/usr/lib)([\s\\]+[/$])`)
+	unfoundLibrary  = regexp.MustCompile(`(?m)^checking for lib([\w.+-]*\w)\.\.\. no`)
 	libtoolList     = regexp.MustCompile(`sys_lib_|lt_|ld\.so`)
 )
 
@@ -89,7 +90,18 @@ func (b *failedBuild) searchMachineFolder() *draft {
 	isSought := func(pkg string) bool {
 		return strings.HasSuffix(pkg, "-dev") && b.failsWith(pick{pkg: pkg})
 	}
-	if b.Failure.Phase != protocol.PhaseConfigure || !slices.ContainsFunc(b.Recipe.Packages, isSought) {
+	if b.Failure.Phase != protocol.PhaseConfigure {
+		return d
+	}
+	// Installing the library alone leaves the error as it is, so no other rule's edit stays.
+	for _, name := range first(captures(unfoundLibrary, b.Output), 5) {
+		for _, p := range first(b.providers(need{buildsys.KindLibrary, name}), 1) {
+			if isSought(p.Package) {
+				d.install(p.Package)
+			}
+		}
+	}
+	if !slices.ContainsFunc(d.Recipe.Packages, isSought) {
 		return d
 	}
 	const own = " /usr/lib/$(${CC:-cc} -print-multiarch)"

@@ -1,8 +1,10 @@
 package rules
 
 import (
+	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -38,4 +40,25 @@ func escapeBreak(found string) string {
 		return found
 	}
 	return `\n\` + found
+}
+
+var (
+	joinedName = regexp.MustCompile(`error: expected .* before (?:string constant|'__(?:PRETTY_)?FUNCTION__')`)
+	// nameBesideString is a function's name next to a string, which was a literal before GCC 3.4.
+	nameBesideString = regexp.MustCompile(`("\s*)__(?:PRETTY_)?FUNCTION__|__(?:PRETTY_)?FUNCTION__(\s*")`)
+	inFunction       = regexp.MustCompile(`: In (?:\w+ )*function '(?:[^'(]*[ :*&])?(\w+)['(]`)
+)
+
+// functionNames writes out __FUNCTION__ where it is joined to a string, outside macros.
+func functionNames(b *failedBuild) []*draft {
+	d := b.draft("Write out the function names that are joined to strings").because("__FUNCTION__ is no longer a string literal.")
+	return d.editSites(b.sites(joinedName), func(source *cSource, at int, s site) {
+		cited := regexp.MustCompile(regexp.QuoteMeta(path.Base(s.file)) + `:` + strconv.Itoa(s.line) + `:\d+: error`).FindStringIndex(b.Output)
+		if cited == nil || strings.HasPrefix(strings.TrimSpace(source.lines[at]), "#") || strings.HasSuffix(strings.TrimSpace(source.lines[at]), `\`) {
+			return
+		}
+		if functions := inFunction.FindAllStringSubmatch(b.Output[:cited[0]], -1); len(functions) > 0 {
+			source.lines[at] = nameBesideString.ReplaceAllString(source.lines[at], `${1}"`+functions[len(functions)-1][1]+`"${2}`)
+		}
+	}).only()
 }
