@@ -49,7 +49,7 @@ func archGuard(b *failedBuild) []*draft {
 	return append(refusals, d)
 }
 
-var missingName = anyOf(undeclared.String(), `undefined reference to .(\w+)`)
+var missingName = anyOf(undeclared.String(), `undefined reference to .(\w+)`, `error: expected .* before '([A-Z][A-Z\d_]+)'`)
 
 // supplyMissingNames is for an #if with no #else, whose branches define a name that the build lacks.
 func (d *draft) supplyMissingNames() (refusals []*draft) {
@@ -58,14 +58,14 @@ func (d *draft) supplyMissingNames() (refusals []*draft) {
 		defines := regexp.MustCompile(`(?m)#\s*define\s+` + name + `\b|^\w[^;(){}=\n]*\b` + name + `\s*[(;=\[]`)
 		for _, file := range b.grep(tree.IsC, name) {
 			source := parseC(d.read(file))
-			at := slices.IndexFunc(source.chains, func(chain []branch) bool {
-				return listsMachines(chain) && riscv64.takes(chain, -1) == len(chain) && !source.skips(chain[0].start+1) &&
-					slices.ContainsFunc(chain, func(b branch) bool { return defines.MatchString(source.body(b)) })
+			chains := slices.DeleteFunc(slices.Clone(source.chains), func(chain []branch) bool {
+				return !listsMachines(chain) || riscv64.takes(chain, -1) != len(chain) || source.skips(chain[0].start+1) ||
+					!slices.ContainsFunc(chain, func(b branch) bool { return defines.MatchString(source.body(b)) })
 			})
-			if at < 0 {
+			if len(chains) == 0 {
 				continue
 			}
-			chain := source.chains[at]
+			chain := nearestChain(chains)
 			end := chain[len(chain)-1].end
 			if why := d.joinChain(source, append(chain, branch{keyword: "else", start: end, bodyStart: end, end: end}), len(chain)); why != "" {
 				refusals = append(refusals, b.refuse(protocol.CauseUnsupportedArch, site{file: file, line: chain[0].start + 1}, "%s", why))
@@ -74,6 +74,18 @@ func (d *draft) supplyMissingNames() (refusals []*draft) {
 		}
 	}
 	return refusals
+}
+
+// nearestChain chooses among separate #ifs, one for each machine, that of the machine most like riscv64.
+func nearestChain(chains [][]branch) []branch {
+	for _, model := range models {
+		for _, chain := range chains {
+			if model.takes(chain, -1) < len(chain) {
+				return chain
+			}
+		}
+	}
+	return chains[0]
 }
 
 func listsMachines(chain []branch) bool {
