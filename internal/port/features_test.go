@@ -89,7 +89,12 @@ func TestAModuleThatOnlyConfigLogNamesIsConceded(t *testing.T) {
 
 func TestOptionalProgramsAreBuiltOnlyWhereThereIsNoOther(t *testing.T) {
 	t.Parallel()
-	for main, want := range map[string]bool{"add_library(count SHARED main.c)": true, "add_executable(count main.c)": false} {
+	const library = "add_library(count SHARED main.c)\n"
+	for main, want := range map[string]bool{
+		library: true,
+		library + "install(TARGETS count)\nadd_executable(helper main.c)": true,
+		"add_executable(count main.c)":                                    false,
+	} {
 		p := testbed.NewPort(t, testbed.Tree(t, map[string]string{
 			"CMakeLists.txt": "cmake_minimum_required(VERSION 3.10)\nproject(count C)\n" + main +
 				"\noption(TOOLS \"Build the tools\" OFF)\nif(TOOLS)\n  add_executable(extra main.c)\nendif()\n",

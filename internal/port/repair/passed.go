@@ -3,6 +3,7 @@ package repair
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/portyard/portyard/internal/port/repair/rules"
 	"github.com/portyard/portyard/protocol"
@@ -31,8 +32,15 @@ func passedCase(ctx context.Context, cfg Config, passed protocol.Recipe, trial T
 	c, err := newCase(ctx, cfg, passed)
 	// Only config.log names the module behind a line such as "checking for VIDEO... no".
 	c.Output, c.Log = trial.Printed, rules.CMakeCache(trial.Dir, passed)+rules.ConfigureLog(trial.Dir, passed)
-	c.HasProgram = trial.Verification == nil || slices.ContainsFunc(trial.Verification.RISCV64, func(a protocol.Artifact) bool {
-		return a.Type == "binary" && a.Role == "primary"
-	})
+	c.HasProgram = trial.Verification == nil || hasProgram(trial.Verification.RISCV64)
 	return c, err
+}
+
+// hasProgram goes by what is installed, if anything is, since a build also makes programs for its own use.
+func hasProgram(outputs []protocol.Artifact) bool {
+	isInstalled := func(a protocol.Artifact) bool { return strings.HasPrefix(a.Path, protocol.OutputsStage+"/") }
+	installs := slices.ContainsFunc(outputs, isInstalled)
+	return slices.ContainsFunc(outputs, func(a protocol.Artifact) bool {
+		return a.Type == "binary" && a.Role == "primary" && isInstalled(a) == installs
+	})
 }
