@@ -104,7 +104,8 @@ func automakeFiles(b *failedBuild) []*draft {
 		d.prepareFirst("mkdir -p " + shellword.Quote("./"+folder))
 	}
 	if strings.Contains(b.Failure.Message, "No rule to make target 'Makevars'") && b.failedSourceFolder() != "" {
-		d.prepareFirst(`cp /usr/share/gettext/po/Makevars.template "$SRC"/` + shellword.Quote(path.Join(b.failedSourceFolder(), "Makevars")))
+		d.prepareFirst(`cd "$SRC"/` + shellword.Quote(b.failedSourceFolder()) + ` && cp -n /usr/share/gettext/po/* . && cp Makevars.template Makevars`)
+		d.setEnv("SED", "sed") // an older Makefile.in.in does not define it for the newer rules
 	}
 	for file, command := range helperTools {
 		if strings.Contains(b.Failure.Message, file) && b.Failure.Phase != protocol.PhaseBuild {

@@ -39,7 +39,11 @@ var blockSyntaxes = map[*buildsys.System]blockSyntax{
 	},
 }
 
-var unsetVariable = regexp.MustCompile(`(?m)^(\w+)(?: \(ADVANCED\))?\n +(?:linked by target|used as include directory)`)
+var (
+	unsetVariable = regexp.MustCompile(`(?m)^(\w+)(?: \(ADVANCED\))?\n +(?:linked by target|used as include directory)`)
+	// buildsPrograms is an option without which a port would lack its programs.
+	buildsPrograms = regexp.MustCompile(`(?i)(?:^|[_-])(?:programs?|apps?|applications?|cli|exe|executables?|bin|binary|binaries|tools?|daemon)$`)
+)
 
 // optionsOverError names what the conditions around CMake's or Meson's error test, the innermost first.
 func (b *failedBuild) optionsOverError() (names []string) {
@@ -62,7 +66,9 @@ func (b *failedBuild) optionsOverError() (names []string) {
 			}
 		}
 	}
-	return names
+	return slices.DeleteFunc(names, func(name string) bool {
+		return buildsPrograms.MatchString(name) || featureNamed(b.Name).MatchString(name)
+	})
 }
 
 // testedAbove lists the names in the conditions that lead to an offset of a file, through its parent folders too.
