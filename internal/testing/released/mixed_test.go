@@ -21,8 +21,7 @@ func TestMixedReleases(t *testing.T) {
 	check(t, os.Mkdir(filepath.Join(f.dir, "hello"), 0o755))
 	f.write("hello/Makefile", []byte("hello: hello.c\n"))
 	f.write("hello/hello.c", []byte("int main(void) { return 0; }\n"))
-	f.write("later.json", []byte(`{"$schema_version": 1, "packages": [{"name": "later", "url": "./hello",
-		"recipe": {"toolchains": ["of-a-later-release"], "steps": [{"command": "make"}]}}]}`))
+	f.write("later.json", []byte(`{"$schema_version": 1, "packages": [{"name": "later", "url": "./hello", "test": "./hello"}]}`))
 	f.start()
 	remote := " --json --server tls://" + f.server + " --credentials home/credentials/operator.json --home client"
 	f.run(t, *release, "node add old"+remote)
@@ -62,7 +61,7 @@ func TestMixedReleases(t *testing.T) {
 		wantPass(t, binary, "run ./hello --force")
 		status := f.run(t, *release, "status "+run.Run+strings.Replace(remote, " --json", "", 1))
 		t.Logf("the release's client prints:\n%s", status)
-		if want := "a release that has toolchain:of-a-later-release"; !strings.Contains(string(status), want) {
+		if want := "a release that has test-command"; !strings.Contains(string(status), want) {
 			t.Errorf("the status lacks %q", want)
 		}
 		f.run(t, *release, "cancel "+run.Run+remote)
