@@ -75,8 +75,8 @@ var declaredFunction = regexp.MustCompile(`(\w+)\s*\(`)
 
 // asWritten undoes a library's macro that gives a function a prefix.
 func (b *failedBuild) asWritten(name string, s site) string {
-	if lines := strings.Split(b.tree.Read(s.file), "\n"); s.line >= 1 && s.line <= len(lines) && !strings.Contains(lines[s.line-1], name) {
-		for _, written := range captures(declaredFunction, lines[s.line-1]) {
+	if line := b.lineOf(s); !strings.Contains(line, name) {
+		for _, written := range captures(declaredFunction, line) {
 			if strings.HasSuffix(name, "_"+written) {
 				return written
 			}

@@ -195,14 +195,11 @@ func (b *failedBuild) probedNeeds() (needs []need) {
 		return nil
 	}
 	for _, s := range b.siteAt(failed[1], failed[2], "") {
-		lines := strings.Split(b.tree.Read(s.file), "\n")
-		if s.line < 1 || s.line > len(lines) {
-			continue
-		}
-		for _, name := range slices.DeleteFunc(captures(probedProgram, lines[s.line-1]), neverInstalled.MatchString) {
+		line := b.lineOf(s)
+		for _, name := range slices.DeleteFunc(captures(probedProgram, line), neverInstalled.MatchString) {
 			needs = append(needs, need{buildsys.KindProgram, name})
 		}
-		for _, name := range captures(probedModule, lines[s.line-1]) {
+		for _, name := range captures(probedModule, line) {
 			needs = append(needs, need{buildsys.KindPkgConfig, name})
 		}
 	}

@@ -220,6 +220,10 @@ const shimFolder = "portability"
 // shim adds one of our stand-in headers to the source, to be found after the system's own.
 func (d *draft) shim(header string) *draft {
 	text, _ := shims.ReadFile("shims/" + path.Base(header)) // embedded
-	return d.write(path.Join(shimFolder, header), string(text)).flags("-idirafter$SRC/" + shimFolder).
+	return d.standInHeader(header, string(text)).
 		because("This system has no " + header + ". The stand-in is used only where the real one is absent.")
+}
+
+func (d *draft) standInHeader(header, text string) *draft {
+	return d.write(path.Join(shimFolder, header), text).flags("-idirafter$SRC/" + shimFolder)
 }

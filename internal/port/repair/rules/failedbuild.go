@@ -115,6 +115,14 @@ func (b *failedBuild) siteAt(cited, line, message string) []site {
 	return nil
 }
 
+// lineOf returns the source's line at a site, or nothing if the file has none.
+func (b *failedBuild) lineOf(s site) string {
+	if lines := strings.Split(b.tree.Read(s.file), "\n"); s.line >= 1 && s.line <= len(lines) {
+		return lines[s.line-1]
+	}
+	return ""
+}
+
 var enteredFolder = regexp.MustCompile(`Entering directory ['\x60](\S+)'`)
 
 // locate finds the source file that a tool cited, from whatever folder it ran in.

@@ -17,13 +17,15 @@ var (
 	libraryByPath  = anyOf(`(?:No rule to make target '|cannot find |error: )(/(?:usr|lib|opt)[\w./+-]*/lib[\w.+-]+\.(?:a|so))\b`)
 )
 
+const libraryPlaceReason = "Each distribution and machine keeps its libraries in another folder."
+
 // libraryPlace is for a build that names a library by the path or the version of its author's machine.
 func libraryPlace(b *failedBuild) []*draft {
 	drafts := []*draft{b.findTestedLibraries(), b.searchMachineFolder()}
 	for _, file := range first(captures(libraryByPath, b.errors), 1) {
 		base := path.Base(file)
 		for _, p := range first(b.ranked(need{buildsys.KindLibrary, base}, `^(/usr)?/lib/[^/]+$`, `^$`, base), 1) {
-			d := b.draft("Let the compiler find %s", base).install(p.Package).because("Each distribution and machine keeps its libraries in another folder.")
+			d := b.draft("Let the compiler find %s", base).install(p.Package).because(libraryPlaceReason)
 			for _, name := range b.grep(tree.IsMakefile, file) {
 				d.edit(name, func(text string) string {
 					return strings.ReplaceAll(text, file, "$(shell $(CC) -print-file-name="+base+")")
@@ -53,7 +55,7 @@ var testedLibrary = regexp.MustCompile(`( -[efrs] +"?)(?:/usr|\$\w+|\$\{\w+\})/l
 // findTestedLibraries is for a configure that tests for a library's file in /usr/lib, and not in the machine's own folder.
 func (b *failedBuild) findTestedLibraries() *draft {
 	d := b.draft("Let the compiler find the libraries that configure tests for").guess().
-		because("Each distribution and machine keeps its libraries in another folder.")
+		because(libraryPlaceReason)
 	if b.Failure.Phase != protocol.PhaseConfigure {
 		return d
 	}
@@ -86,7 +88,7 @@ var (
 // searchMachineFolder is for a configure that goes through a list of folders for a library that is installed.
 func (b *failedBuild) searchMachineFolder() *draft {
 	d := b.draft("Let configure search the machine's own folder of libraries").guess().
-		because("Each distribution and machine keeps its libraries in another folder.")
+		because(libraryPlaceReason)
 	isSought := func(pkg string) bool {
 		return strings.HasSuffix(pkg, "-dev") && b.failsWith(pick{pkg: pkg})
 	}

@@ -80,7 +80,7 @@ func renamedLibrary(b *failedBuild) (drafts []*draft) {
 		for _, p := range first(b.providers(need{buildsys.KindLibrary, name}), 1) {
 			drafts = append(drafts, b.draft("Install %s, which is lib%s here", p.Package, old).install(p.Package).guess().
 				because("This distribution has the library under another name. The stand-in is used only where the header is absent.").
-				write(path.Join(shimFolder, old+".h"), "#include <"+name+".h>\n").flags("-idirafter$SRC/"+shimFolder).drop("-l"+old).link("-l"+name))
+				standInHeader(old+".h", "#include <"+name+".h>\n").drop("-l"+old).link("-l"+name))
 		}
 	}
 	return drafts
@@ -99,7 +99,7 @@ func movedHeader(b *failedBuild) []*draft {
 			}
 			d := b.draft("Install %s, whose %s is %s", p.Package, header, base).install(p.Package).guess().
 				because("This distribution keeps the header in another folder. The stand-in is used only where that one is absent.")
-			return d.write(path.Join(shimFolder, header), "#include <"+base+">\n").flags("-idirafter$SRC/" + shimFolder).only()
+			return d.standInHeader(header, "#include <"+base+">\n").only()
 		}
 	}
 	return nil

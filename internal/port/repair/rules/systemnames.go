@@ -102,8 +102,8 @@ func (b *failedBuild) unknownNameAt(s site) string {
 		return names[0]
 	}
 	structs := captures(unknownStruct, s.message)
-	if lines := strings.Split(b.tree.Read(s.file), "\n"); len(structs) == 0 && s.line >= 1 && s.line <= len(lines) {
-		structs = captures(structName, lines[s.line-1])
+	if len(structs) == 0 {
+		structs = captures(structName, b.lineOf(s))
 	}
 	if len(structs) == 0 {
 		return ""
