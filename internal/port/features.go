@@ -7,10 +7,14 @@ import (
 	"time"
 
 	"github.com/portyard/portyard/internal/port/repair"
+	"github.com/portyard/portyard/protocol"
 )
 
+// maxSpareBuilds bounds the repairs of a build that only adds to a pass.
+const maxSpareBuilds = 6
+
 // improve builds a port that passed once more, if rules can give it an essential library, its programs
-// or a whole install. The port that passed stands unless that build passes too.
+// or a whole install. The port that passed stands unless that build passes too, with repairs that concede nothing.
 func (p *porting) improve(ctx context.Context, passed *repair.Trial, spent time.Duration) (*repair.Trial, error) {
 	result := &p.outcome.Result
 	// There must be time for that build, and for the first one again.
@@ -33,14 +37,24 @@ func (p *porting) improve(ctx context.Context, passed *repair.Trial, spent time.
 	if err != nil {
 		return nil, err
 	}
-	for _, edit := range better.Repairs {
-		edit.Kept = trial.Failure == nil
+	outcome := repair.Outcome{Recipe: better.Recipe, Trial: trial}
+	if spare := min(maxSpareBuilds, int(p.journal.Clock.Left()/max(spent, 1))-3); trial.Failure != nil && spare > 0 {
+		p.journal.Enter("repair")
+		quiet := cfg
+		quiet.SpareBuilds, quiet.Checkpoint, quiet.Observe = spare, nil, nil
+		if outcome, err = repair.Run(ctx, quiet, protocol.Checkpoint{Recipe: better.Recipe}, trial); err != nil {
+			return nil, err
+		}
+	}
+	improved := outcome.Trial.Failure == nil
+	for _, edit := range slices.Concat(better.Repairs, outcome.Repairs) {
+		edit.Kept = edit.Kept && improved
 		result.Repairs = append(result.Repairs, edit)
 		cfg.Observe(edit)
 	}
-	if trial.Failure == nil {
-		result.Recipe = &better.Recipe
-		return &trial, nil
+	if improved {
+		result.Recipe = &outcome.Recipe
+		return &outcome.Trial, nil
 	}
 	trial, err = p.bench.Build(ctx, *result.Recipe)
 	return &trial, err

@@ -111,3 +111,27 @@ func TestOptionalProgramsAreBuiltOnlyWhereThereIsNoOther(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOptionalProgramIsRepairedOrLeftOut(t *testing.T) {
+	t.Parallel()
+	for tool, want := range map[string]bool{
+		"#include <zlib.h>\nint main(void) { return !zlibVersion(); }\n": true,
+		"int main(void) { return }\n":                                    false,
+	} {
+		p := testbed.NewPort(t, testbed.Tree(t, map[string]string{
+			"CMakeLists.txt": "cmake_minimum_required(VERSION 3.10)\nproject(count C)\nadd_library(count SHARED count.c)\n" +
+				"option(TOOLS \"Build the tools\" OFF)\nif(TOOLS)\n  add_executable(extra main.c)\nendif()\n",
+			"count.c": "int count(void) { return 0; }\n",
+			"main.c":  tool,
+		}))
+		p.Job.Options.NoTests = true
+		result := p.Run().Result
+		if result.Status != protocol.StatusPass || len(result.Recipe.Concessions) > 0 {
+			t.Fatalf("want a PASS that concedes nothing, and got %s:\n%s", result.Status, p.Text.String())
+		}
+		isExtra := func(a protocol.Artifact) bool { return strings.HasSuffix(a.Path, "/extra") }
+		if got := slices.ContainsFunc(result.Verification.RISCV64, isExtra); got != want {
+			t.Errorf("from %q, the tool is built: %t\n%s", tool, got, p.Text.String())
+		}
+	}
+}

@@ -24,6 +24,9 @@ type Config struct {
 	// Fixer takes what rules and stored fixes leave, for at most MaxAttempts rebuilds.
 	Fixer       Fixer
 	MaxAttempts int
+	// SpareBuilds is set for an addition to a recipe that has passed. Its repairs get that many builds,
+	// and may neither concede anything nor change the build system.
+	SpareBuilds int
 	// Checkpoint is told where to resume, without Usage.
 	Checkpoint func(protocol.Checkpoint)
 	// Observe is told of each edit once it has been built. A kept edit may still be undone later.

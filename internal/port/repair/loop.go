@@ -90,7 +90,7 @@ func (l *loop) explore(ctx context.Context, from *state) error {
 		return nil
 	}
 	for edit, err := range l.edits(ctx, from) {
-		if err != nil || l.ruleBuilds >= maxRuleBuilds {
+		if err != nil || l.ruleBuilds >= cmp.Or(l.cfg.SpareBuilds, maxRuleBuilds) {
 			return err
 		}
 		next, err := l.tryRule(ctx, from, edit)
@@ -110,7 +110,7 @@ func (l *loop) explore(ctx context.Context, from *state) error {
 // tryOtherPlans starts over with each other build system in the tree.
 func (l *loop) tryOtherPlans(ctx context.Context) error {
 	// Another build system is no answer to a program that builds and misbehaves.
-	if l.finished() || l.best.trial.Step < 0 || l.best.stage() >= stageDiffers {
+	if l.finished() || l.cfg.SpareBuilds > 0 || l.best.trial.Step < 0 || l.best.stage() >= stageDiffers {
 		return nil
 	}
 	stuck := l.best
@@ -164,6 +164,10 @@ func (l *loop) refusal(from *state, e edit) string {
 	}
 	if err := policy.Check(from.recipe, e.Recipe); err != nil {
 		return err.Error()
+	}
+	concedes := len(e.Recipe.Concessions) > len(from.recipe.Concessions) || len(guard.Concessions(from.recipe, e.Recipe)) > 0
+	if l.cfg.SpareBuilds > 0 && (concedes || e.Retarget) {
+		return "the recipe that passed concedes less"
 	}
 	id := digest(e.Recipe)
 	failedBefore := func(failed protocol.FailedRepair) bool {
