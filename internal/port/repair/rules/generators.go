@@ -55,3 +55,9 @@ func autogenOptions(b *failedBuild) []*draft {
 	}
 	return d.only()
 }
+
+// unsetGenerator is for a release whose configure counts on generated parsers, which this tree lacks.
+var unsetGenerator = onError(regexp.MustCompile(`ylwrap: line \d+: (?:-\w+)?: command not found`), func(b *failedBuild) *draft {
+	return b.draft("Name flex and bison, which configure did not look for").install("flex", "bison").
+		makeWith("LEX=flex", "LEX_OUTPUT_ROOT=lex.yy", "YACC=bison -y")
+})

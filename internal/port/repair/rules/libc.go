@@ -89,6 +89,9 @@ var removals = []struct {
 	{"errno", regexp.MustCompile(`(?m)^[ \t]*extern\s+int\s+errno\s*;`), "#include <errno.h>"},
 	{"SIGUNUSED", regexp.MustCompile(`\bSIGUNUSED\b`), "SIGSYS"},
 	{"struct ucontext", regexp.MustCompile(`\bstruct\s+ucontext\b`), "ucontext_t"},
+	{"struct siginfo", regexp.MustCompile(`\bstruct\s+siginfo\b`), "siginfo_t"},
+	{"struct sigaltstack", regexp.MustCompile(`\bstruct\s+sigaltstack\b`), "stack_t"},
+	{"stime", regexp.MustCompile(`\bstime\s*\(\s*&\s*(\w+)\s*\)`), "clock_settime(CLOCK_REALTIME, &(struct timespec){$1, 0})"},
 	{"union wait", regexp.MustCompile(`\bunion\s+wait\b`), "int"},
 	{"w_status", regexp.MustCompile(`\.w_status\b`), ""},
 	{"CLK_TCK", regexp.MustCompile(`([-*/(=,][ \t]*|\b(?:double|float|long|int)\)[ \t]*)CLK_TCK\b`), "${1}sysconf(_SC_CLK_TCK)"},
@@ -127,6 +130,9 @@ func glibcRemovals(b *failedBuild) []*draft {
 			continue
 		}
 		for _, name := range b.grep(tree.IsC, removal.name) {
+			if !removal.pattern.MatchString(d.read(name)) {
+				continue
+			}
 			d.edit(name, func(text string) string { return removal.pattern.ReplaceAllString(text, removal.with) })
 			if call := calledFunction.FindStringSubmatch(removal.with); call != nil {
 				d.include(name, headerOf(call[1]), 0)

@@ -146,6 +146,9 @@ func (b *failedBuild) providers(n need) []provider {
 		file := strings.ReplaceAll(n.name, ".", "/")
 		return b.ranked(n, `/lua/[\d.]+/`+regexp.QuoteMeta(file)+`\.(lua|so)$`, `^$`, path.Base(file)+".lua", path.Base(file)+".so")
 	case pythonModule:
+		if base == "distutils" || base == "pkg_resources" {
+			base = "setuptools"
+		}
 		for _, pkg := range []string{"python3-", "py3-"} {
 			if pkg += strings.ReplaceAll(strings.ToLower(base), "_", "-"); b.exists(pkg) {
 				return []provider{packageNamed(pkg)}
