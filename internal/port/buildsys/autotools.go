@@ -29,14 +29,33 @@ func autotoolsPlan(f Folder) []protocol.Recipe {
 	if f.Read("configure") != "" {
 		return onePlan(configureSteps(invocation(f, "configure"))...)
 	}
-	return onePlan(slices.Insert(configureSteps("./configure"), 0, step(protocol.PhasePrepare, bootstrapCommand(f)))...)
+	if strings.Contains(f.Read("bootstrap.conf"), "gnulib_modules") && f.Has("bootstrap") {
+		return gnulibPlan(f)
+	}
+	return bootstrappedPlan(bootstrapCommand(f))
+}
+
+func bootstrappedPlan(command string) []protocol.Recipe {
+	return onePlan(slices.Insert(configureSteps("./configure"), 0, step(protocol.PhasePrepare, command))...)
+}
+
+// gnulibPlan keeps gnulib's bootstrap from downloading gnulib and translations, which nothing pins.
+func gnulibPlan(f Folder) []protocol.Recipe {
+	command := invocation(f, "bootstrap") + " --no-git --skip-po --copy --gnulib-srcdir="
+	if f.Read("gnulib/gnulib-tool") != "" {
+		return bootstrappedPlan(command + `"$PWD/gnulib"`)
+	}
+	plans := bootstrappedPlan(command + "/usr/share/gnulib")
+	plans[0].Packages = []string{"gnulib"}
+	plans[0].Concessions = []string{"built with the distribution's gnulib, since the source has none"}
+	return plans
 }
 
 // bootstrapCommand prefers the project's own script, which may run generators besides autotools.
 func bootstrapCommand(f Folder) string {
 	for _, name := range []string{"autogen.sh", "bootstrap.sh", "bootstrap", "buildconf", "buildconf.sh"} {
 		script := f.Read(name)
-		// gnulib's bootstrap clones gnulib, which nothing pins.
+		// Nothing pins what a script clones.
 		if script != "" && !strings.Contains(script, "git clone") {
 			return "export NOCONFIGURE=1; " + invocation(f, name)
 		}

@@ -100,6 +100,7 @@ var catalogue = []rule{
 	{"generated-header", generatedHeader, anyMachine},
 	{"include-path", includePath, anyMachine},
 	{"moved-header", movedHeader, anyMachine},
+	{"retired-header", retiredHeader, anyMachine},
 	{"library-place", libraryPlace, anyMachine},
 	{"library-api", libraryAPI, anyMachine},
 	{"skipped-libraries", skippedLibraries, anyMachine},

@@ -3,6 +3,9 @@ package rules
 import (
 	"regexp"
 	"strings"
+
+	"github.com/portyard/portyard/internal/base/tree"
+	"github.com/portyard/portyard/internal/port/buildsys"
 )
 
 var (
@@ -28,6 +31,21 @@ func kernelHeaders(b *failedBuild) []*draft {
 			}
 			return text[:at[0]] + includes + text[at[0]:]
 		})
+	}
+	return d.only()
+}
+
+// retiredHeader leaves out a header that Linux no longer exports. The compiler then names whatever the code took from it.
+func retiredHeader(b *failedBuild) []*draft {
+	d := b.draft("Leave out a header that Linux has retired").because("No current kernel exports it.").guess()
+	for _, header := range captures(missingHeader, b.errors) {
+		if !strings.HasPrefix(header, "linux/") || b.ships(header) || len(b.providers(need{buildsys.KindHeader, header})) > 0 {
+			continue
+		}
+		include := regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include[ \t]*<` + regexp.QuoteMeta(header) + `>[ \t\r]*(?:/\*.*\*/|//.*)?\n`)
+		for _, name := range b.grep(tree.IsC, header) {
+			d.edit(name, func(text string) string { return include.ReplaceAllString(text, "") })
+		}
 	}
 	return d.only()
 }

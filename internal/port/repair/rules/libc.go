@@ -97,7 +97,6 @@ var removals = []struct {
 	{"CLK_TCK", regexp.MustCompile(`([-*/(=,][ \t]*|\b(?:double|float|long|int)\)[ \t]*)CLK_TCK\b`), "${1}sysconf(_SC_CLK_TCK)"},
 	{"asm/system.h", regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include[ \t]*<asm/system\.h>.*\n`), ""},
 	{"asm/page.h", regexp.MustCompile(`<asm/page\.h>`), "<unistd.h>"},
-	{"linux/config.h", regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include[ \t]*<linux/config\.h>.*\n`), ""},
 	{"linux/videodev.h", regexp.MustCompile(`<linux/videodev\.h>`), "<linux/videodev2.h>"},
 	{"net/bpf.h", regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include[ \t]*<net/bpf\.h>.*\n`), onLinux("pcap.h")},
 	{"pthread_yield", regexp.MustCompile(`\bpthread_yield\b`), "sched_yield"},

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/sandbox"
@@ -38,7 +39,7 @@ func packageNamed(name string) provider {
 var (
 	// foreignPackage ships files for another system, or a private copy of someone else's.
 	foreignPackage = regexp.MustCompile(`mingw|-cross$|dietlibc|^musl|newlib|picolibc|klibc|wine|android|wasi|wasm|emscripten|^avr-|-avr$|freebsd|` +
-		`^golang-|^librust-|^libghc-|^r-cran|^node-|-dbg$|-doc$|-examples?$|-source$|^lib(?:32|x32|64)|^(?:lib)?(?:gcc|clang|stdc\+\+|c\+\+).*-\d+`)
+		`^libtexlua|^golang-|^librust-|^libghc-|^r-cran|^node-|-dbg$|-doc$|-examples?$|-source$|^lib(?:32|x32|64)|^(?:lib)?(?:gcc|clang|stdc\+\+|c\+\+).*-\d+`)
 	triplet  = regexp.MustCompile(`/riscv64-linux-(?:gnu|musl)/`)
 	safeName = regexp.MustCompile(`^[\w/][\w./+-]*$`)
 	// alternatives are programs and headers that exist only as links, which no file index lists.
@@ -64,8 +65,10 @@ func (b *failedBuild) search(patterns ...string) (files []sandbox.PackagedFile) 
 	if index := b.index(); b.err == nil {
 		files, b.err = index.Search(b.ctx, patterns...)
 	}
+	oldLua := sync.OnceValue(b.isForOldLua)
 	return slices.DeleteFunc(files, func(file sandbox.PackagedFile) bool {
-		return foreignPackage.MatchString(file.Package) || namesMachine(path.Dir(file.Path)) && !strings.Contains(file.Path, "/simde/")
+		return foreignPackage.MatchString(file.Package) || namesMachine(path.Dir(file.Path)) && !strings.Contains(file.Path, "/simde/") ||
+			newLua.MatchString(file.Package) && oldLua()
 	})
 }
 

@@ -126,4 +126,15 @@ func otherRelease(b *failedBuild) (drafts []*draft) {
 	return first(drafts, 2)
 }
 
+var (
+	newLua = regexp.MustCompile(`^liblua5\.[2-9]`)
+	// oldLuaName matches what Lua 5.2 dropped, and no patch of ours replaces.
+	oldLuaName = regexp.MustCompile(`\b(?:LUA_(?:GLOBALS|ENVIRON)INDEX|lua_[gs]etfenv|luaL_(?:register|openlib|reg|getn|typerror))\b`)
+)
+
+// isForOldLua reports whether the source needs Lua 5.1. One that asks for Lua's version knows the later ones too.
+func (b *failedBuild) isForOldLua() bool {
+	return len(b.findCode(oldLuaName)) > 0 && len(b.grep(tree.IsC, "LUA_VERSION_NUM")) == 0
+}
+
 var numberedPackage = regexp.MustCompile(`\d-dev$`)
