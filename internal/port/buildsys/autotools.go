@@ -47,9 +47,19 @@ func gnulibPlan(f Folder) []protocol.Recipe {
 	}
 	plans := bootstrappedPlan(command + "/usr/share/gnulib")
 	plans[0].Packages = []string{"gnulib"}
-	plans[0].Concessions = []string{"built with the distribution's gnulib, since the source has none"}
-	return plans
+	plans[0].Concessions = []string{"built with the distribution's release of gnulib, not upstream's"}
+	pinned := gnulibRevision.FindStringSubmatch(f.Read("bootstrap.conf"))
+	if pinned == nil {
+		return plans
+	}
+	// Debian's package holds gnulib's history too.
+	exact := bootstrappedPlan("git clone -qn /usr/share/gnulib/gnulib.bundle /tmp/gnulib && git -C /tmp/gnulib checkout -q " + pinned[1] +
+		" && " + command + "/tmp/gnulib")
+	exact[0].Packages = []string{"gnulib"}
+	return append(exact, plans...)
 }
+
+var gnulibRevision = regexp.MustCompile(`(?m)^GNULIB_REVISION=["']?([0-9a-f]{7,40})\b`)
 
 // bootstrapCommand prefers the project's own script, which may run generators besides autotools.
 func bootstrapCommand(f Folder) string {

@@ -31,6 +31,8 @@ func TestPlan(t *testing.T) {
 			"", "export NOCONFIGURE=1; chmod"},
 		{"gnulib's bootstrap", map[string]string{"configure.ac": "", "bootstrap": "git clone", "bootstrap.conf": "gnulib_modules=error"},
 			buildsys.Autotools, "", "chmod +x bootstrap && ./bootstrap --no-git --skip-po --copy --gnulib-srcdir=/usr/share/gnulib"},
+		{"a pinned gnulib", map[string]string{"configure.ac": "", "bootstrap": "git clone", "bootstrap.conf": "GNULIB_REVISION=0123abc\ngnulib_modules=error"},
+			buildsys.Autotools, "", "git clone -qn /usr/share/gnulib/gnulib.bundle /tmp/gnulib && git -C /tmp/gnulib checkout -q 0123abc && "},
 		{"gnulib as a submodule", map[string]string{"configure.ac": "", "bootstrap": "git clone", "bootstrap.conf": "gnulib_modules=error", "gnulib/gnulib-tool": "#"},
 			buildsys.Autotools, "", `chmod +x bootstrap && ./bootstrap --no-git --skip-po --copy --gnulib-srcdir="$PWD/gnulib"`},
 		{"hand-written configure", map[string]string{"configure": "echo hi"}, buildsys.Configure,

@@ -70,7 +70,7 @@ func skipDocs(b *failedBuild) []*draft {
 	return slices.Concat(drafts, b.leaveOutFolder(), b.leaveOutDocument(), b.leaveOutAbsentDocument())
 }
 
-var absentInput = regexp.MustCompile(`^g?make(?:\[1\])?: \*\*\* No rule to make target '([\w/][\w./+-]*)', needed by '(\w[\w./+-]*)'`)
+var absentInput = regexp.MustCompile(`^g?make(?:\[[12]\])?: \*\*\* No rule to make target '([\w/][\w./+-]*)', needed by '(\w[\w./+-]*)'`)
 
 // leaveOutAbsentDocument is for a makefile that names a document, or its source, which is not there.
 func (b *failedBuild) leaveOutAbsentDocument() []*draft {
