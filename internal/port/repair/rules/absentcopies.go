@@ -16,6 +16,7 @@ var (
 	absentSubdirectory = regexp.MustCompile(`CMake Error at (\S*)CMakeLists\.txt:\d+ \((?i:add_subdirectory)\):\s+` +
 		`(?:(?i:add_subdirectory) given source\s+"([\w./+-]+)"\s+which\s+is\s+not|The source directory\s+([\w./+-]+)\s+does not contain)`)
 	absentArchive     = anyOf(`\*\*\* \[\S+ ([\w./+-]+/lib[\w+-]+\.a)\] Error`, `(?:No rule to make target '|cannot find )([\w.][\w./+-]*/lib[\w+-]+\.a)`)
+	absentMakeFolder  = regexp.MustCompile(`\*\*\* ([\w./+-]+): No such file or directory\.  Stop`)
 	sourcelessLibrary = regexp.MustCompile(`CMake Error at (\S+):\d+ \((?i:add_library)\):\s+No SOURCES given to target: ([\w+-]+)`)
 	testFramework     = regexp.MustCompile(`^(?:gtest|gmock|googletest)$`)
 )
@@ -26,13 +27,7 @@ const absentCopyReason = "The source leaves out this folder, as an archive does 
 func absentCopy(b *failedBuild) []*draft {
 	d := b.draft("Stand in for the folders that the source lacks").because(absentCopyReason).guess()
 	for _, match := range absentSubdirectory.FindAllStringSubmatch(b.Output, 10) {
-		folder := cmp.Or(match[2], match[3])
-		if _, below, absolute := strings.Cut(folder, "/repos/"+b.Name+"/"); absolute {
-			folder = path.Clean(below)
-		} else {
-			folder = b.inDir(path.Join(match[1], folder))
-		}
-		if fs.ValidPath(folder) && len(b.tree.Entries(folder)) == 0 {
+		if folder := b.sourcePath(match[1], cmp.Or(match[2], match[3])); b.lacksFolder(folder) {
 			d.standInProject(folder)
 		}
 	}
@@ -40,11 +35,28 @@ func absentCopy(b *failedBuild) []*draft {
 		d.standInTarget(b.inDir(match[1]), match[2])
 	}
 	for _, archive := range first(captures(absentArchive, b.errors), 5) {
-		if folder := b.inDir(path.Dir(archive)); b.system().HandWrittenMakefile && fs.ValidPath(folder) && len(b.tree.Entries(folder)) == 0 {
-			d.standInArchive(folder, path.Base(archive))
+		archive = b.sourcePath("", archive)
+		folder := path.Dir(archive)
+		if entered := absentMakeFolder.FindStringSubmatch(b.errors); entered != nil {
+			folder = b.sourcePath("", entered[1])
+		}
+		if b.system().HandWrittenMakefile && fs.ValidPath(archive) && b.lacksFolder(folder) {
+			d.standInArchive(folder, archive)
 		}
 	}
 	return d.only()
+}
+
+// sourcePath is the path from the source root of a name that a tool cited, in a folder below the recipe's.
+func (b *failedBuild) sourcePath(folder, name string) string {
+	if _, below, absolute := strings.Cut(name, "/repos/"+b.Name+"/"); absolute {
+		return path.Clean(below)
+	}
+	return b.inDir(path.Join(folder, name))
+}
+
+func (b *failedBuild) lacksFolder(folder string) bool {
+	return fs.ValidPath(folder) && len(b.tree.Entries(folder)) == 0
 }
 
 // standInProject writes a CMake project that defines the targets of the absent one.
@@ -110,13 +122,13 @@ func (d *draft) standInTarget(file, target string) {
 
 // standInArchive writes a makefile with nothing to do, and a linker script under the archive's name.
 func (d *draft) standInArchive(folder, archive string) {
-	library := strings.TrimSuffix(archive, ".a")
+	library := strings.TrimSuffix(path.Base(archive), ".a")
 	for _, p := range first(d.from.providers(need{buildsys.KindLibrary, strings.TrimPrefix(library, "lib")}), 1) {
 		if d.from.Supplied || libraryKey(p.Package) == libraryKey(d.from.Name) {
 			return
 		}
 		d.write(path.Join(folder, "Makefile"), "all:\n%:\n\t@:\n").usePackaged(p.Package, folder).
-			prepare(`echo "INPUT($(cc -print-file-name=` + library + `.so))" > "$SRC"/` + shellword.Quote(path.Join(folder, archive)))
+			prepare(`echo "INPUT($(cc -print-file-name=` + library + `.so))" | install -Dm644 /dev/stdin "$SRC"/` + shellword.Quote(archive))
 	}
 }
 

@@ -117,6 +117,7 @@ var catalogue = []rule{
 	{"assigned-constant", assignedConstant, anyMachine},
 	{"empty-parameters", emptyParameters, anyMachine},
 	{"template-syntax", templateSyntax, anyMachine},
+	{"unsigned-abs", unsignedAbs, anyMachine},
 	{"missing-declaration", missingDeclaration, anyMachine},
 	{"permissive-c", permissiveC, anyMachine},
 	{"common-symbols", commonSymbols, anyMachine},

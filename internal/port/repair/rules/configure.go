@@ -116,8 +116,26 @@ func skippedPrograms(b *failedBuild) []*draft {
 
 var failedLibraryCheck = regexp.MustCompile(`(?s)^(?:for \w+ in -l([\w.+-]+)|for ([\w./+-]+\.h))\n.*: result: no\n`)
 
+var skippedModule = regexp.MustCompile(`(?m)^Run-time dependency ([\w.+-]+) found: NO`)
+
+// skippedAlternatives is for a Meson project that takes one of several libraries, and names only one that has no package.
+func (b *failedBuild) skippedAlternatives() []*draft {
+	var found []provider
+	for _, name := range slices.Backward(captures(skippedModule, b.Output)) {
+		providers := first(b.providers(need{buildsys.KindPkgConfig, name}), 1)
+		if len(providers) > 0 && strings.Contains(b.Failure.Message, `"`+name+`"`) {
+			return nil
+		}
+		found = append(found, providers...)
+	}
+	return b.installEach(found, "a library that Meson did not find", 2)
+}
+
 // skippedLibraries is for a configure that goes on without a library, whose names the code then uses.
 func skippedLibraries(b *failedBuild) []*draft {
+	if b.system() == buildsys.Meson && b.Failure.Phase == protocol.PhaseConfigure && b.Failure.Cause == protocol.CauseMissingDep {
+		return b.skippedAlternatives()
+	}
 	if b.Failure.Cause != protocol.CauseCompile && b.Failure.Cause != protocol.CauseLink {
 		return nil
 	}

@@ -32,7 +32,7 @@ var needPatterns = []struct {
 		`exec: "([\w.+-]+)": executable file not found`, `Unknown compiler\(s\): \[\['([\w.+-]+)'`)},
 	{buildsys.KindMacro, anyOf(`(?:possibly undefined|undefined or overquoted) macro: (\w+)`, `macro '(\w+)' not found in library`,
 		`(?i:(?:not|n't) find|requires?|missing) ([\w+-]+\.m4)\b`, `^\./configure: line \d+: .\s*([A-Z][A-Z0-9]+_[A-Z0-9_]+)\(`)},
-	{perlModule, anyOf(`Can't locate ([\w/]+\.pm) in @INC`, `(\w+(?:::\w+)+)['"]? [Pp]erl module`, `[Pp]erl module:? ['"]?(\w+(?:::\w+)+)`)},
+	{perlModule, anyOf(`Can't locate ([\w/]+\.pm) in @INC`, `(\w+(?:::\w+)+)['"]? [Pp]erl module`, `[Pp]erl module:? ['"]?(\w+(?:::\w+)+|[A-Z]\w+)`)},
 	{pythonModule, anyOf(`No module named '?(\w+)`, `tree builder with the features you requested: (\w+)`,
 		`(?i:(?:missing|required|find) python\d? (?:module|package)):? ['"]?(\w+)`,
 		`(?i:python\d? (?:module|package)):? ['"]?(\w+)['"]? (?:is |was )?(?:not found|required|missing)`)},

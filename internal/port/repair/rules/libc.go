@@ -69,15 +69,19 @@ func oldGnulib(b *failedBuild) []*draft {
 	return d.only()
 }
 
-// removals are what glibc has dropped, and the text that does the same today.
-var removals = []struct {
+// removal is something that glibc has dropped or never had, and the text that does the same today.
+type removal struct {
 	name    string
 	pattern *regexp.Regexp
 	with    string
-}{
+}
+
+var removals = []removal{
 	{"sys/sysctl.h", regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include[ \t]*<sys/sysctl\.h>.*\n`), "#ifndef __linux__\n${0}#endif\n"},
 	{"stropts.h", regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include[ \t]*<(?:sys/)?stropts\.h>.*\n`), onLinux("sys/ioctl.h")},
-	{"xlocale.h", regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include[ \t]*<xlocale\.h>.*\n`), onLinux("locale.h")},
+	bsdHeader("sys/ttycom.h", "sys/ioctl.h"), bsdHeader("sys/ioccom.h", "sys/ioctl.h"), bsdHeader("sys/filio.h", "sys/ioctl.h"),
+	bsdHeader("sys/sockio.h", "sys/ioctl.h"), bsdHeader("sys/syslimits.h", "limits.h"), bsdHeader("machine/endian.h", "endian.h"),
+	bsdHeader("xlocale.h", "locale.h"),
 	{"libio.h", regexp.MustCompile(`<libio\.h>`), "<stdio.h>"},
 	{"attr/xattr.h", regexp.MustCompile(`<attr/xattr\.h>`), "<sys/xattr.h>"},
 	{"sys_errlist", regexp.MustCompile(`(?m)^\s*extern\b.*\bsys_errlist\b.*\n`), ""},
@@ -98,8 +102,12 @@ var removals = []struct {
 	{"asm/system.h", regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include[ \t]*<asm/system\.h>.*\n`), ""},
 	{"asm/page.h", regexp.MustCompile(`<asm/page\.h>`), "<unistd.h>"},
 	{"linux/videodev.h", regexp.MustCompile(`<linux/videodev\.h>`), "<linux/videodev2.h>"},
-	{"net/bpf.h", regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include[ \t]*<net/bpf\.h>.*\n`), onLinux("pcap.h")},
+	bsdHeader("net/bpf.h", "pcap.h"),
 	{"pthread_yield", regexp.MustCompile(`\bpthread_yield\b`), "sched_yield"},
+}
+
+func bsdHeader(name, ours string) removal {
+	return removal{name, regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include[ \t]*<` + regexp.QuoteMeta(name) + `>.*\n`), onLinux(ours)}
 }
 
 // onLinux replaces an #include that other systems still need.

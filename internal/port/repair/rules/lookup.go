@@ -49,6 +49,7 @@ var (
 		"ctags": "ctags-universal", "etags": "ctags-universal", "csh": "bsd-csh", "ksh": "ksh93", "gnuplot": "gnuplot-nox", "fakeroot": "fakeroot-sysv",
 		"magick": "magick-im7.q16", "mogrify": "mogrify-im7.q16", "identify": "identify-im7.q16", "mpif90": "mpif90.openmpi", "mpic++": "mpic++.openmpi",
 		"mpiCC":   "mpiCC.openmpi",
+		"emacs":   "emacs-nox",
 		"cblas.h": "cblas-netlib.h",
 	}
 )

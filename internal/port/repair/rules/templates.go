@@ -45,3 +45,28 @@ func (b *failedBuild) inheritedMembers() *draft {
 	}
 	return d
 }
+
+var (
+	ambiguousAbs = regexp.MustCompile(`call of overloaded 'abs\(.*\)' is ambiguous`)
+	absCall      = regexp.MustCompile(`(?:\bstd)?(?:::)?\babs\s*\(`)
+)
+
+// unsignedAbs is for abs of an unsigned difference, which C++ libraries once read as signed.
+func unsignedAbs(b *failedBuild) []*draft {
+	d := b.draft("Read the argument of abs as signed").because("The C++ library now has several abs, and none for unsigned numbers.")
+	return d.editSites(b.sites(ambiguousAbs), func(source *cSource, at int, s site) {
+		signed := ""
+		switch {
+		case strings.Contains(s.message, "abs(unsigned int") || strings.Contains(s.message, "int32_t"):
+			signed = "int"
+		case strings.Contains(s.message, "long unsigned int") || strings.Contains(s.message, "size_t") || strings.Contains(s.message, "int64_t"):
+			signed = "long"
+		}
+		// Another call on the line may be of a float.
+		if signed != "" && len(absCall.FindAllString(source.lines[at], 2)) == 1 {
+			source.lines[at] = absCall.ReplaceAllStringFunc(source.lines[at], func(call string) string {
+				return "static_cast<" + signed + " (*)(" + signed + ")>(" + strings.TrimRight(call, " \t(") + ")("
+			})
+		}
+	}).only()
+}
