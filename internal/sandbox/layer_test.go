@@ -76,6 +76,10 @@ func TestToolsRunAtHostSpeed(t *testing.T) {
 		t.Errorf("the layer offers %s, which no recipe installed", got)
 	}
 
+	// This module has no compiled code, but lies in riscv64's own folder.
+	install(t, box, "libcommon-sense-perl")
+	run(t, box, "perl -Mcommon::sense -e 1; file -L /usr/bin/perl | grep x86-64")
+
 	install(t, box, "gperf", "libdaemon-dev", "liblocale-gettext-perl", "musl-tools", "make")
 	if got := run(t, box, "file /usr/bin/gperf"); !strings.Contains(got, "x86-64") {
 		t.Errorf("an installed tool is emulated: %s", got)

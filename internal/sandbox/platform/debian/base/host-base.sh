@@ -67,6 +67,8 @@ chmod +x "$home/stash/usr/bin/pkgconf"
 for config in "$host"/perl-base/Config*.pl "$host"/perl-base/Config.pm "$host"/perl/*.*.*/Config*.pl "$host"/perl/*.*.*/Config.pm; do
   ln -sf "/usr/lib/$triplet${config#"$host"}" "$config"
 done
+# Some modules without compiled code are installed among the compiled ones.
+ln -sT "../$triplet/perl5" "$host/perl5"
 mkdir -p "$ROOT/usr/lib/$python/lib-dynload"
 cp -a "$trees"/lib"$python"-*/usr/lib/"$python"/lib-dynload/*.so "$ROOT/usr/lib/$python/lib-dynload/"
 for system in '' _linux; do
