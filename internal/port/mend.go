@@ -129,7 +129,7 @@ func (p *porting) repairConfig(ctx context.Context, fixer repair.Fixer) repair.C
 	cfg := repair.Config{
 		Workbench: p.bench, Index: p.index, Survey: p.outcome.Result.Survey, Platform: p.job.Platform, Name: p.job.Package.Name,
 		Failed: p.job.FailedRepairs, Fixes: p.session.Fixes, Supplied: len(p.job.Supplies) > 0,
-		Fixer: fixer, MaxAttempts: cmp.Or(p.job.Package.MaxAttempts, defaultMaxAttempts),
+		Fixer: fixer, MaxAttempts: cmp.Or(p.job.Package.MaxAttempts, defaultMaxAttempts), TimeLeft: p.journal.Clock.Left,
 	}
 	cfg.Checkpoint = func(checkpoint protocol.Checkpoint) {
 		checkpoint.Version, checkpoint.Usage = protocol.Version, p.llm.Usage()

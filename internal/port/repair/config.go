@@ -2,6 +2,7 @@ package repair
 
 import (
 	"context"
+	"time"
 
 	"github.com/portyard/portyard/internal/sandbox"
 	"github.com/portyard/portyard/protocol"
@@ -24,6 +25,8 @@ type Config struct {
 	// Fixer takes what rules and stored fixes leave, for at most MaxAttempts rebuilds.
 	Fixer       Fixer
 	MaxAttempts int
+	// TimeLeft is what remains of the job's limit. It may be nil.
+	TimeLeft func() time.Duration
 	// SpareBuilds is set for an addition to a recipe that has passed. Its repairs get that many builds,
 	// and may neither concede anything nor change the build system.
 	SpareBuilds int

@@ -3,6 +3,7 @@ package repair
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -38,6 +39,8 @@ type loop struct {
 	futile      map[attempt]int
 	ruleBuilds  int
 	fixerBuilds int
+	// longest is the most of the job's time that one build has taken.
+	longest time.Duration
 	// halted is a failure that is not the package's, which ends the search.
 	halted *protocol.Failure
 }
@@ -47,6 +50,9 @@ type attempt struct{ errorKey, summary string }
 
 // Run repairs the checkpoint's recipe, whose build was trial. The Outcome holds even with an error.
 func Run(ctx context.Context, cfg Config, from protocol.Checkpoint, trial Trial) (Outcome, error) {
+	if cfg.TimeLeft == nil {
+		cfg.TimeLeft = func() time.Duration { return math.MaxInt64 }
+	}
 	l := &loop{
 		cfg: cfg, repairs: slices.Clone(from.Repairs), inherited: len(from.Repairs), fixerBuilds: from.Attempts,
 		built: map[string]bool{digest(from.Recipe): true}, futile: map[attempt]int{},
@@ -71,7 +77,7 @@ func (l *loop) run(ctx context.Context) error {
 	if err := l.tryOtherPlans(ctx); err != nil {
 		return err
 	}
-	if l.finished() || l.cfg.Fixer == nil || l.fixerBuilds >= l.cfg.MaxAttempts {
+	if l.finished() || l.risksOutputs() || l.cfg.Fixer == nil || l.fixerBuilds >= l.cfg.MaxAttempts {
 		return nil
 	}
 	err := l.cfg.Fixer.Fix(ctx, session{l})
@@ -83,6 +89,12 @@ func (l *loop) run(ctx context.Context) error {
 
 func (l *loop) finished() bool { return l.best.passed() || l.halted != nil }
 
+// risksOutputs reports whether one more edit could end the job as a timeout, and so lose a build that only
+// differs from its twin. There must be time to make that build again.
+func (l *loop) risksOutputs() bool {
+	return l.best.stage() >= stageDiffers && l.cfg.TimeLeft() < 3*l.longest
+}
+
 // explore tries what rules and stored fixes propose for a state, and goes on from each edit that
 // changes the error. It comes back for the next proposal only from a guess or a detour.
 func (l *loop) explore(ctx context.Context, from *state) error {
@@ -90,7 +102,7 @@ func (l *loop) explore(ctx context.Context, from *state) error {
 		return nil
 	}
 	for edit, err := range l.edits(ctx, from) {
-		if err != nil || l.ruleBuilds >= cmp.Or(l.cfg.SpareBuilds, maxRuleBuilds) {
+		if err != nil || l.ruleBuilds >= cmp.Or(l.cfg.SpareBuilds, maxRuleBuilds) || l.risksOutputs() {
 			return err
 		}
 		next, err := l.tryRule(ctx, from, edit)
@@ -187,7 +199,9 @@ func (l *loop) try(ctx context.Context, from *state, e edit) (*state, error) {
 	e.Recipe.Test, e.Recipe.KnownFailures = cmp.Or(from.recipe.Test, e.Recipe.Test), from.recipe.KnownFailures
 	e.Recipe = recipe.Repaired(from.recipe, e.Recipe, e.Restart || e.Portable && from.stage() != stageDiffers)
 	l.latest = nil
+	left := l.cfg.TimeLeft()
 	trial, err := l.cfg.Workbench.Build(ctx, e.Recipe)
+	l.longest = max(l.longest, left-l.cfg.TimeLeft())
 	if err == nil {
 		trial, err = l.retryNetwork(ctx, e.Recipe, trial)
 	}

@@ -327,3 +327,28 @@ func TestAnEditThatTwiceLeftAnErrorIsNotBuiltAgain(t *testing.T) {
 		t.Errorf("-fcommon was built %d times after %v: %v", merged, guesses, err)
 	}
 }
+
+// differingBench builds a program that always differs from its twin.
+type differingBench struct{ scriptedBench }
+
+func (b *differingBench) Build(_ context.Context, recipe protocol.Recipe) (Trial, error) {
+	b.builds++
+	failure := &protocol.Failure{Cause: protocol.CauseBehavesDifferently, Message: "prog: SIGSEGV on riscv64, but exit 0 on amd64"}
+	return Trial{Step: len(recipe.Steps), Failure: failure, Faults: []string{"prog"}}, nil
+}
+
+func TestRepairsOfADifferenceLeaveTimeToKeepTheOutputs(t *testing.T) {
+	const build = time.Minute
+	for limit, stopsEarly := range map[time.Duration]bool{4 * build: true, time.Hour: false} {
+		bench := &differingBench{scriptedBench{source: t.TempDir()}}
+		if err := os.WriteFile(filepath.Join(bench.source, "a.c"), []byte("char c; double d;\n"), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		cfg := Config{Workbench: bench, TimeLeft: func() time.Duration { return limit - time.Duration(bench.builds)*build }}
+		trial, _ := bench.Build(t.Context(), plainMake)
+		outcome, err := Run(t.Context(), cfg, protocol.Checkpoint{Recipe: plainMake}, trial)
+		if err != nil || outcome.Trial.Failure.Cause != protocol.CauseBehavesDifferently || (bench.builds == 2) != stopsEarly {
+			t.Errorf("with %s there were %d builds: %+v, %v", limit, bench.builds, outcome.Trial.Failure, err)
+		}
+	}
+}
