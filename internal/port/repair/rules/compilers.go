@@ -199,9 +199,12 @@ func symbolLibrary(b *failedBuild) []*draft {
 	}
 	d := b.draft("").guess()
 	for _, symbol := range symbols {
-		// Of a library's variants, the first is the plain one. Unrelated libraries with one name leave it open.
-		libraries := homes[symbol]
-		if len(libraries) > 0 && !slices.ContainsFunc(libraries, func(other string) bool { return familyOf(other) != familyOf(libraries[0]) }) {
+		// Of a library's variants, the shortest is the plain one. Unrelated libraries with one name leave it open.
+		libraries := slices.SortedStableFunc(slices.Values(homes[symbol]), func(x, y string) int { return len(x) - len(y) })
+		unrelated := func(other string) bool {
+			return familyOf(other) != familyOf(libraries[0]) && !strings.HasPrefix(other, libraries[0]+"-")
+		}
+		if len(libraries) > 0 && !slices.ContainsFunc(libraries, unrelated) {
 			d.link("-l" + libraries[0])
 		}
 	}

@@ -116,12 +116,10 @@ func skippedPrograms(b *failedBuild) []*draft {
 
 var failedLibraryCheck = regexp.MustCompile(`(?s)^(?:for \w+ in -l([\w.+-]+)|for ([\w./+-]+\.h))\n.*: result: no\n`)
 
-var skippedModule = regexp.MustCompile(`(?m)^Run-time dependency ([\w.+-]+) found: NO`)
-
 // skippedAlternatives is for a Meson project that takes one of several libraries, and names only one that has no package.
 func (b *failedBuild) skippedAlternatives() []*draft {
 	var found []provider
-	for _, name := range slices.Backward(captures(skippedModule, b.Output)) {
+	for _, name := range slices.Backward(captures(mesonMiss, b.Output)) {
 		providers := first(b.providers(need{buildsys.KindPkgConfig, name}), 1)
 		if len(providers) > 0 && strings.Contains(b.Failure.Message, `"`+name+`"`) {
 			return nil

@@ -32,6 +32,14 @@ var remedies = []remedy{
 		"C leaves this conversion undefined: x86 wraps around, and RISC-V gives 0.", wrapFloatCasts},
 	{"signed-char", "Make char signed, as on x86", "", makeCharSigned},
 	{"fused-multiply-add", "Round each product, as on x86", "", unfuse},
+	{"unset-variables", "Start local variables as zero", "", zeroVariables},
+}
+
+// zeroVariables is for a crash on a variable that was never set, and that happens to be zero on x86.
+func zeroVariables(d *draft) {
+	if strings.Contains(d.from.Failure.Message, "SIGSEGV on riscv64") && len(d.Recipe.Toolchains) == 0 {
+		d.flags("-ftrivial-auto-var-init=zero").concede("local variables start as zero: a program crashed without that, so it may read one that it has not set")
+	}
 }
 
 // behaviourRules answer a difference from the twin, or a failed test.

@@ -78,7 +78,9 @@ func lineEndings(b *failedBuild) []*draft {
 }
 
 var bashism = anyOf(`Syntax error: (?:"\(" unexpected|redirection unexpected|Bad for loop)`, `Bad substitution`,
-	`(?:\[\[|source|pushd|function|let|declare): not found`, `Illegal option -o pipefail`)
+	`(?:\[\[|source|pushd|function|let|declare): not found`, `Illegal option -o pipefail`,
+	// make meets the -e that dash's echo has written.
+	`\*\*\* empty variable name`)
 
 func needsBash(b *failedBuild) []*draft {
 	if !bashism.MatchString(b.Output) {
