@@ -45,6 +45,7 @@ func (p *porting) conclude(ctx context.Context, trial *repair.Trial) error {
 	for _, warning := range built.Outputs.Warnings {
 		p.journal.Warn("%s", warning)
 	}
+	p.warnOfLeftOut()
 
 	roots, err := built.Roots()
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/portyard/portyard/internal/port/buildsys"
 	"github.com/portyard/portyard/internal/port/repair"
 	"github.com/portyard/portyard/protocol"
 )
@@ -71,4 +72,17 @@ func (p *porting) concedeLostFeatures(ctx context.Context, trial *repair.Trial) 
 	recipe.Concessions, err = repair.LostFeatures(ctx, p.repairConfig(ctx, nil), recipe, *trial)
 	p.outcome.Result.Recipe = &recipe
 	return err
+}
+
+// warnOfLeftOut names the parts of the project that a pass does not cover.
+func (p *porting) warnOfLeftOut() {
+	const most = 8
+	result := p.outcome.Result
+	var outputs []string
+	for _, output := range result.Verification.RISCV64 {
+		outputs = append(outputs, strings.TrimPrefix(output.Path, protocol.OutputsTree+"/"))
+	}
+	if folders := buildsys.LeftOut(p.bench.Pristine, p.job.Package.Name, *result.Recipe, outputs); len(folders) > 0 && p.bench.Prebuilt == "" {
+		p.journal.Warn("the recipe does not run the builds in %q: add steps for those that you need", folders[:min(len(folders), most)])
+	}
 }

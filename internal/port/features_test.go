@@ -135,3 +135,17 @@ func TestAnOptionalProgramIsRepairedOrLeftOut(t *testing.T) {
 		}
 	}
 }
+
+func TestAPassWarnsOfABuildThatItLeftOut(t *testing.T) {
+	t.Parallel()
+	const main = "int main(void) { return 0; }\n"
+	p := testbed.NewPort(t, testbed.Tree(t, map[string]string{
+		"src/Makefile": "prog: prog.c\n", "src/prog.c": main, "apps/Makefile": "app: app.c\n", "apps/app.c": main,
+	}))
+	p.Job.Options.NoTests = true
+	result := p.Run().Result
+	namesApps := func(warning string) bool { return strings.Contains(warning, `does not run the builds in ["apps"]`) }
+	if result.Status != protocol.StatusPass || !slices.ContainsFunc(result.Warnings, namesApps) {
+		t.Errorf("the port is %s, with the warnings %q", result.Status, result.Warnings)
+	}
+}
