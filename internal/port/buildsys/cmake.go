@@ -63,7 +63,7 @@ var (
 	cmakeCall   = regexp.MustCompile(`(?i)\b(find_package|pkg_check_modules|pkg_search_module|add_executable|add_library)\s*\(([^()]*)\)`)
 	cmakeBlock  = regexp.MustCompile(`(?im)^[ \t]*(?:(if|macro|function)|end(?:if|macro|function))\s*\(`)
 	cmakeWord   = regexp.MustCompile(`^[A-Z_]+$`)
-	cmakeOption = regexp.MustCompile(`(?is)\b(?:cmake_dependent_)?option\s*\(\s*(\w+)\s+(?:"([^"]*)"\s*)?([^\s)]*)` +
+	cmakeOption = regexp.MustCompile(`(?is)\b(?:cmake_dependent_)?option\s*\(\s*(\w[\w-]*)\s+(?:"([^"]*)"\s*)?([^\s)]*)` +
 		`|\bset\s*\(\s*(\w+)\s+(\S+)\s+CACHE\s+BOOL`)
 	cmakeOff = regexp.MustCompile(`(?i)^(?:off|false|no|0|)$`)
 )

@@ -13,7 +13,7 @@ import (
 
 var (
 	cmakeMissing = anyOf(`Could NOT find ([\w+-]+)`, `provided by "([\w+-]+)"`, `"Find([\w+-]+)\.cmake"`, `Find([\w+-]+)\.cmake:\d+`,
-		`\b([A-Za-z0-9]+)\w*-NOTFOUND`, `(?m)^\s*([A-Za-z0-9]+)_(?:\w+_)?(?:LIBRARY|LIBRARIES|INCLUDE_DIRS?|INCLUDE_PATH)(?: \(ADVANCED\))?$`,
+		`\b(?:HAVE_)?([A-Za-z0-9]+)\w*-NOTFOUND`, `(?m)^\s*([A-Za-z0-9]+)_(?:\w+_)?(?:LIBRARY|LIBRARIES|INCLUDE_DIRS?|INCLUDE_PATH)(?: \(ADVANCED\))?$`,
 		`links to:?\s+(?:target\s+)?"?(\w+)::`)
 	cmakeNames = regexp.MustCompile(`Could not find \w+ using the following (?:names|files):\s+([\w./+-]+)`)
 	// cmakePart is one library of a package, as in X11_Xmu_LIB or X11::Xmu.

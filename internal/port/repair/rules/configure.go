@@ -116,7 +116,7 @@ func skippedPrograms(b *failedBuild) []*draft {
 
 var failedLibraryCheck = regexp.MustCompile(`(?s)^(?:for \w+ in -l([\w.+-]+)|for ([\w./+-]+\.h))\n.*: result: no\n`)
 
-// skippedAlternatives is for a Meson project that takes one of several libraries, and names only one that has no package.
+// skippedAlternatives is for a Meson project that takes one of several libraries, and whose error names none that has a package.
 func (b *failedBuild) skippedAlternatives() []*draft {
 	var found []provider
 	for _, name := range slices.Backward(captures(mesonMiss, b.Output)) {
@@ -131,7 +131,7 @@ func (b *failedBuild) skippedAlternatives() []*draft {
 
 // skippedLibraries is for a configure that goes on without a library, whose names the code then uses.
 func skippedLibraries(b *failedBuild) []*draft {
-	if b.system() == buildsys.Meson && b.Failure.Phase == protocol.PhaseConfigure && b.Failure.Cause == protocol.CauseMissingDep {
+	if b.system() == buildsys.Meson && b.Failure.Phase == protocol.PhaseConfigure && complaint.MatchString(b.Failure.Message) {
 		return b.skippedAlternatives()
 	}
 	if b.Failure.Cause != protocol.CauseCompile && b.Failure.Cause != protocol.CauseLink {

@@ -27,7 +27,7 @@ var blockSyntaxes = map[*buildsys.System]blockSyntax{
 		file:   "CMakeLists.txt",
 		place:  regexp.MustCompile(`(?m)^(?:CMake Error at |  )([\w.][\w./+-]*):(\d+) \(`),
 		branch: regexp.MustCompile(`(?im)^[ \t]*(if|elseif|else|endif)\s*\(([^\n]*)`),
-		option: regexp.MustCompile(`(?i)\bNOT\s+\S+|(\w+)`),
+		option: regexp.MustCompile(`(?i)\bNOT\s+\S+|(\w[\w-]*)`),
 		enters: `(?i:add_subdirectory)\s*\(\s*"?`,
 	},
 	buildsys.Meson: {

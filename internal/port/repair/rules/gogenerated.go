@@ -79,7 +79,25 @@ func goGenerate(b *failedBuild) []*draft {
 			return b.draft("Make the missing code with %s", command).guess().generate(command).only()
 		}
 	}
+	if targets := b.protobufTargets(); len(lacking) > 0 && len(targets) > 0 {
+		command := "make " + shellword.Join(targets...)
+		return b.draft("Make the missing code with %s", command).guess().generate(command).only()
+	}
 	return nil
+}
+
+// protobufTargets lists the absent files that the Makefile's pattern rules make from .proto files.
+func (b *failedBuild) protobufTargets() (targets []string) {
+	makefile, dir := b.tree.Read(b.inDir("Makefile")), path.Clean(b.Recipe.Dir)+"/"
+	for _, proto := range first(b.tree.Named("*.proto"), 100) {
+		for _, suffix := range []string{".pb.go", "_grpc.pb.go"} {
+			target := strings.TrimSuffix(proto, ".proto") + suffix
+			if strings.Contains(makefile, "\n%"+suffix+":") && !b.tree.Has(target) && !bundledCopy.MatchString(path.Dir(proto)) {
+				targets = append(targets, "./"+strings.TrimPrefix(target, dir))
+			}
+		}
+	}
+	return targets
 }
 
 // generateCommand runs the go:generate lines of a file's package. It is empty if there are none.
