@@ -159,8 +159,14 @@ func (s *state) errorKey() string {
 	if match := citedFile.FindStringSubmatch(s.trial.Failure.Message); match != nil {
 		key += " " + match[1]
 	}
+	// One message of configure may stand for each of several reasons why its last probe fails.
+	if probe := probeError.FindStringSubmatch(s.log[max(strings.LastIndex(s.log, ": checking "), 0):]); probe != nil && s.stage() == stageConfigure {
+		key += " " + probe[1]
+	}
 	return key
 }
+
+var probeError = regexp.MustCompile(`(?m)^conftest\.\w+:\d+:\d+: (?:fatal )?error: (.*)`)
 
 var check = regexp.MustCompile(`(?m)^(?:[Cc]hecking |-- (?:Found|Looking|Performing|Check)|.* found: YES)`)
 

@@ -149,6 +149,7 @@ var catalogue = []rule{
 	{"make-target", makeTarget, anyMachine},
 	{"make-choice", makeChoice, anyMachine},
 	{"serial-make", serialMake, anyMachine},
+	{"output-folder", outputFolder, anyMachine},
 	{"cmake-in-source", cmakeInSource, anyMachine},
 	{"git-history", gitHistory, anyMachine},
 	{"old-dialect", oldDialect, anyMachine},

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -43,3 +44,16 @@ func installFolders(b *failedBuild) []*draft {
 	d.Recipe.Steps = append(slices.Insert(d.Recipe.Steps, at, inStage("mkdir -p")), inStage("rmdir -p --ignore-fail-on-non-empty"))
 	return d.only()
 }
+
+var unwritableOutput = regexp.MustCompile(`cannot open output file ([\w./+-]+)/[\w.+-]+: No such file`)
+
+// outputFolder is for a makefile that links into a folder which its author had, such as ~/bin, or which git did not keep.
+var outputFolder = onError(unwritableOutput, func(b *failedBuild) *draft {
+	folder := captures(unwritableOutput, b.errors)[0]
+	if _, below, inSource := strings.Cut(folder, "/repos/"+b.Name+"/"); inSource {
+		folder = below
+	} else if !path.IsAbs(folder) {
+		folder = path.Join(cmp.Or(b.failedSourceFolder(), b.Recipe.Dir), folder)
+	}
+	return b.draft("Make the folder %s, which the build links into", folder).guess().generate(`cd "$SRC" && mkdir -p -- ` + shellword.Quote(folder))
+})

@@ -21,6 +21,8 @@ var toolChanges = []struct {
 		regexp.MustCompile(`(?m)((?:\btar|\$[({]TAR[)}]))( +-.*?)((?: +--exclude[= ] *\S+)+)$`), "$1$3$2"},
 	{anyOf(`ar: libdeps specified more than once`), "ar ",
 		regexp.MustCompile(`(\bar +-?)(?:([cqrsuv]+)l([cqrsuv]*)|l([cqrsuv]+))\b`), "$1$2$3$4"},
+	// Autoconf 2.13 turns each line of its header into a flag.
+	{anyOf(`#ifdef\\ __cplusplus`), "conftest.defs", regexp.MustCompile(`(?m)^(cat > conftest\.defs <<\\EOF\n)s%`), "$1/^#define/!d\ns%"},
 	{anyOf(`^find: invalid mode '\+`), "-perm +", regexp.MustCompile(`-perm \+([0-7]+)\b`), "-perm /$1"},
 	{anyOf(`^Can't use 'defined\([@%]`), "defined", regexp.MustCompile(`\bdefined *(?:\( *([@%][\w:$]+) *\)|([@%][\w:$]+))`), "scalar($1$2)"},
 }
