@@ -30,36 +30,14 @@ func autotoolsPlan(f Folder) []protocol.Recipe {
 		return onePlan(configureSteps(invocation(f, "configure"))...)
 	}
 	if strings.Contains(f.Read("bootstrap.conf"), "gnulib_modules") && f.Has("bootstrap") {
-		return gnulibPlan(f)
+		return gnulibPlans(f)
 	}
-	return bootstrappedPlan(bootstrapCommand(f))
+	return []protocol.Recipe{bootstrappedPlan(bootstrapCommand(f))}
 }
 
-func bootstrappedPlan(command string) []protocol.Recipe {
-	return onePlan(slices.Insert(configureSteps("./configure"), 0, step(protocol.PhasePrepare, command))...)
+func bootstrappedPlan(command string) protocol.Recipe {
+	return protocol.Recipe{Steps: slices.Insert(configureSteps("./configure"), 0, step(protocol.PhasePrepare, command))}
 }
-
-// gnulibPlan keeps gnulib's bootstrap from downloading gnulib and translations, which nothing pins.
-func gnulibPlan(f Folder) []protocol.Recipe {
-	command := invocation(f, "bootstrap") + " --no-git --skip-po --copy --gnulib-srcdir="
-	if f.Read("gnulib/gnulib-tool") != "" {
-		return bootstrappedPlan(command + `"$PWD/gnulib"`)
-	}
-	plans := bootstrappedPlan(command + "/usr/share/gnulib")
-	plans[0].Packages = []string{"gnulib"}
-	plans[0].Concessions = []string{"built with the distribution's release of gnulib, not upstream's"}
-	pinned := gnulibRevision.FindStringSubmatch(f.Read("bootstrap.conf"))
-	if pinned == nil {
-		return plans
-	}
-	// Debian's package holds gnulib's history too.
-	exact := bootstrappedPlan("git clone -qn /usr/share/gnulib/gnulib.bundle /tmp/gnulib && git -C /tmp/gnulib checkout -q " + pinned[1] +
-		" && " + command + "/tmp/gnulib")
-	exact[0].Packages = []string{"gnulib"}
-	return append(exact, plans...)
-}
-
-var gnulibRevision = regexp.MustCompile(`(?m)^GNULIB_REVISION=["']?([0-9a-f]{7,40})\b`)
 
 // bootstrapCommand prefers the project's own script, which may run generators besides autotools.
 func bootstrapCommand(f Folder) string {

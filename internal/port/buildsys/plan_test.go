@@ -94,3 +94,14 @@ func TestFindTests(t *testing.T) {
 		t.Errorf("found %q in a makefile without tests", suite.Command)
 	}
 }
+
+func TestAGnulibPlanConcedesAbsentTranslations(t *testing.T) {
+	for file, want := range map[string]int{"po/de.po": 0, "po/Makevars": 1} {
+		plan, err := buildsys.Plan(testbed.Tree(t, map[string]string{
+			"configure.ac": "", "bootstrap": "#", "bootstrap.conf": "gnulib_modules=error", "gnulib/gnulib-tool": "#", "po/POTFILES.in": "a.c", file: "",
+		}), "project")
+		if err != nil || len(plan.Concessions) != want {
+			t.Errorf("with %s, the concessions are %q, %v", file, plan.Concessions, err)
+		}
+	}
+}
