@@ -58,3 +58,11 @@ func filterZero(command string) string {
 	}
 	return call + " | " + filter
 }
+
+// undefinedCacheSize is for a build that hands the compiler getconf's word for a size which it does not know.
+var undefinedCacheSize = onError(regexp.MustCompile(`'undefined' (?:undeclared|was not declared)`), func(b *failedBuild) *draft {
+	return cacheLine.propose(b)[0]
+})
+
+var cacheLine = remedy{"cache-line", "Assume 64-byte cache lines where the system does not say",
+	"On RISC-V, the C library reports 0 for the sizes of caches.", defaultCacheSizes}

@@ -76,6 +76,7 @@ var catalogue = []rule{
 	{"baseline-isa", baselineISA, forRISCV},
 	{"libatomic", libatomic, forRISCV},
 	{"code-model", codeModel, forRISCV},
+	{"cache-line", undefinedCacheSize, forRISCV},
 	{"signed-char", signedChar, forRISCV},
 
 	{"musl-headers", muslHeaders, anyMachine},

@@ -18,8 +18,7 @@ type remedy struct {
 
 // remedies are in the order they are tried: those that the source seldom calls for come first.
 var remedies = []remedy{
-	{"cache-line", "Assume 64-byte cache lines where the system does not say",
-		"On RISC-V, the C library reports 0 for the sizes of caches.", defaultCacheSizes},
+	cacheLine,
 	{"word-size", "Count riscv64 among the 64-bit little-endian machines",
 		"The code takes a machine that it does not list for 32-bit or big-endian.", joinByWordSize},
 	{"machine-row", "Give riscv64 its own case in the build's table of machines",
