@@ -76,13 +76,16 @@ func (p *porting) concedeLostFeatures(ctx context.Context, trial *repair.Trial) 
 
 // warnOfLeftOut names the parts of the project that a pass does not cover.
 func (p *porting) warnOfLeftOut() {
+	if p.bench.Prebuilt != "" {
+		return
+	}
 	const most = 8
 	result := p.outcome.Result
 	var outputs []string
 	for _, output := range result.Verification.RISCV64 {
 		outputs = append(outputs, strings.TrimPrefix(output.Path, protocol.OutputsTree+"/"))
 	}
-	if folders := buildsys.LeftOut(p.bench.Pristine, p.job.Package.Name, *result.Recipe, outputs); len(folders) > 0 && p.bench.Prebuilt == "" {
+	if folders := buildsys.LeftOut(p.bench.Pristine, p.job.Package.Name, *result.Recipe, outputs); len(folders) > 0 {
 		p.journal.Warn("the recipe does not run the builds in %q: add steps for those that you need", folders[:min(len(folders), most)])
 	}
 }

@@ -177,8 +177,7 @@ func (l *loop) refusal(from *state, e edit) string {
 	if err := policy.Check(from.recipe, e.Recipe); err != nil {
 		return err.Error()
 	}
-	concedes := len(e.Recipe.Concessions) > len(from.recipe.Concessions) || len(guard.Concessions(from.recipe, e.Recipe)) > 0
-	if l.cfg.SpareBuilds > 0 && (concedes || e.Retarget) {
+	if l.cfg.SpareBuilds > 0 && (e.Retarget || concedes(from.recipe, e.Recipe)) {
 		return "the recipe that passed concedes less"
 	}
 	id := digest(e.Recipe)
@@ -189,6 +188,10 @@ func (l *loop) refusal(from *state, e edit) string {
 		return "that recipe has been built before, and it failed"
 	}
 	return ""
+}
+
+func concedes(before, after protocol.Recipe) bool {
+	return len(after.Concessions) > len(before.Concessions) || len(guard.Concessions(before, after)) > 0
 }
 
 // try builds an edit, and makes it the best state if it is.

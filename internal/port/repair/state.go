@@ -160,7 +160,7 @@ func (s *state) errorKey() string {
 		key += " " + match[1]
 	}
 	// One message of configure may stand for each of several reasons why its last probe fails.
-	if probe := probeError.FindStringSubmatch(s.log[max(strings.LastIndex(s.log, ": checking "), 0):]); probe != nil && s.stage() == stageConfigure {
+	if probe := probeError.FindStringSubmatch(rules.LastProbe(s.log)); probe != nil && s.stage() == stageConfigure {
 		key += " " + probe[1]
 	}
 	return key

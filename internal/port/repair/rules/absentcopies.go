@@ -49,7 +49,7 @@ func absentCopy(b *failedBuild) []*draft {
 
 // sourcePath is the path from the source root of a name that a tool cited, in a folder below the recipe's.
 func (b *failedBuild) sourcePath(folder, name string) string {
-	if _, below, absolute := strings.Cut(name, "/repos/"+b.Name+"/"); absolute {
+	if below, absolute := b.belowRoot(name); absolute {
 		return path.Clean(below)
 	}
 	return b.inDir(path.Join(folder, name))

@@ -20,7 +20,7 @@ var (
 // permissiveC restores what GCC accepted before version 14.
 func permissiveC(b *failedBuild) []*draft {
 	// A configure probe that the compiler refuses gives a wrong answer, and the error comes later.
-	probes := b.Failure.Phase == protocol.PhaseConfigure && strictC.MatchString(b.Log[max(strings.LastIndex(b.Log, ": checking "), 0):]+b.Output)
+	probes := b.Failure.Phase == protocol.PhaseConfigure && strictC.MatchString(LastProbe(b.Log)+b.Output)
 	probes = probes || strings.Contains(b.errors, "in ISO C90") && strictC.MatchString(b.Log)
 	if !b.hasError(strictC) && !probes || b.Failure.Cause == protocol.CauseIntrinsics {
 		return nil

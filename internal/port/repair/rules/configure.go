@@ -79,7 +79,7 @@ func (b *failedBuild) checkProviders(subject string) []provider {
 
 // lastProbeProviders reads what the compiler told the last check, which only config.log holds.
 func (b *failedBuild) lastProbeProviders() []provider {
-	probe := b.Log[max(strings.LastIndex(b.Log, ": checking "), 0):]
+	probe := LastProbe(b.Log)
 	var found []provider
 	for _, n := range first(b.needsIn(probe), 4) {
 		found = append(found, first(b.providers(n), 1)...)

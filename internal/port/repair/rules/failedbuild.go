@@ -125,10 +125,16 @@ func (b *failedBuild) lineOf(s site) string {
 
 var enteredFolder = regexp.MustCompile(`Entering directory ['\x60](\S+)'`)
 
+// belowRoot returns the part of a path in the sandbox that follows the source root.
+func (b *failedBuild) belowRoot(name string) (string, bool) {
+	_, below, ok := strings.Cut(name, "/repos/"+b.Name+"/")
+	return below, ok
+}
+
 // locate finds the source file that a tool cited, from whatever folder it ran in.
 func (b *failedBuild) locate(cited string) string {
 	fromRoot := func(name string) (string, bool) {
-		_, rest, ok := strings.Cut(path.Clean(name), "/repos/"+b.Name+"/")
+		rest, ok := b.belowRoot(path.Clean(name))
 		return rest, ok && b.tree.Has(rest)
 	}
 	if path.IsAbs(cited) {
@@ -189,6 +195,9 @@ func ConfigureLog(dir string, recipe protocol.Recipe) string {
 	}
 	return diagnose.Clean(log[max(len(log)-keep, 0):])
 }
+
+// LastProbe returns the part of such a log from its last check on.
+func LastProbe(log string) string { return log[max(strings.LastIndex(log, ": checking "), 0):] }
 
 // grep lists the source's files of a kind that hold the text.
 func (b *failedBuild) grep(isKind func(name string) bool, text string) []string {

@@ -74,12 +74,15 @@ func goGenerate(b *failedBuild) []*draft {
 		}
 		lacking = addNew(lacking, slices.DeleteFunc(b.tree.Named("*.go"), func(name string) bool { return path.Base(path.Dir(name)) != imported[0] })...)
 	}
+	if len(lacking) == 0 {
+		return nil
+	}
 	for _, file := range first(lacking, 20) {
 		if command := b.generateCommand(file); command != "" {
 			return b.draft("Make the missing code with %s", command).guess().generate(command).only()
 		}
 	}
-	if targets := b.protobufTargets(); len(lacking) > 0 && len(targets) > 0 {
+	if targets := b.protobufTargets(); len(targets) > 0 {
 		command := "make " + shellword.Join(targets...)
 		return b.draft("Make the missing code with %s", command).guess().generate(command).only()
 	}

@@ -50,7 +50,7 @@ var unwritableOutput = regexp.MustCompile(`cannot open output file ([\w./+-]+)/[
 // outputFolder is for a makefile that links into a folder which its author had, such as ~/bin, or which git did not keep.
 var outputFolder = onError(unwritableOutput, func(b *failedBuild) *draft {
 	folder := captures(unwritableOutput, b.errors)[0]
-	if _, below, inSource := strings.Cut(folder, "/repos/"+b.Name+"/"); inSource {
+	if below, inSource := b.belowRoot(folder); inSource {
 		folder = below
 	} else if !path.IsAbs(folder) {
 		folder = path.Join(cmp.Or(b.failedSourceFolder(), b.Recipe.Dir), folder)

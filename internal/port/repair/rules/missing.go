@@ -23,7 +23,7 @@ func Missing(ctx context.Context, c Case) (names []string) {
 	b := newFailedBuild(ctx, c)
 	needs := addNew(b.needsIn(b.errors), b.impliedNeeds()...)
 	if b.Failure.Phase == protocol.PhaseConfigure {
-		needs = addNew(needs, b.needsIn(b.Log[max(strings.LastIndex(b.Log, ": checking "), 0):])...)
+		needs = addNew(needs, b.needsIn(LastProbe(b.Log))...)
 	}
 	if _, report, failed := strings.Cut(b.Output, "CMake Error"); failed {
 		for _, name := range slices.DeleteFunc(captures(cmakeMissing, report), cmakeHelpers.MatchString) {

@@ -24,7 +24,7 @@ var (
 func (b *failedBuild) refusedFlags() []string {
 	errors := b.errors
 	if b.Failure.Phase == protocol.PhaseConfigure {
-		errors = b.Output + b.Log[max(strings.LastIndex(b.Log, ": checking "), 0):]
+		errors = b.Output + LastProbe(b.Log)
 	}
 	flags := captures(refusedFlag, errors)
 	for _, flag := range captures(refusedTuning, errors) {
